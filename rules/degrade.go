@@ -1,0 +1,89 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+const (
+	defaultWindow       = 10 * time.Second
+	defaultMinCalls     = 20
+	defaultOpenFor      = 5 * time.Second
+	defaultProbes       = 1
+	defaultProbeTimeout = 10 * time.Second
+)
+
+// A Degrade rule is a circuit breaker, an off switch, or both. The breaker
+// opens when any of its triggers is reached. A field left at zero is a trigger
+// that is not used, or a setting at its default.
+type Degrade struct {
+	// Name is shown in errors and must be unique in a Guard. If it is empty,
+	// the rule goes by [Degrade.String].
+	Name string
+	// Resource is the name that calls give to Entry. Write a star as `\*`.
+	Resource string
+
+	// ErrorRatio triggers on this share of failed calls in the window, up to 1.
+	ErrorRatio float64
+	// ErrorCount triggers on this many failed calls in the window.
+	ErrorCount int
+	// ConsecutiveErrors triggers on this many failed calls in a row.
+	ConsecutiveErrors int
+	// SlowRatio triggers on this share of slow calls in the window, up to 1.
+	SlowRatio float64
+	// SlowAfter is the latency above which a call is slow. It goes with SlowRatio.
+	SlowAfter time.Duration
+
+	// Window is how long a call counts after it ends. The default is 10s.
+	Window time.Duration
+	// MinCalls is how many calls the window must hold before it can trigger.
+	// The default is 20 for the ratios and none for ErrorCount.
+	MinCalls int
+
+	// OpenFor is how long the breaker stays open. The default is 5s.
+	OpenFor time.Duration
+	// MaxOpenFor, if set, makes each failed probe double that time, up to this.
+	MaxOpenFor time.Duration
+	// Probes is how many calls a half-open breaker lets through. All must
+	// succeed for it to close. The default is 1.
+	Probes int
+	// ProbeTimeout is how long a probe holds its place. The default is 10s.
+	ProbeTimeout time.Duration
+
+	// SwitchedOff blocks every call.
+	SwitchedOff bool
+}
+
+// HasTrigger reports whether d is a breaker, and not an off switch alone.
+func (d Degrade) HasTrigger() bool {
+	return d.ErrorRatio != 0 || d.ErrorCount != 0 || d.ConsecutiveErrors != 0 || d.SlowRatio != 0
+}
+
+// RatioMinCalls returns how many calls the window must hold before a ratio can
+// trigger: MinCalls, or its default for ratios.
+func (d Degrade) RatioMinCalls() int { return cmp.Or(d.MinCalls, defaultMinCalls) }
+
+// WithDefaults returns d with every default that applies to it filled in.
+// MinCalls stays 0 beside ErrorCount, whose meaning it would change.
+func (d Degrade) WithDefaults() Degrade {
+	if !d.HasTrigger() {
+		return d
+	}
+	if d.ErrorCount == 0 && (d.ErrorRatio != 0 || d.SlowRatio != 0) {
+		d.MinCalls = d.RatioMinCalls()
+	}
+	d.Window = cmp.Or(d.Window, defaultWindow)
+	d.OpenFor = cmp.Or(d.OpenFor, defaultOpenFor)
+	d.Probes = cmp.Or(d.Probes, defaultProbes)
+	d.ProbeTimeout = cmp.Or(d.ProbeTimeout, defaultProbeTimeout)
+	return d
+}
+
+// String says what the rule does, leaving out its name and its defaults. Two
+// rules have the same string exactly if they mean the same.
+func (d Degrade) String() string {
+	type plain Degrade
+	d.Name = ""
+	return fmt.Sprint(plain(d.WithDefaults()))
+}
