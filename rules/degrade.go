@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 )
 
@@ -70,7 +69,7 @@ func (d Degrade) WithDefaults() Degrade {
 	if !d.HasTrigger() {
 		return d
 	}
-	if d.ErrorCount == 0 && (d.ErrorRatio != 0 || d.SlowRatio != 0) {
+	if d.ErrorCount == 0 && d.hasRatio() {
 		d.MinCalls = d.RatioMinCalls()
 	}
 	d.Window = cmp.Or(d.Window, defaultWindow)
@@ -80,10 +79,36 @@ func (d Degrade) WithDefaults() Degrade {
 	return d
 }
 
-// String says what the rule does, leaving out its name and its defaults. Two
-// rules have the same string exactly if they mean the same.
+// String says what the rule does, leaving out its name, its defaults and any
+// setting that has no effect, as in "payments: error_ratio 50% open_for 30s".
+// Two valid rules have the same string exactly if they mean the same.
 func (d Degrade) String() string {
-	type plain Degrade
-	d.Name = ""
-	return fmt.Sprint(plain(d.WithDefaults()))
+	if !d.minCallsMatters() {
+		d.MinCalls = 0
+	}
+	if d.Window == defaultWindow || !d.hasRatio() && d.ErrorCount == 0 {
+		d.Window = 0
+	}
+	if d.MaxOpenFor == cmp.Or(d.OpenFor, defaultOpenFor) {
+		d.MaxOpenFor = 0
+	}
+	d.OpenFor = zeroIf(d.OpenFor, defaultOpenFor)
+	d.Probes = zeroIf(d.Probes, defaultProbes)
+	d.ProbeTimeout = zeroIf(d.ProbeTimeout, defaultProbeTimeout)
+	return degradeSection.describe(&d)
+}
+
+func (d Degrade) hasRatio() bool { return d.ErrorRatio != 0 || d.SlowRatio != 0 }
+
+// minCallsMatters reports whether d would decide otherwise without MinCalls.
+// A window that holds ErrorCount errors holds at least as many calls.
+func (d Degrade) minCallsMatters() bool {
+	return d.hasRatio() && d.MinCalls != defaultMinCalls || d.ErrorCount != 0 && d.MinCalls > d.ErrorCount
+}
+
+func zeroIf[T int | time.Duration](value, standard T) T {
+	if value == standard {
+		return 0
+	}
+	return value
 }

@@ -1,7 +1,5 @@
 package rules
 
-import "fmt"
-
 // An Algorithm is a way to count a rate.
 type Algorithm string
 
@@ -52,9 +50,16 @@ func (f Flow) WithDefaults() Flow {
 	return f
 }
 
-// String says what the rule does, leaving out its name and its defaults. Two
-// rules have the same string exactly if they mean the same.
+// String says what the rule does, leaving out its name and its defaults, as in
+// "api: rate 30/min burst 20". Two valid rules have the same string exactly if
+// they mean the same. The period is part of the meaning: 60/min is not 1/s.
 func (f Flow) String() string {
 	f = f.WithDefaults()
-	return fmt.Sprint(f.Resource, ": ", f.Limit, f.Algorithm)
+	switch {
+	case f.Algorithm == SlidingWindow, f.Algorithm == TokenBucket && f.Limit.burst != 0:
+		f.Algorithm = ""
+	case f.Algorithm == LeakyBucket && f.Limit.burst == 0:
+		f.Limit.hasBurst = false
+	}
+	return flowSection.describe(&f)
 }

@@ -1,0 +1,76 @@
+package doctree
+
+import (
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+)
+
+// maxBisect is the size of the largest text that is parsed again and again to
+// find the line of a syntax error.
+const maxBisect = 128 << 10
+
+// explain gives an error of the YAML parser a position and a likely fix.
+func explain(text string, err error) error {
+	problem, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
+	if rest, ok := strings.CutPrefix(problem, "line "); ok {
+		number, rest, _ := strings.Cut(rest, ": ")
+		if n, err := strconv.Atoi(number); err == nil {
+			problem, line = rest, n
+		}
+	}
+	where := "at or after this line"
+	if len(text) <= maxBisect {
+		where, line = "near here", firstFailingLine(text, err)
+	}
+	content := lineOf(text, line)
+	indent := content[:len(content)-len(strings.TrimLeft(content, " \t"))]
+	return &Error{
+		Line:    int32(line),
+		Column:  int32(len(indent) + 1),
+		Message: "not valid YAML " + where + ": " + clip(problem, 100) + "; " + likelyFix(problem, indent, content),
+	}
+}
+
+// firstFailingLine returns how many lines of text it takes to cause err. The
+// parser itself names only the start of the enclosing block, if anything.
+func firstFailingLine(text string, err error) int {
+	lines := slices.Collect(strings.Lines(text))
+	return sort.Search(len(lines), func(n int) bool {
+		_, e := parseYAML(strings.Join(lines[:n], ""))
+		return e != nil && e.Error() == err.Error()
+	})
+}
+
+func lineOf(text string, number int) string {
+	for line := range strings.Lines(text) {
+		if number--; number == 0 {
+			return line
+		}
+	}
+	return ""
+}
+
+func likelyFix(problem, indent, line string) string {
+	switch {
+	case strings.Contains(indent, "\t"), strings.Contains(problem, "tab character"), strings.Contains(line, "-\t"):
+		return "indent with spaces, not tabs"
+	case strings.Contains(line, "\u00a0"):
+		return "replace the no-break spaces (U+00A0) with plain ones"
+	case strings.Contains(problem, "unknown anchor"), strings.Contains(problem, "alphabetic or numeric"):
+		return "quote a value that starts with * or &, and define an anchor before its alias"
+	case strings.Contains(problem, "escape"):
+		return "put a value that has a backslash in single quotes"
+	case strings.Contains(problem, "control characters"):
+		return "remove the control character"
+	case strings.Contains(problem, "end of stream"):
+		return "close the quote"
+	case strings.Contains(problem, "max depth"):
+		return "nest it less deeply"
+	case strings.Contains(problem, "expected ','"), strings.Contains(problem, "node content"):
+		return "check the commas and brackets, and quote a value that has any of , [ ] { } in it"
+	default:
+		return `check the indentation, put a space after each colon, and quote a value that has ": " in it or starts with punctuation`
+	}
+}

@@ -1,0 +1,166 @@
+package doctree
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+func readYAML(text string) (*Node, error) {
+	if countEntries(text) > maxEntries {
+		return nil, ErrTooManyEntries
+	}
+	if i := tagDirective(text); i >= 0 {
+		return nil, errorAt(text, i, "%TAG directives are not read; remove this line")
+	}
+	documents, err := parseYAML(text)
+	switch {
+	case err != nil:
+		return nil, explain(text, err)
+	case len(documents) == 0:
+		return &Node{Line: 1, Column: 1}, nil
+	case len(documents) > 1:
+		second := documents[1]
+		return nil, &Error{int32(second.Line), int32(second.Column), "a second YAML document starts here; join the two, or give each its own file"}
+	}
+	return FromYAML(documents[0]), nil
+}
+
+// parseYAML returns the documents of text that are not empty, up to the second.
+func parseYAML(text string) ([]*yaml.Node, error) {
+	var documents []*yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); len(documents) < 2; {
+		document := new(yaml.Node)
+		if err := decoder.Decode(document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if kindOf(document.Content[0]) != Null {
+			documents = append(documents, document)
+		}
+	}
+	return documents, nil
+}
+
+// countEntries estimates from above how many entries the parser would build,
+// which has no limit of its own. It counts the punctuation that can start one,
+// even in strings and comments: only parsing could tell those apart.
+func countEntries(text string) (n int) {
+	started := false // whether the next colon belongs to an entry already counted
+	for i := range len(text) {
+		switch text[i] {
+		case '-':
+			// Any byte that is not plain ASCII may begin a line break.
+			if i+1 < len(text) && ' ' < text[i+1] && text[i+1] <= '~' {
+				continue
+			}
+			fallthrough
+		case ',', '[', '{', '?':
+			n++
+			started = true
+		case ':':
+			if !started {
+				n++
+			}
+			started = false
+		}
+	}
+	return n
+}
+
+// tagDirective returns the offset of the first %TAG directive, or -1. The
+// parser copies such a prefix into every node that uses it, without a bound.
+func tagDirective(text string) int {
+	for offset := 0; ; offset++ {
+		i := strings.Index(text[offset:], "%TAG")
+		if i < 0 {
+			return -1
+		}
+		offset += i
+		if before, _ := utf8.DecodeLastRuneInString(text[:offset]); offset == 0 || strings.ContainsRune("\n\r\u0085\u2028\u2029\ufeff", before) {
+			return offset
+		}
+	}
+}
+
+// FromYAML returns the tree of a node that the YAML library has parsed.
+func FromYAML(y *yaml.Node) *Node {
+	if y.Kind == yaml.DocumentNode && len(y.Content) == 1 {
+		y = y.Content[0]
+	}
+	return new(anchors{}.convert(y))
+}
+
+// anchors holds the items of each anchored list and map, for its aliases.
+type anchors map[*yaml.Node][]Node
+
+func (a anchors) convert(y *yaml.Node) Node {
+	n := Node{Line: int32(y.Line), Column: int32(y.Column)}
+	if y.Alias != nil {
+		y = y.Alias
+	}
+	switch n.Kind = kindOf(y); n.Kind {
+	case List, Map:
+		n.Items = a.items(y)
+	case Tagged:
+		n.Text = y.Tag
+	default:
+		n.Text, n.isMergeKey = y.Value, y.Tag == "!!merge"
+	}
+	return n
+}
+
+func (a anchors) items(y *yaml.Node) []Node {
+	if items, ok := a[y]; ok {
+		return items
+	}
+	items := make([]Node, len(y.Content))
+	if y.Anchor != "" {
+		a[y] = items // before they are filled in: one of them may be an alias of y
+	}
+	for i, item := range y.Content {
+		items[i] = a.convert(item)
+	}
+	return items
+}
+
+func kindOf(y *yaml.Node) Kind {
+	switch tag := y.ShortTag(); {
+	case y.Kind == yaml.SequenceNode && tag == "!!seq":
+		return List
+	case y.Kind == yaml.MappingNode && tag == "!!map":
+		return Map
+	case y.Kind != yaml.ScalarNode:
+		return Tagged
+	case tag == "!!str", tag == "!!timestamp", tag == "!!merge":
+		return String
+	case tag == "!!int", tag == "!!float", tag == "!!bool":
+		return Literal
+	case tag == "!!null":
+		return Null
+	default:
+		return Tagged
+	}
+}
+
+// YAML returns a tree of scalars, lists and maps as the YAML library's nodes.
+func (n *Node) YAML() *yaml.Node {
+	y := &yaml.Node{Kind: yaml.ScalarNode, Value: n.Text}
+	switch n.Kind {
+	case List:
+		y.Kind = yaml.SequenceNode
+	case Map:
+		y.Kind = yaml.MappingNode
+	case Literal:
+	default:
+		y.Tag = "!!str" // so that text such as null is quoted
+	}
+	for i := range n.Items {
+		y.Content = append(y.Content, n.Items[i].YAML())
+	}
+	return y
+}

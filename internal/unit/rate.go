@@ -1,0 +1,61 @@
+package unit
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A Rate is a number of things in a period.
+type Rate struct {
+	N      float64
+	Period time.Duration
+}
+
+var errNoPeriod = errors.New("has no period; write a rate such as 100/s, 6000/min or 30/60s")
+
+// ParseRate reads N/period, where the period is a duration or a unit alone:
+// 100/s, 3 / minute, 7/730ms, and nginx's 2r/s.
+func ParseRate(text string) (Rate, error) {
+	count, period, _ := strings.Cut(text, "/")
+	if period = strings.TrimSpace(period); period == "" {
+		return Rate{}, errNoPeriod
+	}
+	count, _ = cutRequests(count)
+	n, err := ParseNumber(count)
+	if err != nil {
+		return Rate{}, fmt.Errorf("has a count that %w", err)
+	}
+	if first, _ := utf8.DecodeRuneInString(period); unicode.IsLetter(first) {
+		period = "1" + period
+	}
+	d, err := ParseDuration(period)
+	if err != nil {
+		return Rate{}, fmt.Errorf("has a period that %w", err)
+	}
+	return Rate{n, d}, nil
+}
+
+// IsNginxRate reports whether a rate is spelled as nginx does it: 2r/s.
+func IsNginxRate(text string) bool {
+	count, _, _ := strings.Cut(text, "/")
+	_, found := cutRequests(count)
+	return found
+}
+
+func cutRequests(count string) (number string, found bool) {
+	return strings.CutSuffix(strings.ToLower(strings.TrimSpace(count)), "r")
+}
+
+// String writes r as 30/min or 7/730ms.
+func (r Rate) String() string {
+	for _, u := range timeUnits {
+		if r.Period == u.length {
+			return FormatNumber(r.N) + "/" + u.word
+		}
+	}
+	return FormatNumber(r.N) + "/" + FormatDuration(r.Period)
+}

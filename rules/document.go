@@ -1,0 +1,115 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spillway-go/spillway/internal/doctree"
+	"github.com/spillway-go/spillway/internal/unit"
+)
+
+// laterSections are the lists of the rule language that may only be empty.
+var laterSections = []string{"access", "system", "priority"}
+
+// documentKeys are the sections, then the later sections, then the version.
+var documentKeys = func() *vocabulary {
+	var names []string
+	for _, s := range sections {
+		names = append(names, s.name())
+	}
+	return &vocabulary{names: slices.Concat(names, laterSections, []string{"version"})}
+}()
+
+const noContent = `the document has no content; write "flow: []" to mean no rules`
+
+// readDocument returns the rules under root, and reports every fault in them.
+func readDocument(root *doctree.Node, r *report) (set Set) {
+	if root.Kind == doctree.Null {
+		r.add(root, "", noContent)
+		return Set{}
+	}
+	if root.Kind != doctree.Map {
+		r.add(root, "", "a rule document is a map, not "+root.Describe()+`; list the rules under "flow:" and "degrade:", or write "flow: []" to mean none`)
+		return Set{}
+	}
+	if err := root.CheckSize(); err != nil {
+		r.addTreeError(err)
+		return Set{}
+	}
+	d := newDraft(documentKeys, r)
+	if !d.gather(root) {
+		return Set{}
+	}
+	checkVersion(d)
+	if count := checkLists(d); count > maxRules {
+		r.add(root, "", tooManyRules(count))
+		return Set{}
+	}
+	for _, s := range sections {
+		if items := listItems(d.entry(s.name()).Value); len(items) > 0 {
+			s.read(&set, items, r)
+		}
+	}
+	for _, name := range laterSections {
+		if len(listItems(d.entry(name).Value)) > 0 {
+			d.refuse(name, "these rules are "+notSupported+"; remove them")
+		}
+	}
+	return set
+}
+
+func listItems(n *doctree.Node) []doctree.Node {
+	if n == nil || n.Kind != doctree.List {
+		return nil
+	}
+	return n.Items
+}
+
+func checkVersion(d *draft) {
+	version := d.entry("version").Value
+	if version == nil {
+		return
+	}
+	if n, err := unit.ParseNumber(version.Text); err != nil || n != 1 {
+		d.report.add(version, "version", "only version 1 is known, not "+version.Describe()+"; write 1, or remove the field")
+	}
+}
+
+// checkLists reports the sections that are not lists, and returns how many rules
+// the others hold. A document that was cut short must not pass for an empty
+// one, so having no rules takes an explicit empty list.
+func checkLists(d *draft) (count int) {
+	lists := d.entries[:len(sections)+len(laterSections)]
+	stated, blank := false, true
+	for i, e := range lists {
+		stated = stated || d.states[i] != absent
+		if e.Value != nil && e.Value.Kind != doctree.Null {
+			count += len(listItems(e.Value))
+			blank = blank && e.Value.Kind == doctree.List && len(e.Value.Items) == 0
+		}
+	}
+	if !stated && len(d.report.faults) == 0 {
+		d.refuse("", noContent)
+	}
+	for i, e := range lists {
+		switch name := d.names[i]; {
+		case e.Value == nil, e.Value.Kind == doctree.List:
+		case e.Value.Kind != doctree.Null:
+			d.refuse(name, "is a list of rules, not "+e.Value.Describe()+`; start each rule with "- "`)
+		case blank:
+			d.refuse(name, fmt.Sprintf(`has no content; write "%s: []" to mean no rules`, name))
+		}
+	}
+	return count
+}
+
+// writeDocument returns s as a tree. It always has a list, if only an empty one.
+func writeDocument(s *Set) *doctree.Node {
+	root := &doctree.Node{Kind: doctree.Map}
+	for i, sec := range sections {
+		if sec.len(s) > 0 || i == 0 && s.len() == 0 {
+			root.Items = append(root.Items, doctree.Node{Kind: doctree.String, Text: sec.name()}, sec.write(s))
+		}
+	}
+	return root
+}

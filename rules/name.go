@@ -1,0 +1,84 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/spillway-go/spillway/internal/pattern"
+)
+
+var (
+	nameType     = textType(shape{form: formText, example: "checkout-limit"}, checkName)
+	resourceType = textType(shape{form: formResource, example: "checkout"}, checkResource)
+)
+
+func textType(s shape, check func(string) error) valueType[string] {
+	return valueType[string]{
+		shape: s,
+		// The copy keeps a rule from holding its whole document in memory.
+		parse:  func(text string) (string, error) { return strings.Clone(text), nil },
+		check:  check,
+		format: func(text string) string { return text },
+	}
+}
+
+func checkResource(resource string) error {
+	if _, ok := pattern.Literal(resource); !ok {
+		return errors.New("is a pattern, and patterns are " + notSupported + `; name one resource exactly, with \* for a star`)
+	}
+	return checkName(resource)
+}
+
+// checkName refuses a name that is not what it looks like. Names are compared
+// exactly, so it would silently never match.
+func checkName(name string) error {
+	switch {
+	case name == "":
+		return errors.New("is empty; write a name")
+	case !utf8.ValidString(name):
+		return errors.New("is not valid UTF-8; write it as text")
+	case name != strings.TrimSpace(name):
+		return errors.New("starts or ends with white space, and names are exact; remove it")
+	case isCurlyQuoted(name):
+		return errors.New("is in curly quotes, which would be part of the name; use straight ones")
+	}
+	for _, r := range name {
+		if ' ' <= r && r <= '~' {
+			continue
+		}
+		if what := describeDeceptive(r); what != "" {
+			return fmt.Errorf("has %s (%U), and names are exact; type it again without", what, r)
+		}
+	}
+	return nil
+}
+
+func isCurlyQuoted(name string) bool {
+	const quotes = "“”„‘’"
+	first, _ := utf8.DecodeRuneInString(name)
+	last, _ := utf8.DecodeLastRuneInString(name)
+	return strings.ContainsRune(quotes, first) && strings.ContainsRune(quotes, last)
+}
+
+// describeDeceptive says what r is, if it is a character that gets into names
+// by accident.
+func describeDeceptive(r rune) string {
+	switch {
+	case r == '\u200c', r == '\u200d', r == '\u3000':
+		return "" // the joiners and the ideographic space are ordinary spelling in some scripts
+	case r == '\u00a0', r == '\u202f':
+		return "a no-break space"
+	case r == utf8.RuneError:
+		return "the mark of a character lost in decoding"
+	case unicode.IsControl(r):
+		return "a control character"
+	case unicode.IsSpace(r):
+		return "an unusual space"
+	case unicode.Is(unicode.Cf, r):
+		return "an invisible character"
+	}
+	return ""
+}

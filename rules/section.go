@@ -1,0 +1,169 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/spillway-go/spillway/internal/doctree"
+)
+
+// sections are the lists of rules that work, in the order they are written.
+var sections = []section{flowSection, degradeSection}
+
+// A section is one list of a document. It hides the type of the rules in it.
+type section interface {
+	name() string
+	keys() *vocabulary
+	// len returns how many of these rules the set has.
+	len(*Set) int
+	// read stores the rules of a document in the set and reports their faults.
+	read(*Set, []doctree.Node, *report)
+	// validate reports the faults of the rules in the set.
+	validate(*Set, *report)
+	// write returns the rules in the set as a list.
+	write(*Set) doctree.Node
+}
+
+// A table is the section for rules of type R.
+type table[R any] struct {
+	key    string
+	rules  func(*Set) *[]R
+	fields []field[R]
+	later  []string // see vocabulary
+	// identify returns the name and the resource of a rule.
+	identify func(*R) (name, resource string)
+	// crossCheck reports the fields that do not go together.
+	crossCheck func(*R, *draft)
+
+	vocabulary vocabulary
+}
+
+// laterInAnyRule are the fields of every kind of rule that do not work yet.
+var laterInAnyRule = []string{"shared", "when", "unless", "per", "default", "max_keys", "show_keys", "dry_run"}
+
+func newTable[R any](t table[R]) *table[R] {
+	for _, f := range t.fields {
+		t.vocabulary.names = append(t.vocabulary.names, f.name)
+		t.vocabulary.roles = append(t.vocabulary.roles, f.role)
+	}
+	t.vocabulary.later = slices.Concat(laterInAnyRule, t.later)
+	return &t
+}
+
+func (t *table[R]) name() string      { return t.key }
+func (t *table[R]) keys() *vocabulary { return &t.vocabulary }
+func (t *table[R]) len(s *Set) int    { return len(*t.rules(s)) }
+
+func (t *table[R]) read(s *Set, items []doctree.Node, r *report) {
+	rules := make([]R, len(items))
+	*t.rules(s) = rules
+	t.inspect(rules, r, func(d *draft, index int) bool {
+		item := &items[index]
+		if item.Kind != doctree.Map {
+			r.add(item, "", "a rule is a map of fields, not "+item.Describe()+`; start it with "- resource: NAME", or remove it`)
+			return false
+		}
+		complete := d.gather(item)
+		for i, e := range d.entries {
+			if e.Value != nil {
+				d.judge(i, t.fields[i].read(&rules[index], e.Value))
+			}
+		}
+		return complete
+	})
+}
+
+func (t *table[R]) validate(s *Set, r *report) {
+	rules := *t.rules(s)
+	t.inspect(rules, r, func(d *draft, index int) bool {
+		clear(d.states)
+		for i := range t.fields {
+			if given, err := t.fields[i].check(&rules[index]); given {
+				d.judge(i, err)
+			}
+		}
+		return true
+	})
+}
+
+// inspect reports the faults of rules. For each, fill judges the fields one by
+// one, and returns whether the draft is whole enough to be judged as a rule.
+func (t *table[R]) inspect(rules []R, r *report, fill func(d *draft, index int) bool) {
+	d := newDraft(&t.vocabulary, r)
+	for i := 0; i < len(rules) && !r.full(); i++ {
+		before := len(r.faults)
+		whole := fill(d, i)
+		name, resource := t.identify(&rules[i])
+		if whole {
+			checkIdentity(d, name)
+			t.crossCheck(&rules[i], d)
+		}
+		for j := before; j < len(r.faults); j++ {
+			r.faults[j].Rule = t.label(i, cmp.Or(name, resource))
+		}
+	}
+}
+
+func (t *table[R]) label(index int, name string) string {
+	if name == "" {
+		return fmt.Sprintf("%s rule %d", t.key, index+1)
+	}
+	return fmt.Sprintf("%s rule %d (%s)", t.key, index+1, doctree.Quote(name))
+}
+
+func checkIdentity(d *draft, name string) {
+	if d.state("resource") == absent {
+		d.refuse("resource", "is missing; add the name that calls give to Entry")
+	}
+	if d.state("name") != good {
+		return
+	}
+	first, taken := d.report.names[name]
+	if !taken {
+		d.report.names[name] = d.report.position(d.entry("name").Key)
+		return
+	}
+	other := "an earlier rule"
+	if first.Line != 0 {
+		other = "the rule at " + first.String()
+	}
+	d.refuse("name", doctree.Quote(name)+" is already the name of "+other+"; give each rule its own")
+}
+
+func (t *table[R]) write(s *Set) doctree.Node {
+	rules := *t.rules(s)
+	list := doctree.Node{Kind: doctree.List, Items: make([]doctree.Node, len(rules))}
+	for i := range rules {
+		item := &list.Items[i]
+		item.Kind = doctree.Map
+		for _, f := range t.fields {
+			if value, ok := f.write(&rules[i]); ok {
+				item.Items = append(item.Items, doctree.Node{Kind: doctree.String, Text: f.name}, value)
+			}
+		}
+	}
+	return list
+}
+
+// describe returns a rule on one line, as "resource: field value field value".
+// No value holds a colon, so different rules never share a line.
+func (t *table[R]) describe(rule *R) string {
+	_, resource := t.identify(rule)
+	line := append(append(make([]byte, 0, 128), resource...), ':')
+	for i := range t.fields {
+		f := &t.fields[i]
+		if f.role == identity {
+			continue
+		}
+		value, ok := f.write(rule)
+		if !ok {
+			continue
+		}
+		line = append(append(line, ' '), f.name...)
+		if value.Text != "true" {
+			line = append(append(line, ' '), value.Text...)
+		}
+	}
+	return string(line)
+}
