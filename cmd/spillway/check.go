@@ -1,0 +1,168 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/spillway-go/spillway/rules"
+)
+
+func newCheckCommand() *cobra.Command {
+	var (
+		key    string
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "check FILE...",
+		Short: "Check rule documents and show how they are understood",
+		Long: `Check reads rule documents in YAML or JSON; - is standard input.
+
+If all are valid, it prints their rules with every default filled in. Otherwise
+it prints every error of every file and exits with status 1. A rule name may be
+used once in all the files together.`,
+		Example: `  spillway check rules.yaml
+  spillway check --json rules.d/*.yaml
+  spillway check --key service.limits config.yaml`,
+		Args: func(_ *cobra.Command, paths []string) error {
+			if len(paths) == 0 {
+				return errors.New("check needs a rules file, or - for standard input")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			files, err := checkFiles(cmd.Context(), paths, key, cmd.InOrStdin())
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), files)
+			}
+			return printYAML(cmd.OutOrStdout(), files)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the rules of all files as one JSON rule document")
+	cmd.Flags().StringVar(&key, "key", "", "read the rules under this dotted `KEY` of a larger file")
+	return cmd
+}
+
+// A checkedFile is a valid rules file, with the defaults filled in.
+type checkedFile struct {
+	name string
+	set  rules.Set
+}
+
+func checkFiles(ctx context.Context, paths []string, key string, stdin io.Reader) ([]checkedFile, error) {
+	var (
+		files  []checkedFile
+		faults []error
+	)
+	parser := rules.Parser{Key: key, Names: make(map[string]rules.Position)}
+	for _, path := range paths {
+		if parser.File = path; path == "-" {
+			parser.File = "<stdin>"
+		}
+		data, err := readInterruptibly(ctx, path, stdin)
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		var set rules.Set
+		if err == nil {
+			set, err = parser.Parse(data)
+		}
+		files = append(files, checkedFile{parser.File, withDefaults(set)})
+		faults = append(faults, err)
+	}
+	return files, errors.Join(faults...)
+}
+
+// readInterruptibly gives up when ctx ends, which a read of a terminal or a
+// pipe would not.
+func readInterruptibly(ctx context.Context, path string, stdin io.Reader) ([]byte, error) {
+	type result struct {
+		data []byte
+		err  error
+	}
+	done := make(chan result, 1)
+	go func() {
+		data, err := readDocument(path, stdin)
+		done <- result{data, err}
+	}()
+	select {
+	case r := <-done:
+		return r.data, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// readDocument stops one byte past the size limit, enough for Parse to refuse it.
+func readDocument(path string, stdin io.Reader) ([]byte, error) {
+	source := stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close() //nolint:errcheck // it is only read
+		source = file
+	}
+	return io.ReadAll(io.LimitReader(source, rules.MaxDocumentSize+1))
+}
+
+func withDefaults(set rules.Set) rules.Set {
+	for i, rule := range set.Flow {
+		set.Flow[i] = rule.WithDefaults()
+	}
+	for i, rule := range set.Degrade {
+		set.Degrade[i] = rule.WithDefaults()
+	}
+	return set
+}
+
+func printJSON(w io.Writer, files []checkedFile) error {
+	var all rules.Set
+	for _, file := range files {
+		all.Flow = append(all.Flow, file.set.Flow...)
+		all.Degrade = append(all.Degrade, file.set.Degrade...)
+	}
+	if err := all.Validate(); err != nil {
+		return fmt.Errorf("the files are valid, but --json cannot join them: %w", err)
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(all)
+}
+
+// printYAML prints one YAML document for each file, under a comment.
+func printYAML(w io.Writer, files []checkedFile) error {
+	var out strings.Builder
+	for i, file := range files {
+		if i > 0 {
+			out.WriteString("---\n")
+		}
+		fmt.Fprintf(&out, "# %s is valid: %s, %s\n", file.name,
+			countRules(len(file.set.Flow), "flow"), countRules(len(file.set.Degrade), "degrade"))
+		encoder := yaml.NewEncoder(&out)
+		encoder.SetIndent(2)
+		if err := errors.Join(encoder.Encode(file.set), encoder.Close()); err != nil {
+			return err
+		}
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+func countRules(n int, kind string) string {
+	if n == 1 {
+		return "1 " + kind + " rule"
+	}
+	return fmt.Sprintf("%d %s rules", n, kind)
+}
