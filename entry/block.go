@@ -1,0 +1,57 @@
+package entry
+
+import (
+	"errors"
+	"strconv"
+	"time"
+)
+
+// ErrBlocked matches every [*BlockError] in [errors.Is].
+var ErrBlocked = errors.New("spillway: blocked")
+
+// A Reason is the kind of rule that blocked a call.
+type Reason string
+
+// The reasons for a block.
+const (
+	ReasonRate        Reason = "rate"         // a qps or rate limit
+	ReasonConcurrency Reason = "concurrency"  // a concurrency limit
+	ReasonBreaker     Reason = "breaker"      // a circuit breaker that is open, or busy probing
+	ReasonSwitchedOff Reason = "switched_off" // the off switch
+	ReasonCustom      Reason = "custom"       // a custom slot that gave no reason of its own
+)
+
+// A BlockError says why a call was refused. Calls may share one, so it must not
+// be modified.
+type BlockError struct {
+	// Resource is the resource that was called.
+	Resource string
+	// Rule is the name of the rule that blocked the call.
+	Rule string
+	// Reason is the kind of that rule.
+	Reason Reason
+	// RetryAfter is how long until that rule would admit the same call, rounded
+	// up to a millisecond. It is 0 if that is unknown, or never.
+	RetryAfter time.Duration
+	// Permanent is set if the call cannot be admitted until the rules change.
+	Permanent bool
+}
+
+// Error names the resource and the rule, and says when to try again.
+func (e *BlockError) Error() string {
+	text := "spillway: " + strconv.Quote(e.Resource) + " blocked"
+	if e.Rule != "" {
+		text += " by rule " + strconv.Quote(e.Rule)
+	}
+	text += " (" + string(e.Reason) + ")"
+	switch {
+	case e.Permanent:
+		text += "; retrying will not help"
+	case e.RetryAfter > 0:
+		text += "; retry after " + e.RetryAfter.String()
+	}
+	return text
+}
+
+// Is reports whether target is [ErrBlocked].
+func (e *BlockError) Is(target error) bool { return target == ErrBlocked }

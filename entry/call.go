@@ -1,0 +1,117 @@
+package entry
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Call is what a [Slot] knows of a call. Its times are monotonic, and count
+// from the creation of the Guard.
+type Call struct {
+	state atomic.Uint64 // the generation and marks; see Entry
+
+	chain   *Chain
+	slots   []Slot   // the chain's slots when the call entered
+	tickets []Ticket // one for each slot that has admitted the call
+
+	ctx        context.Context
+	resource   string
+	weight     int
+	start, end time.Duration
+	sample     uint32 // the weight of its latency in the statistics
+	lane       uint32 // kept from call to call
+}
+
+const notEnded = -1
+
+// calls hands a processor the Call that it used last, which is also what keeps
+// a lane with a processor.
+var calls = sync.Pool{New: func() any {
+	// Room for a whole cache line of tickets keeps two Calls from sharing one.
+	return &Call{lane: rand.Uint32(), tickets: make([]Ticket, 0, 8)}
+}}
+
+// Context returns the context that was given to Entry.
+func (c *Call) Context() context.Context { return c.ctx }
+
+// Resource returns the name that was given to Entry.
+func (c *Call) Resource() string { return c.resource }
+
+// Weight returns the number of permits that the call takes.
+func (c *Call) Weight() int { return c.weight }
+
+// Start returns when the call entered.
+func (c *Call) Start() time.Duration { return c.start }
+
+// End returns when the call exited, for use in a slot's Exit. The clock is read
+// only if someone asks, and only once.
+func (c *Call) End() time.Duration {
+	if c.end == notEnded {
+		c.end = c.chain.now()
+	}
+	return c.end
+}
+
+// Latency returns the time from Start to End, for use in a slot's Exit.
+func (c *Call) Latency() time.Duration { return c.End() - c.start }
+
+// Lane returns a number that tends to be the same for calls on one processor
+// and to differ between processors. A slot can use it to shard a busy counter.
+func (c *Call) Lane() uint32 { return c.lane }
+
+// enter walks the slots until one blocks. Unless all of them admit the call,
+// even if one panics, those that did get their grants back.
+func (c *Call) enter() *BlockError {
+	defer func() {
+		if len(c.tickets) < len(c.slots) {
+			c.leave(0, Blocked)
+		}
+	}()
+	for _, slot := range c.slots {
+		ticket, block := slot.Enter(c)
+		if block != nil {
+			return block
+		}
+		c.tickets = append(c.tickets, ticket)
+	}
+	c.end = notEnded // in case a slot asked too early
+	return nil
+}
+
+// exit counts the end of an admitted call and tells the slots. The count comes
+// first, so that it never shows more calls in flight than a limit allows.
+func (c *Call) exit(marked uint64) {
+	stats := &c.chain.stats
+	if c.sample != 0 {
+		stats.Time(c.End(), c.Latency(), c.sample)
+	}
+	if marked&markFailed != 0 {
+		stats.Fail(c.End(), c.lane)
+	}
+	stats.Exit(c.lane)
+	if len(c.tickets) > 0 {
+		c.leave(0, outcomeOf(marked))
+	}
+	c.release()
+}
+
+// leave calls Exit on the slots that admitted the call, from the given one on,
+// even if one of them panics.
+func (c *Call) leave(next int, o Outcome) {
+	defer func() {
+		if next < len(c.tickets) {
+			c.leave(next+1, o)
+		}
+	}()
+	for ; next < len(c.tickets); next++ {
+		c.slots[next].Exit(c, c.tickets[next], o)
+	}
+}
+
+func (c *Call) release() {
+	c.ctx, c.resource = nil, "" // the caller's memory is not ours to keep
+	calls.Put(c)
+}

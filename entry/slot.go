@@ -1,0 +1,47 @@
+package entry
+
+// A Slot is one check in a resource's chain. Limits and breakers are slots, and
+// programs add their own with the Guard's WithSlot option. A Slot must be safe
+// for concurrent use, and must not keep the [*Call] after a method returns.
+type Slot interface {
+	// Enter decides on a call that every earlier slot has admitted. It returns
+	// nil to admit the call. If the error has no Resource or Reason, the caller
+	// gets a copy with them filled in.
+	Enter(c *Call) (Ticket, *BlockError)
+
+	// Exit is called exactly once for each call that Enter admitted, with the
+	// ticket that Enter returned.
+	Exit(c *Call, t Ticket, o Outcome)
+}
+
+// A Ticket carries whatever a slot likes from Enter to Exit.
+type Ticket uint64
+
+// An Outcome is how a call ended.
+type Outcome uint8
+
+// The outcomes of a call.
+const (
+	Succeeded Outcome = iota // it exited with no error
+	Failed                   // it exited after Fail
+	Ignored                  // it exited after Ignore, or its error was a block
+	Canceled                 // its error was context.Canceled
+	Blocked                  // a later slot refused it: give back what it was granted
+)
+
+// String returns the outcome's name in lower case.
+func (o Outcome) String() string {
+	switch o {
+	case Succeeded:
+		return "succeeded"
+	case Failed:
+		return "failed"
+	case Ignored:
+		return "ignored"
+	case Canceled:
+		return "canceled"
+	case Blocked:
+		return "blocked"
+	}
+	return "unknown"
+}

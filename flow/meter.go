@@ -1,0 +1,93 @@
+package flow
+
+import (
+	"math/big"
+	"strconv"
+	"time"
+
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// admitted is the time that a meter gives for a call that need not wait.
+const admitted = time.Duration(0)
+
+// A meter is a rate algorithm. It is not safe for concurrent use, and the
+// times that it is handed never go back.
+type meter interface {
+	// setLimit sets the limit, keeping the permits that are used.
+	setLimit(now time.Duration, limit rules.Limit)
+
+	// take takes n > 0 permits if they are free. Otherwise it changes nothing,
+	// and returns when they will be, which may be refusal.Never.
+	take(now time.Duration, n int64) (t entry.Ticket, admitAt time.Duration)
+
+	// giveBack undoes a take, as far as that cannot let the limit be exceeded.
+	giveBack(g grant)
+
+	// used returns the permits that count against the limit.
+	used(now time.Duration) float64
+}
+
+// A lender is a meter that can count permits ahead of their use. Buckets cannot:
+// they would refill behind a loan, and then admit more than their burst.
+type lender interface {
+	// lend, straight after a successful take, takes half of the free permits for
+	// use before the returned time, which is also their ticket. It takes none if
+	// that would be fewer than atLeast.
+	lend(atLeast int64) (n int64, until time.Duration)
+}
+
+// A grant is a take to be undone.
+type grant struct {
+	ticket  entry.Ticket
+	permits int64
+	asked   time.Duration // no later than the take
+}
+
+func newMeter(algorithm rules.Algorithm, origin time.Time) meter {
+	switch algorithm {
+	case rules.FixedWindow:
+		return &fixedWindow{origin: time.Duration(origin.UnixNano())}
+	case rules.TokenBucket:
+		return &bucket{}
+	case rules.LeakyBucket:
+		return &bucket{nextPays: true}
+	default:
+		return &slidingWindow{}
+	}
+}
+
+// wholeWindow returns a limit as a whole number of permits: a fraction is
+// rounded up, and the period stretched to keep the rate.
+func wholeWindow(limit rules.Limit) (permits int64, period time.Duration) {
+	permits = int64(limit.Permits())
+	if float64(permits) == limit.Permits() {
+		return permits, limit.Period()
+	}
+	permits++
+	stretched := interval(limit)
+	stretched.Mul(stretched, big.NewRat(permits, 1))
+	return permits, time.Duration(ceilDiv(stretched.Num(), stretched.Denom()).Int64())
+}
+
+// interval returns the nanoseconds for each permit of a limit above 0.
+func interval(limit rules.Limit) *big.Rat {
+	period := big.NewRat(int64(limit.Period()), 1)
+	return period.Quo(period, decimal(limit.Permits()))
+}
+
+// decimal returns the number that was written as x: 0.3 is three tenths, and
+// not the float64 just below.
+func decimal(x float64) *big.Rat {
+	if whole := int64(x); float64(whole) == x {
+		return big.NewRat(whole, 1)
+	}
+	r, _ := new(big.Rat).SetString(strconv.FormatFloat(x, 'g', -1, 64))
+	return r
+}
+
+func ceilDiv(x, y *big.Int) *big.Int {
+	quotient, rest := new(big.Int).QuoRem(x, y, new(big.Int))
+	return quotient.Add(quotient, big.NewInt(int64(rest.Sign())))
+}

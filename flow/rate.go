@@ -1,0 +1,138 @@
+package flow
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/refusal"
+	"github.com/spillway-go/spillway/internal/stripe"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// minLoan is the fewest permits a stripe for which a loan is worth its recall.
+const minLoan = 4
+
+// Rate is the slot that limits the permits used in a period. It is safe for
+// concurrent use.
+//
+// A meter under a lock makes every decision. Two shortcuts repeat what it has
+// decided without the lock: that nothing is free before some time, and, once
+// calls have met on the lock, that permits lent to the stripes may be used.
+// Loans are recalled before the meter is asked again, so they never cause a
+// refusal.
+type Rate struct {
+	fullUntil atomic.Int64 // no permit is free before this time
+	lentUntil atomic.Int64 // the permits in lent may be used before this time
+	lent      stripe.Counter
+
+	mu     sync.Mutex
+	meter  meter
+	latest time.Duration // the meter's clock: calls may reach the lock out of order
+
+	issuer refusal.Issuer
+}
+
+// NewRate returns the slot for a valid rate rule with its defaults filled in.
+// The times of calls count from origin, which places fixed windows.
+func NewRate(resource string, rule rules.Flow, origin time.Time) *Rate {
+	r := &Rate{meter: newMeter(rule.Algorithm, origin)}
+	r.Update(resource, rule, 0)
+	return r
+}
+
+// Update applies, from the time now, a new version of the rule that has the same
+// algorithm and period. Used permits stay used.
+func (r *Rate) Update(resource string, rule rules.Flow, now time.Duration) {
+	r.issuer.Label(resource, rule.Name)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.meter.setLimit(r.catchUp(now), rule.Limit)
+	r.fullUntil.Store(0)
+}
+
+// Enter takes the call's permits, or blocks it.
+func (r *Rate) Enter(c *entry.Call) (entry.Ticket, *entry.BlockError) {
+	now, n := c.Start(), int64(c.Weight())
+	if n == 0 {
+		return 0, nil
+	}
+	if until := r.lentUntil.Load(); int64(now) < until && r.lent.Take(c.Lane(), n) {
+		return entry.Ticket(until), nil
+	}
+	admitAt := time.Duration(r.fullUntil.Load())
+	if n > 1 || admitAt <= now {
+		var ticket entry.Ticket
+		if ticket, admitAt = r.take(now, n, c.Lane()); admitAt == admitted {
+			return ticket, nil
+		}
+	}
+	return 0, r.issuer.Refuse(c, entry.ReasonRate, admitAt)
+}
+
+// Exit gives the permits back if a later slot blocked the call.
+func (r *Rate) Exit(c *entry.Call, t entry.Ticket, o entry.Outcome) {
+	if o == entry.Blocked && c.Weight() > 0 {
+		r.giveBack(grant{ticket: t, permits: int64(c.Weight()), asked: c.Start()})
+	}
+}
+
+// Used returns the number of permits that count against the limit at now.
+func (r *Rate) Used(now time.Duration) float64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.meter.used(r.catchUp(now))
+}
+
+// Blocked returns the number of calls that the rule has blocked.
+func (r *Rate) Blocked() int64 { return r.issuer.Count() }
+
+func (r *Rate) take(now time.Duration, n int64, lane uint32) (entry.Ticket, time.Duration) {
+	if !r.mu.TryLock() {
+		r.mu.Lock()
+		if _, ok := r.meter.(lender); ok {
+			r.lent.Spread()
+		}
+	}
+	ticket, admitAt := r.meter.take(r.catchUp(now), n)
+	switch {
+	case admitAt != admitted && n == 1:
+		r.fullUntil.Store(int64(admitAt))
+	case admitAt == admitted && r.lent.Lanes() > 1:
+		r.lend(lane)
+	}
+	r.mu.Unlock()
+	return ticket, admitAt
+}
+
+func (r *Rate) giveBack(g grant) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.meter.giveBack(g)
+	if r.fullUntil.Load() != 0 {
+		r.fullUntil.Store(0)
+	}
+}
+
+// catchUp brings the meter up to date, and returns the time to hand to it.
+func (r *Rate) catchUp(now time.Duration) time.Duration {
+	if r.lentUntil.Load() != 0 {
+		r.recall()
+	}
+	r.latest = max(r.latest, now)
+	return r.latest
+}
+
+func (r *Rate) lend(lane uint32) {
+	if n, until := r.meter.(lender).lend(minLoan * int64(r.lent.Lanes())); n > 0 {
+		r.lent.Deal(lane, n)
+		r.lentUntil.Store(int64(until))
+	}
+}
+
+func (r *Rate) recall() {
+	until := r.lentUntil.Swap(0)
+	r.meter.giveBack(grant{ticket: entry.Ticket(until), permits: r.lent.Drain()})
+}

@@ -1,0 +1,49 @@
+// Package ring provides the queue behind the sliding logs.
+package ring
+
+// A Queue is a first-in, first-out queue that reuses its storage, so it stops
+// allocating once it has been as long as it gets. The zero Queue is empty.
+type Queue[T any] struct {
+	items     []T // the length is zero or a power of two
+	head, len int
+}
+
+// Len returns the number of items.
+func (q *Queue[T]) Len() int { return q.len }
+
+// At returns item i, counting from the oldest.
+func (q *Queue[T]) At(i int) *T { return &q.items[(q.head+i)&(len(q.items)-1)] }
+
+// Last returns the newest item of a queue that is not empty.
+func (q *Queue[T]) Last() *T { return q.At(q.len - 1) }
+
+// Push adds an item as the newest.
+func (q *Queue[T]) Push(item T) {
+	if q.len == len(q.items) {
+		grown := make([]T, max(2*q.len, 2))
+		n := copy(grown, q.items[q.head:])
+		copy(grown[n:], q.items[:q.head])
+		q.items, q.head = grown, 0
+	}
+	q.len++
+	*q.Last() = item
+}
+
+// Pop removes and returns the oldest item of a queue that is not empty.
+func (q *Queue[T]) Pop() T {
+	item := *q.At(0)
+	q.head = (q.head + 1) & (len(q.items) - 1)
+	q.len--
+	return item
+}
+
+// Remove removes item i. It is cheapest for the newest items.
+func (q *Queue[T]) Remove(i int) {
+	for ; i < q.len-1; i++ {
+		*q.At(i) = *q.At(i + 1)
+	}
+	q.len--
+}
+
+// Clear removes every item.
+func (q *Queue[T]) Clear() { q.len = 0 }

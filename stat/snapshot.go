@@ -1,0 +1,28 @@
+// Package stat counts a resource's calls in a sliding window.
+//
+// Programs read the result as a [Snapshot], from the Stats method of a Guard.
+// [Window] is what the Guard writes to.
+package stat
+
+import "time"
+
+// A Snapshot is a resource's statistics at one moment. A call whose context
+// had already ended is in none of them.
+type Snapshot struct {
+	// Passed, Blocked and Failed count calls since the resource was first seen.
+	// A failed call is also a passed one.
+	Passed, Blocked, Failed int64
+
+	// InFlight is the number of passed calls that have not exited.
+	InFlight int64
+
+	// PassedPerSecond, BlockedPerSecond and FailedPerSecond are mean rates over
+	// the sliding window: the current second and the nine before it.
+	PassedPerSecond, BlockedPerSecond, FailedPerSecond float64
+
+	// P50, P90 and P99 are quantiles of the time from Entry to Exit, over the
+	// calls that exited in the last five to ten seconds, or 0 if none did. They
+	// are within 12.5% between a microsecond and half an hour. Beyond about a
+	// thousand calls a second they rest on an unbiased sample.
+	P50, P90, P99 time.Duration
+}

@@ -1,0 +1,189 @@
+package stat
+
+import (
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spillway-go/spillway/internal/stripe"
+)
+
+const (
+	bucketWidth = time.Second
+	bucketCount = 10
+	halfBuckets = bucketCount / 2 // buckets that share a histogram
+
+	// Reading the clock is a third of what a call costs. So the first
+	// alwaysTimed calls of a bucket and stripe are timed, and of the rest one in
+	// 1<<sampleBits, which then stands for that many.
+	alwaysTimed = 1024
+	sampleBits  = 4
+)
+
+// A Window counts the calls of one resource. The zero Window is ready to use,
+// and safe for concurrent use.
+//
+// Times are given as durations since any fixed moment. A lane is a number that
+// tends to stay with one processor; methods that are handed a pointer to it
+// move it when they find another processor there.
+type Window struct {
+	bucketEnd atomic.Int64 // when the newest bucket ends; 0 before the first call
+	stripes   stripe.Set[tally]
+
+	mu    sync.Mutex    // held to start a bucket, and to read
+	since time.Duration // the first call
+	// A bucket is only a note of the totals at its start, so that a call writes
+	// one counter and not two.
+	buckets [bucketCount]mark
+
+	latency [2]histogram // the halves of the window, used in turn
+}
+
+// A tally is one stripe of the totals.
+type tally struct {
+	passed, blocked, failed, exited atomic.Int64
+	passedBefore                    atomic.Int64 // passed, when the newest bucket started
+}
+
+// A mark is the low bits of the totals: enough to take differences.
+type mark struct{ passed, blocked, failed uint32 }
+
+// Pass counts an admitted call. It returns the weight to give to [Window.Time]
+// when the call exits, or 0 if the call need not be timed.
+func (w *Window) Pass(now time.Duration, lane *uint32) (weight uint32) {
+	w.advance(now)
+	t := w.stripes.At(*lane)
+	n, collided := stripe.Increment(&t.passed)
+	if collided {
+		w.sidestep(lane)
+	}
+	// Multiplying by the golden ratio picks evenly without falling in step with
+	// a pattern in the traffic.
+	const golden = 0x9E3779B97F4A7C15
+	switch {
+	case n-t.passedBefore.Load() <= alwaysTimed:
+		return 1
+	case uint64(n)*golden>>(64-sampleBits) == 0:
+		return 1 << sampleBits
+	}
+	return 0
+}
+
+// Block counts a blocked call.
+func (w *Window) Block(now time.Duration, lane *uint32) {
+	w.advance(now)
+	if _, collided := stripe.Increment(&w.stripes.At(*lane).blocked); collided {
+		w.sidestep(lane)
+	}
+}
+
+// Exit counts the end of an admitted call.
+func (w *Window) Exit(lane uint32) {
+	w.stripes.At(lane).exited.Add(1)
+}
+
+// Fail counts an admitted call as failed.
+func (w *Window) Fail(now time.Duration, lane uint32) {
+	w.advance(now)
+	w.stripes.At(lane).failed.Add(1)
+}
+
+// Time records the latency of a call, with the weight that [Window.Pass] gave it.
+func (w *Window) Time(now, latency time.Duration, weight uint32) {
+	w.advance(now)
+	w.latency[bucketOf(now)/halfBuckets%2].add(latency, weight)
+}
+
+// Idle reports whether no call is in flight and none is left in the window.
+func (w *Window) Idle(now time.Duration) bool {
+	if bucketOf(now)-w.newest() < bucketCount {
+		return false
+	}
+	return w.totals().InFlight == 0
+}
+
+// Snapshot returns the statistics as they are at now.
+func (w *Window) Snapshot(now time.Duration) Snapshot {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+
+	s := w.totals()
+	newest := w.newest()
+	current := max(bucketOf(now), newest)
+	if oldest := max(current-bucketCount+1, 0); oldest <= newest {
+		span := max(now-max(time.Duration(oldest)*bucketWidth, w.since), bucketWidth).Seconds()
+		from, to := w.buckets[oldest%bucketCount], markOf(s)
+		s.PassedPerSecond = float64(to.passed-from.passed) / span
+		s.BlockedPerSecond = float64(to.blocked-from.blocked) / span
+		s.FailedPerSecond = float64(to.failed-from.failed) / span
+	}
+
+	var d distribution
+	for half := max(current/halfBuckets-1, 0); half <= newest/halfBuckets; half++ {
+		d.include(&w.latency[half%2])
+	}
+	s.P50, s.P90, s.P99 = d.quantile(0.50), d.quantile(0.90), d.quantile(0.99)
+	return s
+}
+
+func (w *Window) sidestep(lane *uint32) {
+	w.stripes.Spread()
+	*lane = rand.Uint32()
+}
+
+func (w *Window) advance(now time.Duration) {
+	if int64(now) >= w.bucketEnd.Load() {
+		w.startBucket(now)
+	}
+}
+
+// startBucket starts the bucket that now falls in, and the empty ones before it.
+func (w *Window) startBucket(now time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+
+	newest, current := w.newest(), bucketOf(now)
+	if current <= newest {
+		return
+	}
+	if newest < 0 {
+		w.since = now
+	}
+	start := markOf(w.totals())
+	for b := max(newest+1, current-bucketCount+1); b <= current; b++ {
+		w.buckets[b%bucketCount] = start
+		if b%halfBuckets == 0 {
+			w.latency[b/halfBuckets%2].clear()
+		}
+	}
+	for t := range w.stripes.All() {
+		t.passedBefore.Store(t.passed.Load())
+	}
+	w.bucketEnd.Store((current + 1) * int64(bucketWidth))
+}
+
+// newest returns the number of the newest bucket, or -1 before the first call.
+func (w *Window) newest() int64 { return bucketOf(time.Duration(w.bucketEnd.Load())) - 1 }
+
+// totals adds up the stripes. Exits are read last, so that calls made meanwhile
+// cannot make InFlight exceed a concurrency limit.
+func (w *Window) totals() (s Snapshot) {
+	for t := range w.stripes.All() {
+		s.Failed += t.failed.Load()
+	}
+	for t := range w.stripes.All() {
+		s.Passed += t.passed.Load()
+		s.Blocked += t.blocked.Load()
+	}
+	s.InFlight = s.Passed
+	for t := range w.stripes.All() {
+		s.InFlight -= t.exited.Load()
+	}
+	s.InFlight = max(s.InFlight, 0)
+	return s
+}
+
+func bucketOf(t time.Duration) int64 { return int64(t / bucketWidth) }
+
+func markOf(s Snapshot) mark { return mark{uint32(s.Passed), uint32(s.Blocked), uint32(s.Failed)} }
