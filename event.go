@@ -1,0 +1,48 @@
+package spillway
+
+import (
+	"time"
+
+	"github.com/spillway-go/spillway/degrade"
+)
+
+// An EventKind says what happened.
+type EventKind string
+
+// The kinds of event. Each is also the message under which it is logged.
+const (
+	// RulesApplied: a source's rules are in force. The event has Source,
+	// Version, Added, Changed and Removed.
+	RulesApplied EventKind = "rules applied"
+	// RulesRefused: a document is bad or a source cannot be read, and the last
+	// good rules stay in force. The event has Source and Err.
+	RulesRefused EventKind = "rules refused"
+	// RuleRestarted: a rule's kind, algorithm or period changed, so it counts
+	// afresh. The event has Source, Resource and Rule.
+	RuleRestarted EventKind = "rule restarted"
+	// BreakerChanged: a breaker changed state. The event has Resource, Rule, From
+	// and To, and OpenFor if it opened.
+	BreakerChanged EventKind = "breaker changed"
+	// TableFull: new resources have started to be counted under [OtherResources].
+	TableFull EventKind = "resource table full"
+)
+
+// An Event is something that an operator may want to know of. Which fields are
+// set depends on its Kind.
+type Event struct {
+	Kind EventKind
+
+	// Source and Version are as in [SourceStatus].
+	Source, Version string
+	// Added, Changed and Removed count rules.
+	Added, Changed, Removed int
+	// Err is why rules were refused.
+	Err error
+
+	// Resource and Rule name the rule concerned.
+	Resource, Rule string
+	// From and To are a breaker's states.
+	From, To degrade.State
+	// OpenFor is how long the breaker will stay open.
+	OpenFor time.Duration
+}

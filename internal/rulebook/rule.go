@@ -1,0 +1,118 @@
+package rulebook
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spillway-go/spillway/internal/pattern"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// A Rule is a valid rule of any kind, with its defaults filled in. It is never
+// modified.
+type Rule struct {
+	// Source and Document say where the rule came from.
+	Source, Document string
+	// Resource is the name that it applies to.
+	Resource string
+	// GivenName is the name written in the rule, if any.
+	GivenName string
+	// One of Flow and Degrade is set.
+	Flow    *rules.Flow
+	Degrade *rules.Degrade
+
+	content string // equal for rules that mean the same
+	shape   shape
+}
+
+// A kind is the sort of slot that a rule needs. Kinds stand in a chain in this
+// order: concurrency before rates, because its permits are the cheaper to give back.
+type kind uint8
+
+const (
+	kindSwitch kind = iota
+	kindBreaker
+	kindConcurrency
+	kindRate
+)
+
+// A shape is what must stay the same for a rule's state to keep its meaning.
+type shape struct {
+	kind      kind
+	period    time.Duration
+	algorithm rules.Algorithm
+}
+
+// FromSet copies the rules out of a valid set.
+func FromSet(source, document string, set rules.Set) []*Rule {
+	list := make([]*Rule, 0, len(set.Flow)+len(set.Degrade))
+	add := func(r *Rule, resource, name string) {
+		r.Source, r.Document, r.GivenName = source, document, name
+		r.Resource, _ = pattern.Literal(resource)
+		list = append(list, r)
+	}
+	for _, f := range set.Flow {
+		f = f.WithDefaults()
+		s := shape{kind: kindConcurrency}
+		if f.Limit.Grade() == rules.GradeRate {
+			s = shape{kindRate, f.Limit.Period(), f.Algorithm}
+		}
+		add(&Rule{Flow: &f, content: f.String(), shape: s}, f.Resource, f.Name)
+	}
+	for _, d := range set.Degrade {
+		d = d.WithDefaults()
+		s := shape{kind: kindSwitch}
+		if d.HasTrigger() {
+			s.kind = kindBreaker
+		}
+		add(&Rule{Degrade: &d, content: d.String(), shape: s}, d.Resource, d.Name)
+	}
+	return list
+}
+
+// same reports whether two rules differ in nothing, not even their origin.
+func same(a, b *Rule) bool {
+	return a == b || a.content == b.content && a.GivenName == b.GivenName &&
+		a.Source == b.Source && a.Document == b.Document
+}
+
+// compare orders a resource's rules as its chain does. Only what they say counts,
+// so moving a rule within a document changes nothing. The rule that would block
+// for longest comes first, which makes its RetryAfter the one that callers see.
+func compare(a, b *Rule) int {
+	return cmp.Or(
+		cmp.Compare(a.stage(), b.stage()),
+		cmp.Compare(b.shape.period, a.shape.period),
+		slices.Compare(a.limits(), b.limits()),
+		strings.Compare(a.content, b.content),
+		strings.Compare(a.GivenName, b.GivenName),
+		strings.Compare(a.Source, b.Source),
+		strings.Compare(a.Document, b.Document),
+	)
+}
+
+// stage orders rules by kind, and within degrade and flow puts first those that
+// block everything.
+func (r *Rule) stage() int {
+	switch {
+	case r.Degrade != nil && r.Degrade.SwitchedOff:
+		return 2 * int(kindSwitch)
+	case r.Flow != nil && r.Flow.Limit.Permits() == 0:
+		return 2 * int(kindConcurrency)
+	}
+	return 2*int(r.shape.kind) + 1
+}
+
+// limits returns the numbers by which rules of one kind are ranked.
+func (r *Rule) limits() []float64 {
+	if d := r.Degrade; d != nil {
+		return []float64{d.ErrorRatio, float64(d.ErrorCount), float64(d.ConsecutiveErrors), d.SlowRatio, -float64(d.OpenFor)}
+	}
+	burst, _ := r.Flow.Limit.Burst()
+	return []float64{r.Flow.Limit.Permits(), burst}
+}
+
+// inert reports whether the rule is an off switch that is not in use.
+func (r *Rule) inert() bool { return r.shape.kind == kindSwitch && !r.Degrade.SwitchedOff }

@@ -1,0 +1,112 @@
+package spillway
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spillway-go/spillway/internal/ledger"
+	"github.com/spillway-go/spillway/internal/rulebook"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// loadSource is the source and document of the rules given to Load.
+const loadSource = "Load"
+
+// Load replaces the rules given by the last Load, as one step. It keeps a copy,
+// and does not touch the rules of watched sources. If any rule is unusable, Load
+// changes nothing and says why.
+//
+// Used permits, calls in flight and open breakers carry over to the new version
+// of each rule.
+func (g *Guard) Load(set rules.Set) error {
+	document := &ledger.Document{Name: loadSource, Err: set.Validate()}
+	if document.Err == nil {
+		document.Rules = rulebook.FromSet(loadSource, loadSource, set)
+	}
+
+	g.mu.Lock()
+	f := g.loaded
+	loads, _ := strconv.Atoi(f.status.Version)
+	document.Version = strconv.Itoa(loads + 1)
+	f.failure = g.ledger.OfferWhole(&f.account, []*ledger.Document{document})
+	f.status.Err = nil // each refused Load is news, even for the same reason
+	err, events := f.failure, g.enforce(f)
+	g.mu.Unlock()
+
+	g.reporter.report(events...)
+	return err
+}
+
+// A feed is the Guard's record of one source. The Guard's lock protects it.
+type feed struct {
+	name    string
+	account ledger.Account
+	failure error // the trouble with the source as a whole, if any
+
+	enforced []*ledger.Document // what the status describes
+	status   SourceStatus
+}
+
+// enforce puts the ledger's rules in force after news from one feed, and returns
+// the events to report once the lock is released.
+func (g *Guard) enforce(from *feed) (events []Event) {
+	if !slices.Contains(g.feeds, from) {
+		g.feeds = append(g.feeds, from)
+	}
+	var diff rulebook.Diff
+	if slices.ContainsFunc(g.feeds, (*feed).outdated) {
+		diff = g.book.Replace(g.ledger.Rules())
+	}
+
+	events = from.refresh(events, diff)
+	for _, f := range g.feeds {
+		events = f.refresh(events, rulebook.Diff{})
+	}
+	for _, a := range diff.Restarted {
+		events = append(events, Event{Kind: RuleRestarted, Source: a.Source, Resource: a.Resource, Rule: a.Name})
+	}
+	return events
+}
+
+func (f *feed) outdated() bool { return !slices.Equal(f.enforced, f.account.InForce()) }
+
+// refresh brings the feed's status up to date, and appends what has changed.
+func (f *feed) refresh(events []Event, diff rulebook.Diff) []Event {
+	before, err := f.status.Err, cmp.Or(f.failure, f.account.Err())
+	f.status.Name, f.status.Err = f.name, err
+
+	if recovered := before != nil && err == nil; recovered || f.outdated() {
+		f.enforced = f.account.InForce()
+		f.status.Version, f.status.Applied = versionOf(f.enforced), time.Now()
+		events = append(events, Event{
+			Kind: RulesApplied, Source: f.name, Version: f.status.Version,
+			Added: diff.Added, Changed: diff.Changed, Removed: diff.Removed,
+		})
+	}
+	if err != nil && (before == nil || before.Error() != err.Error()) {
+		events = append(events, Event{Kind: RulesRefused, Source: f.name, Err: err})
+	}
+	return events
+}
+
+func versionOf(documents []*ledger.Document) string {
+	if len(documents) == 1 {
+		return documents[0].Version
+	}
+	var all []byte
+	for _, d := range documents {
+		all = append(all, d.Version...)
+	}
+	return digest(all)
+}
+
+// digest returns the start of data's SHA-256, so that operators can compare a
+// version with the output of sha256sum.
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:8])
+}

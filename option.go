@@ -1,0 +1,67 @@
+package spillway
+
+import (
+	"context"
+
+	"go.uber.org/zap"
+
+	"github.com/spillway-go/spillway/entry"
+)
+
+const defaultMaxResources = 10_000
+
+// An Option configures a [Guard].
+type Option func(*settings)
+
+type settings struct {
+	logger       *zap.Logger
+	slots        []entry.Slot
+	maxResources int
+	onBlock      []func(context.Context, *entry.BlockError)
+	onEvent      []func(Event)
+}
+
+// WithLogger sets where the Guard logs. Without it, warnings and errors go to
+// standard error.
+func WithLogger(logger *zap.Logger) Option {
+	return func(s *settings) { s.logger = logger }
+}
+
+// WithSlot adds a slot to the end of every resource's chain, after the rules
+// and after the slots added before it.
+func WithSlot(slot entry.Slot) Option {
+	return func(s *settings) {
+		if slot != nil {
+			s.slots = append(s.slots, slot)
+		}
+	}
+}
+
+// WithMaxResources sets how many resources that no rule names have statistics
+// of their own. The default is 10,000. Idle ones make room for new ones; when
+// none is idle, new ones are counted together under [OtherResources].
+func WithMaxResources(n int) Option {
+	return func(s *settings) { s.maxResources = n }
+}
+
+// OnBlock adds a function that is told of each blocked call, on that call's
+// goroutine and before Entry returns. It may use the Guard.
+func OnBlock(f func(ctx context.Context, block *entry.BlockError)) Option {
+	return func(s *settings) {
+		if f != nil {
+			s.onBlock = append(s.onBlock, f)
+		}
+	}
+}
+
+// OnEvent adds a function that is told of each [Event]. It may use the Guard,
+// and must be safe for concurrent use, though the changes of one breaker arrive
+// in order and one at a time. It holds up the call or the reload that caused the
+// event. If it panics, that is logged.
+func OnEvent(f func(Event)) Option {
+	return func(s *settings) {
+		if f != nil {
+			s.onEvent = append(s.onEvent, f)
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package spillway
+
+import (
+	"context"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/spillway-go/spillway/degrade"
+	"github.com/spillway-go/spillway/entry"
+)
+
+// summaryEvery is the least time between two log lines about blocked calls.
+const summaryEvery = 10 * time.Second
+
+// A reporter tells the log and the listeners. No lock may be held around it.
+type reporter struct {
+	logger      *zap.Logger
+	onBlock     []func(context.Context, *entry.BlockError)
+	onEvent     []func(Event)
+	nextSummary atomic.Int64
+}
+
+func newReporter(s settings) *reporter {
+	logger := s.logger
+	if logger == nil {
+		encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
+		logger = zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), zap.WarnLevel))
+	}
+	return &reporter{logger: logger.Named("spillway"), onBlock: s.onBlock, onEvent: s.onEvent}
+}
+
+func (r *reporter) blocked(ctx context.Context, block *entry.BlockError, chain *entry.Chain, now time.Duration) {
+	if next := r.nextSummary.Load(); int64(now) >= next && r.nextSummary.CompareAndSwap(next, int64(now+summaryEvery)) {
+		stats := chain.Stats().Snapshot(now)
+		r.logger.Info("calls blocked",
+			zap.String("resource", block.Resource), zap.String("rule", block.Rule), zap.String("reason", string(block.Reason)),
+			zap.Int64("blocked", stats.Blocked), zap.Float64("blocked_per_second", stats.BlockedPerSecond))
+	}
+	for _, f := range r.onBlock {
+		f(ctx, block)
+	}
+}
+
+func (r *reporter) breakerChanged(c degrade.Change) {
+	r.report(Event{Kind: BreakerChanged, Resource: c.Resource, Rule: c.Rule, From: c.From, To: c.To, OpenFor: c.OpenFor})
+}
+
+func (r *reporter) report(events ...Event) {
+	r.log(events)
+	r.notify(events)
+}
+
+func (r *reporter) log(events []Event) {
+	for _, e := range events {
+		message := string(e.Kind)
+		source, resource, rule := zap.String("source", e.Source), zap.String("resource", e.Resource), zap.String("rule", e.Rule)
+		switch e.Kind {
+		case RulesApplied:
+			r.logger.Info(message, source, zap.String("version", e.Version),
+				zap.Int("added", e.Added), zap.Int("changed", e.Changed), zap.Int("removed", e.Removed))
+		case RulesRefused:
+			r.logger.Error(message, source, zap.Error(e.Err))
+		case RuleRestarted:
+			r.logger.Warn(message, source, resource, rule)
+		case BreakerChanged:
+			from, to := zap.Stringer("from", e.From), zap.Stringer("to", e.To)
+			if e.To == degrade.Open {
+				r.logger.Warn(message, resource, rule, from, to, zap.Duration("open_for", e.OpenFor))
+			} else {
+				r.logger.Info(message, resource, rule, from, to)
+			}
+		case TableFull:
+			r.logger.Warn(message, zap.String("counted_as", OtherResources))
+		}
+	}
+}
+
+func (r *reporter) notify(events []Event) {
+	for _, e := range events {
+		for _, f := range r.onEvent {
+			r.tell(f, e)
+		}
+	}
+}
+
+// tell contains a listener's panic, which would otherwise hit whichever call
+// happened to cause the event.
+func (r *reporter) tell(listener func(Event), e Event) {
+	defer func() {
+		if p := recover(); p != nil {
+			r.logger.Error("event listener panicked",
+				zap.String("event", string(e.Kind)), zap.Any("panic", p), zap.Stack("stack"))
+		}
+	}()
+	listener(e)
+}

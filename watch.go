@@ -1,0 +1,217 @@
+package spillway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/spillway-go/spillway/datasource"
+	"github.com/spillway-go/spillway/internal/ledger"
+	"github.com/spillway-go/spillway/internal/rulebook"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// firstRulesWithin bounds Watch when its context has no deadline.
+const firstRulesWithin = 5 * time.Second
+
+// ErrClosed is the error of [Guard.Watch] on a Guard that has been closed.
+var ErrClosed = errors.New("the guard is closed")
+
+// Watch puts a source's rules in force and follows their changes until
+// [Guard.Close]. The rules of all sources, and of [Guard.Load], hold together.
+//
+// Watch returns once the first rules are in force. ctx bounds only that wait,
+// which is five seconds if ctx has no deadline. If the source cannot be read or
+// any of its documents is bad, Watch changes nothing and says why.
+//
+// Later, a bad document keeps its last good rules in force. Its error is logged,
+// sent to [OnEvent] and shown by [Guard.Sources].
+func (g *Guard) Watch(ctx context.Context, source datasource.Source) error {
+	if _, ok := ctx.Deadline(); !ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, firstRulesWithin)
+		defer cancel()
+	}
+	w := &watcher{guard: g, feed: &feed{name: source.Name()}, started: make(chan struct{})}
+	w.ctx, w.stop = context.WithCancel(g.life)
+	if err := w.start(ctx, source); err != nil {
+		w.stop()
+		return fmt.Errorf("spillway: watch %s: %w", w.feed.name, err)
+	}
+	return nil
+}
+
+// A watcher runs one source.
+type watcher struct {
+	guard *Guard
+	feed  *feed
+	ctx   context.Context
+	stop  context.CancelFunc
+
+	// The Guard's lock protects the outcome of the start, so that the first
+	// delivery and a timeout cannot both decide it.
+	started     chan struct{} // closed once it is decided
+	startErr    error
+	startEvents []Event
+
+	mu     sync.Mutex // held for a delivery
+	parsed map[string]*ledger.Document
+}
+
+func (w *watcher) start(ctx context.Context, source datasource.Source) error {
+	g := w.guard
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	g.mu.Lock()
+	if g.life.Err() == nil {
+		g.watchers.Go(func() { w.run(source) })
+	}
+	g.mu.Unlock()
+
+	err := ErrClosed
+	select {
+	case <-w.started:
+	case <-w.ctx.Done():
+	case <-ctx.Done():
+		err = fmt.Errorf("no rules arrived: %w", ctx.Err())
+	}
+	g.mu.Lock()
+	w.decideStart(err)
+	g.mu.Unlock()
+
+	g.reporter.report(w.startEvents...)
+	return w.startErr
+}
+
+func (w *watcher) starting() bool {
+	select {
+	case <-w.started:
+		return false
+	default:
+		return true
+	}
+}
+
+func (w *watcher) decideStart(err error) {
+	if w.starting() {
+		if w.startErr = err; err != nil {
+			w.stop()
+		}
+		close(w.started)
+	}
+}
+
+func (w *watcher) run(source datasource.Source) {
+	defer w.stop()
+	if err := source.Run(w.ctx, w.deliver); err != nil {
+		w.deliver(datasource.Update{Err: fmt.Errorf("the source has stopped: %w", err)})
+	}
+	if w.ctx.Err() == nil {
+		w.guard.mu.Lock()
+		w.decideStart(errors.New("the source has stopped without delivering any rules"))
+		w.guard.mu.Unlock()
+	}
+}
+
+func (w *watcher) deliver(u datasource.Update) map[string]error {
+	w.mu.Lock()
+	documents, failure := w.parse(u)
+	events, refused := w.apply(documents, failure)
+	w.mu.Unlock()
+
+	w.guard.reporter.log(events)
+	if len(events) > 0 {
+		// Close waits for this goroutine, and a listener may call Close.
+		told := make(chan struct{})
+		go func() {
+			defer close(told)
+			w.guard.reporter.notify(events)
+		}()
+		select {
+		case <-told:
+		case <-w.ctx.Done():
+		}
+	}
+	return refused
+}
+
+func (w *watcher) apply(documents []*ledger.Document, failure error) (events []Event, refused map[string]error) {
+	g, f := w.guard, w.feed
+	g.mu.Lock()
+	defer g.mu.Unlock()
+
+	switch {
+	case w.ctx.Err() != nil:
+		failure = w.ctx.Err()
+	case w.starting():
+		if failure == nil {
+			failure = g.ledger.OfferWhole(&f.account, documents)
+		}
+		if failure == nil {
+			w.startEvents = g.enforce(f)
+		}
+		w.decideStart(failure)
+	default:
+		if f.failure = failure; failure == nil {
+			g.ledger.Offer(&f.account, documents)
+		}
+		events = g.enforce(f)
+	}
+
+	refused = f.account.Refused()
+	if failure != nil {
+		refused = make(map[string]error)
+		for _, d := range documents {
+			refused[d.Name] = failure
+		}
+	}
+	return events, refused
+}
+
+// parse reads the documents of an update, or says what is wrong with it as a whole.
+func (w *watcher) parse(u datasource.Update) ([]*ledger.Document, error) {
+	if u.Err != nil {
+		return nil, u.Err
+	}
+	if len(u.Documents) == 0 {
+		return nil, errors.New("the source has no rule document")
+	}
+	documents := make([]*ledger.Document, len(u.Documents))
+	parsed := make(map[string]*ledger.Document, len(u.Documents))
+	for i, d := range u.Documents {
+		if parsed[d.Name] != nil {
+			return nil, fmt.Errorf("the source has two documents named %q", d.Name)
+		}
+		documents[i] = w.parseDocument(d)
+		parsed[d.Name] = documents[i]
+	}
+	w.parsed = parsed
+	return documents, nil
+}
+
+func (w *watcher) parseDocument(d datasource.Document) *ledger.Document {
+	if d.Err != nil {
+		return &ledger.Document{Name: d.Name, Err: d.Err}
+	}
+	version := digest(d.Data)
+	if last := w.parsed[d.Name]; last != nil && last.Version == version {
+		return last
+	}
+
+	var set rules.Set
+	var err error
+	if d.Parse == nil {
+		set, err = rules.Parser{File: d.Name}.Parse(d.Data)
+	} else if set, err = d.Parse(d.Data); err == nil {
+		if err = set.Validate(); err != nil {
+			err = fmt.Errorf("%s: %w", d.Name, err)
+		}
+	}
+	if err != nil {
+		return &ledger.Document{Name: d.Name, Version: version, Err: err}
+	}
+	return &ledger.Document{Name: d.Name, Version: version, Rules: rulebook.FromSet(w.feed.name, d.Name, set)}
+}
