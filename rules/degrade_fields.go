@@ -61,7 +61,7 @@ func crossCheckDegrade(rule *Degrade, d *draft) {
 	if d.lacks(trigger) {
 		const triggers = "error_ratio, error_count, consecutive_errors or slow_ratio"
 		if d.lacks(action) {
-			d.refuse("", "has no trigger; add "+triggers+", or switched_off")
+			d.refuse("", "has no trigger; add "+triggers+", or else switched_off")
 			return
 		}
 		for field := range d.given(tuning) {

@@ -20,3 +20,5 @@
 // Both pass the same checks. Nothing is dropped or guessed: a set with a fault
 // is refused whole, by an [*Error] that lists every fault with its fix.
 package rules
+
+//go:generate go test -run TestSchemaIsCurrent -update

@@ -98,11 +98,14 @@ func (d *draft) suggest(e doctree.Entry) string {
 	if e.Value.Kind == doctree.Null && strings.IndexFunc(key, unicode.IsDigit) == 0 {
 		return "a comma ends a value here, so write a thousand as 1000 and a half as 0.5"
 	}
-	if name, _, ok := strings.Cut(key, ":"); ok && d.excuse(indexWord(d.names, name)) {
-		return "put a space after the colon"
-	}
 	if strings.Contains(key, "\u00a0") {
 		return "replace the no-break spaces (U+00A0) with plain ones"
+	}
+	if strings.HasPrefix(key, "//") || strings.HasPrefix(key, "/*") {
+		return "comments start with #, not with // or /*"
+	}
+	if name, _, ok := strings.Cut(key, ":"); ok && d.excuse(indexWord(d.names, name)) {
+		return "put a space after the colon"
 	}
 	for _, s := range sections {
 		if indexWord(s.keys().names, key) >= 0 {
@@ -116,7 +119,7 @@ func (d *draft) suggest(e doctree.Entry) string {
 		return fmt.Sprintf("did you mean %q?", d.names[i])
 	}
 	if isSentinelField(key) {
-		return "that is Sentinel's, and here the fields are " + orList(d.names)
+		return "that is one of Sentinel's, so use " + orList(d.names)
 	}
 	return "use " + orList(d.names)
 }

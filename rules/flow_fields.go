@@ -50,10 +50,13 @@ func (l Limit) isQPS() bool { return l.grade == GradeRate && l.period == time.Se
 func qpsType() valueType[float64] {
 	t := permitsType
 	t.parse = func(text string) (float64, error) {
-		if strings.Contains(text, "/") {
-			return 0, errors.New("is not a plain number; write the field as rate to give a period")
+		n, err := unit.ParseNumber(text)
+		if err != nil {
+			if _, notRate := unit.ParseRate(text); notRate == nil {
+				return 0, errors.New("has a period; call the field rate, or write a plain number")
+			}
 		}
-		return unit.ParseNumber(text)
+		return n, err
 	}
 	t.check = func(n float64) error { return checkPermitsIn(time.Second, n) }
 	return t

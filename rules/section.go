@@ -128,7 +128,7 @@ func checkIdentity(d *draft, name string) {
 	if first.Line != 0 {
 		other = "the rule at " + first.String()
 	}
-	d.refuse("name", doctree.Quote(name)+" is already the name of "+other+"; give each rule its own")
+	d.refuse("name", doctree.Quote(name)+" is also the name of "+other+"; give each rule its own")
 }
 
 func (t *table[R]) write(s *Set) doctree.Node {

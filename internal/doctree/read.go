@@ -51,7 +51,7 @@ func Read(text string) (*Node, error) {
 	if _, isSyntax := errors.AsType[*Error](err); isSyntax && strings.HasPrefix(strings.TrimSpace(start), `"`) {
 		// Only Unmarshal says where the JSON goes wrong.
 		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(struct{}))); ok {
-			return nil, errorAt(text, int(syntax.Offset)-1, "not valid JSON: "+syntax.Error())
+			return nil, errorAt(text, int(syntax.Offset)-1, "not valid JSON: "+syntax.Error()+"; check the commas, quotes and brackets up to here, and remove any comment")
 		}
 	}
 	return root, err

@@ -26,10 +26,12 @@ func explain(text string, err error) error {
 	}
 	content := lineOf(text, line)
 	indent := content[:len(content)-len(strings.TrimLeft(content, " \t"))]
+	// The parser often notices a mistake only on the line after it.
+	fix := likelyFix(problem, indent, clip(lineOf(text, line-1), 200)+clip(content, 200))
 	return &Error{
 		Line:    int32(line),
 		Column:  int32(len(indent) + 1),
-		Message: "not valid YAML " + where + ": " + clip(problem, 100) + "; " + likelyFix(problem, indent, content),
+		Message: "not valid YAML " + where + ": " + clip(problem, 100) + "; " + fix,
 	}
 }
 
@@ -52,12 +54,22 @@ func lineOf(text string, number int) string {
 	return ""
 }
 
-func likelyFix(problem, indent, line string) string {
+func hasSlashComment(text string) bool {
+	return slices.ContainsFunc(strings.Fields(text), func(word string) bool {
+		return strings.HasPrefix(word, "//") || word == "/*"
+	})
+}
+
+func likelyFix(problem, indent, nearby string) string {
 	switch {
-	case strings.Contains(indent, "\t"), strings.Contains(problem, "tab character"), strings.Contains(line, "-\t"):
+	case strings.Contains(indent, "\t"), strings.Contains(problem, "tab character"), strings.Contains(nearby, "-\t"):
 		return "indent with spaces, not tabs"
-	case strings.Contains(line, "\u00a0"):
+	case strings.Contains(nearby, "\u00a0"):
 		return "replace the no-break spaces (U+00A0) with plain ones"
+	case strings.Contains(nearby, "```"):
+		return "remove the Markdown code fence"
+	case hasSlashComment(nearby):
+		return "comments start with #, not with // or /*"
 	case strings.Contains(problem, "unknown anchor"), strings.Contains(problem, "alphabetic or numeric"):
 		return "quote a value that starts with * or &, and define an anchor before its alias"
 	case strings.Contains(problem, "escape"):

@@ -1,0 +1,194 @@
+package rules
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"testing"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"go.yaml.in/yaml/v3"
+)
+
+// The schema is generated here, where it can see the field tables without
+// adding its library to programs that import this package.
+
+const schemaFile = "../rules.schema.json"
+
+var update = flag.Bool("update", false, "rewrite "+schemaFile)
+
+func documentSchema() *jsonschema.Schema {
+	schema := objectSchema()
+	schema.Schema = "http://json-schema.org/draft-07/schema#"
+	schema.Title = "Spillway rules"
+	schema.Description = "A rule document in its usual spelling. spillway check has the last word."
+	addProperty(schema, "version", &jsonschema.Schema{Description: "The version of this format.", Enum: []any{1}})
+
+	flow := ruleSchema(flowSection)
+	flow.OneOf = requireEach(flowSection.vocabulary.withRole(grade))
+	flow.DependencySchemas = map[string]*jsonschema.Schema{
+		"concurrency": {Not: &jsonschema.Schema{AnyOf: requireEach(flowSection.vocabulary.withRole(tuning))}},
+	}
+	addProperty(schema, "flow", listSchema("Limits on the rate or the concurrency of resources.", flow))
+
+	degrade := ruleSchema(degradeSection)
+	keys := degradeSection.keys()
+	degrade.AnyOf = append(requireEach(keys.withRole(trigger)), &jsonschema.Schema{
+		Required: keys.withRole(action),
+		Not:      &jsonschema.Schema{AnyOf: requireEach(keys.withRole(tuning))},
+	})
+	degrade.DependencyStrings = map[string][]string{"slow_ratio": {"slow_after"}, "slow_after": {"slow_ratio"}}
+	addProperty(schema, "degrade", listSchema("Circuit breakers and off switches.", degrade))
+
+	for _, name := range laterSections {
+		addProperty(schema, name, &jsonschema.Schema{
+			Description: "Must be empty: these rules are " + notSupported + ".",
+			Types:       []string{"array", "null"},
+			MaxItems:    new(0),
+		})
+	}
+	for _, name := range schema.PropertyOrder[1:] {
+		schema.AnyOf = append(schema.AnyOf, &jsonschema.Schema{
+			Required:   []string{name},
+			Properties: map[string]*jsonschema.Schema{name: {Type: "array"}},
+		})
+	}
+	return schema
+}
+
+func objectSchema() *jsonschema.Schema {
+	return &jsonschema.Schema{
+		Type:                 "object",
+		Properties:           make(map[string]*jsonschema.Schema),
+		AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
+	}
+}
+
+func addProperty(object *jsonschema.Schema, name string, property *jsonschema.Schema) {
+	object.Properties[name] = property
+	object.PropertyOrder = append(object.PropertyOrder, name)
+}
+
+func listSchema(doc string, rule *jsonschema.Schema) *jsonschema.Schema {
+	return &jsonschema.Schema{Description: doc, Types: []string{"array", "null"}, Items: rule, MaxItems: new(maxRules)}
+}
+
+func requireEach(names []string) (choices []*jsonschema.Schema) {
+	for _, name := range names {
+		choices = append(choices, &jsonschema.Schema{Required: []string{name}})
+	}
+	return choices
+}
+
+func ruleSchema[R any](t *table[R]) *jsonschema.Schema {
+	rule := objectSchema()
+	rule.Required = []string{"resource"}
+	for _, f := range t.fields {
+		property := valueSchema(f.shape)
+		property.Description = f.doc
+		addProperty(rule, f.name, property)
+	}
+	return rule
+}
+
+func valueSchema(s shape) *jsonschema.Schema {
+	const (
+		number   = `[0-9]*\.?[0-9]+`
+		timeUnit = `[a-zµ]+`
+		duration = `(` + number + ` ?` + timeUnit + ` ?)+`
+	)
+	text := func(pattern string) *jsonschema.Schema {
+		return &jsonschema.Schema{Type: "string", Pattern: "^" + pattern + "$", Examples: []any{s.example}}
+	}
+	schema := new(jsonschema.Schema)
+	switch s.form {
+	case formText:
+		schema.Types, schema.MinLength = []string{"string", "number"}, new(1)
+	case formResource:
+		schema.Types, schema.Pattern = []string{"string", "number"}, `^([^*]|\\\*)+$`
+	case formKeyword:
+		for _, word := range s.words {
+			schema.Enum = append(schema.Enum, word)
+		}
+	case formBoolean:
+		schema.Type = "boolean"
+	case formNumber:
+		schema.Type, schema.Minimum, schema.Maximum = "number", &s.min, &s.max
+	case formWhole:
+		schema.Type, schema.Minimum, schema.Maximum = "integer", &s.min, &s.max
+	case formRatio:
+		schema.AnyOf = []*jsonschema.Schema{
+			{Type: "number", ExclusiveMinimum: new(0.0), Maximum: new(1.0)},
+			text(`(100(\.0+)?|[0-9]{1,2}(\.[0-9]+)?) ?%`),
+		}
+	case formDuration:
+		return text(duration)
+	case formRate:
+		return text(number + `r? ?/ ?(` + timeUnit + `|` + duration + `)`)
+	}
+	return schema
+}
+
+func TestSchemaIsCurrent(t *testing.T) {
+	want, err := json.MarshalIndent(documentSchema(), "", "  ")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want = append(want, '\n')
+	if *update {
+		if err := os.WriteFile(schemaFile, want, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, err := os.ReadFile(schemaFile); string(got) != string(want) {
+		t.Errorf("%s is out of date (%v); run go generate ./rules", schemaFile, err)
+	}
+}
+
+func TestSchemaAgreesWithParse(t *testing.T) {
+	schema, err := documentSchema().Resolve(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for document, valid := range map[string]bool{
+		"flow: []": true,
+		"{version: 1, access: [], degrade: null, flow: [{resource: 404, qps: 0.5}]}":                   true,
+		`flow: [{name: n, resource: 'a\*', rate: 3 / minute, burst: 2, algorithm: leaky-bucket}]`:      true,
+		"flow: [{resource: a, rate: 7/1h30m}, {resource: a, concurrency: 0}]":                          true,
+		"degrade: [{resource: a, error_ratio: 7.5%, slow_ratio: 1, slow_after: 1.5s, min_calls: 0}]":   true,
+		"degrade: [{resource: a, switched_off: false}, {resource: a, error_count: 1, open_for: 1d2h}]": true,
+
+		"{}":                                                      false,
+		"flow:":                                                   false,
+		"{flow: [], version: 2}":                                  false,
+		"{flow: [], rules: []}":                                   false,
+		"access: [{resource: a}]":                                 false,
+		"flow: [{qps: 1}]":                                        false,
+		"flow: [{resource: a}]":                                   false,
+		"flow: [{resource: 'a*', qps: 1}]":                        false,
+		"flow: [{resource: a, qps: -1}]":                          false,
+		"flow: [{resource: a, qps: 1, rate: 1/s}]":                false,
+		"flow: [{resource: a, qps: 1, per: ip}]":                  false,
+		"flow: [{resource: a, qps: 1, algorithm: gcra}]":          false,
+		"flow: [{resource: a, rate: 5/60}]":                       false,
+		"flow: [{resource: a, concurrency: 1.5}]":                 false,
+		"flow: [{resource: a, concurrency: 1, burst: 1}]":         false,
+		"degrade: [{resource: a}]":                                false,
+		"degrade: [{resource: a, error_ratio: 50}]":               false,
+		"degrade: [{resource: a, error_ratio: 150%}]":             false,
+		"degrade: [{resource: a, slow_ratio: 5%}]":                false,
+		"degrade: [{resource: a, error_count: 1, window: 5}]":     false,
+		"degrade: [{resource: a, switched_off: true, probes: 1}]": false,
+	} {
+		var instance any
+		if err := yaml.Unmarshal([]byte(document), &instance); err != nil {
+			t.Fatal(err)
+		}
+		if err := schema.Validate(instance); (err == nil) != valid {
+			t.Errorf("%s: the schema says %v, want valid = %v", document, err, valid)
+		}
+		if _, err := Parse([]byte(document)); (err == nil) != valid {
+			t.Errorf("%s: Parse says %v, want valid = %v", document, err, valid)
+		}
+	}
+}
