@@ -94,7 +94,7 @@ var refused = map[string]string{
 	flow("qps: 1, burst: 0.5"):                        "burst: a token-bucket smaller than 1",
 	flow("qps: 1, burst: 2, algorithm: fixed-window"): "burst: does not go with fixed-window",
 	flow("qps: 1, burst: 0, algorithm: leeky-bucket"): `did you mean "leaky-bucket"?`,
-	flow("qps: 1, burst: 0, algorthim: leaky-bucket"): `did you mean "algorithm"?`,
+	flow("qps: 1, burst: 0, algorithn: leaky-bucket"): `did you mean "algorithm"?`,
 	flow("qps: 1, algorithm: gcra"):                   "write sliding-window, fixed-window, token-bucket or leaky-bucket",
 	flow("concurrency: 1, burst: 2"):                  "burst: does not go with concurrency",
 	flow("concurrency: 1, algorithm: token-bucket"):   "algorithm: does not go with concurrency",

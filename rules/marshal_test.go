@@ -134,4 +134,11 @@ func TestUnmarshalInsideAConfig(t *testing.T) {
 		t.Error(err)
 	}
 	checkSet(t, config.Limits, want)
+
+	// Only encoding/json hands a null to the field. Neither clears the rules.
+	checkOneFault(t, json.Unmarshal([]byte(`{"limits": null}`), &config), "no content")
+	if err := yaml.Unmarshal([]byte("limits:"), &config); err != nil {
+		t.Error(err)
+	}
+	checkSet(t, config.Limits, want)
 }

@@ -64,6 +64,7 @@ func TestSyntaxErrors(t *testing.T) {
 		{"```yaml\na: 1\n```\n", "1:1:", "Markdown"},
 		{"{\n  // note\n  \"a\": 1\n}\n", "2:3:", "comments start with #"},
 		{"{\n  \"a\": \"x\"\n  \"b\": 2\n}\n", "3:3:", "not valid JSON"},
+		{"// note\n{\n  \"a\": 1\n}\n", "3:3:", "comments start with #"},
 		{`{"a": [1`, "1:8:", "unexpected end"},
 		{"a: 1\n---\nb: 2\n", "2:1:", "second YAML document"},
 		{"# c\n%TAG ! tag:x,\n---\na: 1\n", "2:1:", "%TAG"},

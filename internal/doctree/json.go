@@ -71,6 +71,10 @@ func (r *jsonReader) items(of Kind) ([]Node, error) {
 		if err != nil {
 			return nil, err
 		}
+		if len(r.open) == cap(r.open) {
+			// Left to append, a long list grows by a quarter and is copied far more often.
+			r.open = slices.Grow(r.open, max(len(r.open), 32))
+		}
 		r.open = append(r.open, item)
 	}
 	r.offset++

@@ -26,12 +26,12 @@ func explain(text string, err error) error {
 	}
 	content := lineOf(text, line)
 	indent := content[:len(content)-len(strings.TrimLeft(content, " \t"))]
-	// The parser often notices a mistake only on the line after it.
-	fix := likelyFix(problem, indent, clip(lineOf(text, line-1), 200)+clip(content, 200))
+	// The parser often notices a mistake only a line or two after it.
+	nearby := clip(lineOf(text, line-2), 200) + clip(lineOf(text, line-1), 200) + clip(content, 200)
 	return &Error{
 		Line:    int32(line),
 		Column:  int32(len(indent) + 1),
-		Message: "not valid YAML " + where + ": " + clip(problem, 100) + "; " + fix,
+		Message: "not valid YAML " + where + ": " + clip(problem, 100) + "; " + likelyFix(problem, indent, nearby),
 	}
 }
 

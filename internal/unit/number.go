@@ -25,7 +25,7 @@ var (
 func ParseNumber(text string) (float64, error) {
 	text = strings.TrimSpace(text)
 	// ParseFloat alone would also take hexadecimal, underscores and NaN.
-	if strings.Trim(text, "0123456789.+-eE") != "" {
+	if strings.ContainsFunc(text, isNotDecimal) {
 		return 0, whyNotNumber(text)
 	}
 	n, err := strconv.ParseFloat(text, 64)
@@ -41,6 +41,10 @@ func ParseNumber(text string) (float64, error) {
 		return 0, errTooSmall
 	}
 	return 0, nil
+}
+
+func isNotDecimal(r rune) bool {
+	return !isDigit(r) && r != '.' && r != '+' && r != '-' && r != 'e' && r != 'E'
 }
 
 func whyNotNumber(text string) error {
