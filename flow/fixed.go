@@ -37,11 +37,8 @@ func (w *fixedWindow) take(now time.Duration, n int64) (entry.Ticket, time.Durat
 	return entry.Ticket(w.end), admitted
 }
 
-func (w *fixedWindow) lend(atLeast int64) (int64, time.Duration) {
-	n := (w.limit - w.total) / 2
-	if n < atLeast {
-		return 0, 0
-	}
+func (w *fixedWindow) lend() (int64, time.Duration) {
+	n := loanSize(w.total, w.limit-w.total)
 	w.total += n
 	return n, w.end
 }

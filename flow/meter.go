@@ -32,10 +32,19 @@ type meter interface {
 // A lender is a meter that can count permits ahead of their use. Buckets cannot:
 // they would refill behind a loan, and then admit more than their burst.
 type lender interface {
-	// lend, straight after a successful take, takes half of the free permits for
-	// use before the returned time, which is also their ticket. It takes none if
-	// that would be fewer than atLeast.
-	lend(atLeast int64) (n int64, until time.Duration)
+	// lend, straight after a successful take, takes a loan for use before the
+	// returned time, which is also its ticket. The loan may be 0.
+	lend() (n int64, until time.Duration)
+}
+
+// loanSize returns how many of the free permits to lend for a span of time that
+// has seen some uses already. A loan pays only if many calls draw on it.
+func loanSize(uses, free int64) int64 {
+	const minUses, minLoan = 8, 1024
+	if uses < minUses || free/2 < minLoan {
+		return 0
+	}
+	return free / 2
 }
 
 // A grant is a take to be undone.

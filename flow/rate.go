@@ -11,17 +11,13 @@ import (
 	"github.com/spillway-go/spillway/rules"
 )
 
-// minLoan is the fewest permits a stripe for which a loan is worth its recall.
-const minLoan = 4
-
 // Rate is the slot that limits the permits used in a period. It is safe for
 // concurrent use.
 //
 // A meter under a lock makes every decision. Two shortcuts repeat what it has
-// decided without the lock: that nothing is free before some time, and, once
-// calls have met on the lock, that permits lent to the stripes may be used.
-// Loans are recalled before the meter is asked again, so they never cause a
-// refusal.
+// decided without the lock: that nothing is free before some time, and, far
+// below a large limit, that permits lent to the stripes may be used. Loans are
+// recalled before the meter is asked again, so they never cause a refusal.
 type Rate struct {
 	fullUntil atomic.Int64 // no permit is free before this time
 	lentUntil atomic.Int64 // the permits in lent may be used before this time
@@ -29,6 +25,7 @@ type Rate struct {
 
 	mu     sync.Mutex
 	meter  meter
+	lender lender        // the meter, if it is one
 	latest time.Duration // the meter's clock: calls may reach the lock out of order
 
 	issuer refusal.Issuer
@@ -38,6 +35,7 @@ type Rate struct {
 // The times of calls count from origin, which places fixed windows.
 func NewRate(resource string, rule rules.Flow, origin time.Time) *Rate {
 	r := &Rate{meter: newMeter(rule.Algorithm, origin)}
+	r.lender, _ = r.meter.(lender)
 	r.Update(resource, rule, 0)
 	return r
 }
@@ -90,20 +88,19 @@ func (r *Rate) Used(now time.Duration) float64 {
 func (r *Rate) Blocked() int64 { return r.issuer.Count() }
 
 func (r *Rate) take(now time.Duration, n int64, lane uint32) (entry.Ticket, time.Duration) {
-	if !r.mu.TryLock() {
-		r.mu.Lock()
-		if _, ok := r.meter.(lender); ok {
-			r.lent.Spread()
-		}
-	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+
 	ticket, admitAt := r.meter.take(r.catchUp(now), n)
 	switch {
+	case admitAt == admitted && r.lender != nil:
+		if loan, until := r.lender.lend(); loan > 0 {
+			r.lent.Deal(lane, loan)
+			r.lentUntil.Store(int64(until))
+		}
 	case admitAt != admitted && n == 1:
 		r.fullUntil.Store(int64(admitAt))
-	case admitAt == admitted && r.lent.Lanes() > 1:
-		r.lend(lane)
 	}
-	r.mu.Unlock()
 	return ticket, admitAt
 }
 
@@ -116,23 +113,12 @@ func (r *Rate) giveBack(g grant) {
 	}
 }
 
-// catchUp brings the meter up to date, and returns the time to hand to it.
+// catchUp recalls any loan, and returns the time to hand to the meter.
 func (r *Rate) catchUp(now time.Duration) time.Duration {
-	if r.lentUntil.Load() != 0 {
-		r.recall()
+	if until := r.lentUntil.Load(); until != 0 {
+		r.lentUntil.Store(0)
+		r.meter.giveBack(grant{ticket: entry.Ticket(until), permits: r.lent.Drain()})
 	}
 	r.latest = max(r.latest, now)
 	return r.latest
-}
-
-func (r *Rate) lend(lane uint32) {
-	if n, until := r.meter.(lender).lend(minLoan * int64(r.lent.Lanes())); n > 0 {
-		r.lent.Deal(lane, n)
-		r.lentUntil.Store(int64(until))
-	}
-}
-
-func (r *Rate) recall() {
-	until := r.lentUntil.Swap(0)
-	r.meter.giveBack(grant{ticket: entry.Ticket(until), permits: r.lent.Drain()})
 }

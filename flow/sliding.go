@@ -57,9 +57,9 @@ func (w *slidingWindow) take(now time.Duration, n int64) (entry.Ticket, time.Dur
 	return entry.Ticket(w.charge(now, n)), admitted
 }
 
-func (w *slidingWindow) lend(atLeast int64) (int64, time.Duration) {
-	n := (w.limit - w.total) / 2
-	if n < atLeast || w.slice == 0 || w.sliceEnd == 0 {
+func (w *slidingWindow) lend() (int64, time.Duration) {
+	n := loanSize(w.log.Last().permits, w.limit-w.total)
+	if n == 0 || w.slice == 0 || w.sliceEnd == 0 {
 		return 0, 0
 	}
 	return n, w.charge(w.sliceEnd, n)

@@ -38,7 +38,7 @@ type Config struct {
 type Registry struct {
 	config Config
 	seed   maphash.Seed
-	known  sync.Map // name, or the hash of a long name, to *resource
+	known  table
 	shared *entry.Chain
 
 	restUntil atomic.Int64 // before this time, new names share without looking for room
@@ -52,7 +52,8 @@ type Registry struct {
 
 type resource struct {
 	chain *entry.Chain
-	key   any           // in known
+	hash  uint64
+	name  string        // empty for a long name, which is known by its hash alone
 	index int           // in unpinned, or pinned
 	added time.Duration // when a call added it
 }
@@ -61,7 +62,9 @@ const pinned = -1
 
 // New returns an empty registry.
 func New(config Config) *Registry {
-	return &Registry{config: config, seed: maphash.MakeSeed(), shared: config.NewChain()}
+	r := &Registry{config: config, seed: maphash.MakeSeed(), shared: config.NewChain()}
+	r.known.init()
+	return r
 }
 
 // Shared returns the chain of the resources for which there was no room.
@@ -69,7 +72,7 @@ func (r *Registry) Shared() *entry.Chain { return r.shared }
 
 // Find returns a resource's own chain, or nil if it has none.
 func (r *Registry) Find(name string) *entry.Chain {
-	if res := r.find(name); res != nil {
+	if res := r.known.find(maphash.String(r.seed, name), name); res != nil {
 		return res.chain
 	}
 	return nil
@@ -107,7 +110,7 @@ func (r *Registry) Unpin(name string) {
 	if res := r.find(name); len(r.unpinned) < r.config.Capacity {
 		r.list(res)
 	} else {
-		r.known.Delete(res.key)
+		r.known.remove(res)
 	}
 }
 
@@ -122,25 +125,16 @@ func (r *Registry) Shorten(name string) string {
 }
 
 func (r *Registry) find(name string) *resource {
-	var found any
-	if len(name) <= maxName {
-		found, _ = r.known.Load(name)
-	} else {
-		found, _ = r.known.Load(maphash.String(r.seed, name))
-	}
-	res, _ := found.(*resource)
-	return res
+	return r.known.find(maphash.String(r.seed, name), name)
 }
 
 func (r *Registry) create(name string) *resource {
-	res := &resource{chain: r.config.NewChain(), index: pinned}
+	res := &resource{chain: r.config.NewChain(), hash: maphash.String(r.seed, name), index: pinned}
 	if len(name) <= maxName {
 		// The caller's string may be part of a large or reused buffer.
-		res.key = strings.Clone(name)
-	} else {
-		res.key = maphash.String(r.seed, name)
+		res.name = strings.Clone(name)
 	}
-	r.known.Store(res.key, res)
+	r.known.add(res)
 	return res
 }
 
@@ -169,7 +163,7 @@ func (r *Registry) dropIdle(now time.Duration) bool {
 		// One that was added just now looks idle until its first call is counted.
 		if res := r.unpinned[r.hand]; now-res.added > sweepRest && res.chain.Stats().Idle(now) {
 			r.unlist(res)
-			r.known.Delete(res.key)
+			r.known.remove(res)
 			r.busy = 0
 			return true
 		}

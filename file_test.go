@@ -1,0 +1,125 @@
+package spillway_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/datasource/file"
+)
+
+// saveWithin is how soon a saved file is in force.
+const saveWithin = 250 * time.Millisecond
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func write(t *testing.T, path, text string) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(t, os.WriteFile(path, []byte(text), 0o644))
+}
+
+func TestFileSurvivesEveryWayOfSaving(t *testing.T) {
+	for name, save := range map[string]func(r *rig, path, text string){
+		"in place": func(r *rig, path, text string) { write(r.t, path, text) },
+		"by rename": func(r *rig, path, text string) {
+			write(r.t, path+".tmp", text)
+			must(r.t, os.Rename(path+".tmp", path))
+		},
+		"after its folder was deleted": func(r *rig, path, text string) {
+			before := len(r.Rules())
+			must(r.t, os.RemoveAll(filepath.Dir(path)))
+			time.Sleep(8 * time.Second)
+			equal(r.t, "rules while it is missing", len(r.Rules()), before)
+			write(r.t, path, text)
+		},
+		"as a ConfigMap": func(r *rig, path, text string) {
+			dir, version := filepath.Dir(path), fmt.Sprint("..", time.Now().UnixNano())
+			write(r.t, filepath.Join(dir, version, "rules.yaml"), text)
+			must(r.t, os.Symlink(version, filepath.Join(dir, "..tmp")))
+			old, err := os.Readlink(filepath.Join(dir, "..data"))
+			must(r.t, os.Rename(filepath.Join(dir, "..tmp"), filepath.Join(dir, "..data")))
+			if err != nil {
+				must(r.t, os.Symlink("..data/rules.yaml", path))
+			} else {
+				must(r.t, os.RemoveAll(filepath.Join(dir, old)))
+			}
+		},
+	} {
+		for _, watched := range []string{"conf/rules.yaml", "conf"} {
+			bubble(t, name+", watching "+watched, func(t *testing.T) {
+				r, dir := newRig(t, ""), t.TempDir()
+				path := filepath.Join(dir, "conf", "rules.yaml")
+				save(r, path, limitOn("A", 0))
+				must(t, r.Watch(t.Context(), file.New(filepath.Join(dir, watched))))
+				for limit := 1; limit <= 5; limit++ {
+					time.Sleep(time.Second)
+					save(r, path, limitOn("A", limit))
+					time.Sleep(saveWithin)
+					r.admits("A", limit, 10)
+					equal(t, "error", r.Sources()[0].Err, nil)
+				}
+			})
+		}
+	}
+}
+
+func TestHalfWrittenFileIsNotARuleSet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const head, tail = "flow:\n  - {resource: A, ra", "te: 5/h}\n"
+		const added = "  - {resource: B, qps: 1}\n"
+		r, path := newRig(t, ""), filepath.Join(t.TempDir(), "rules.yaml")
+		write(t, path, head+tail)
+		must(t, r.Watch(t.Context(), file.New(path)))
+		r.admits("A", 5, 6)
+		callFor := func(d time.Duration) {
+			for range d / (10 * time.Millisecond) {
+				r.admits("A", 0, 1)
+				time.Sleep(10 * time.Millisecond)
+			}
+		}
+
+		for _, text := range []string{"", head} {
+			write(t, path, text)
+			callFor(3 * time.Second)
+			mentions(t, r.Sources()[0].Err, path)
+		}
+		for range 2 {
+			write(t, path, head+tail+added)
+			callFor(3 * time.Second)
+		}
+		must(t, os.Chmod(path, 0o600))
+		write(t, path, "flow:\n  - {resource: A, rate: 50/h}\n") // parses, but is cut short
+		callFor(900 * time.Millisecond)
+		write(t, path, head+tail+added)
+		callFor(3 * time.Second)
+		equal(t, "reloads", len(r.eventsOf(spillway.RulesApplied))-1, 1)
+
+		write(t, path, "flow: []\n")
+		time.Sleep(time.Second + saveWithin)
+		r.rulesAre()
+	})
+}
+
+func TestRulesUnderAKeyOfTheApplicationsConfig(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, path := newRig(t, ""), filepath.Join(t.TempDir(), "app.yaml")
+		write(t, path, "port: 80\nlimits:\n  "+named("x", "A"))
+		must(t, r.Watch(t.Context(), file.New(path, file.WithKey("limits"))))
+		r.admits("A", 1, 2)
+
+		write(t, path, "port: 81\nlimit:\n  "+named("x", "A"))
+		time.Sleep(saveWithin)
+		mentions(t, r.Sources()[0].Err, path, "limits")
+		r.admits("A", 0, 1)
+	})
+}

@@ -1,0 +1,318 @@
+package spillway_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/degrade"
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/rules"
+)
+
+func TestReloadLeavesUntouchedRulesAsTheyWere(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		set := parse(t, `
+flow: [{resource: A, rate: 10/min}, {resource: C, concurrency: 3}]
+degrade: [{resource: B, error_count: 1, open_for: 30s}]`)
+		r := newRig(t, "")
+		equal(t, "Load", r.Load(set), nil)
+		r.admits("A", 10, 10)
+		r.call("B", errBoom)
+		held := r.hold("C", 3, 3)
+
+		stop := meanwhile(16, func() {
+			for _, resource := range []string{"A", "B", "C"} {
+				if r.call(resource, nil) == nil {
+					t.Errorf("a call to %s passed", resource)
+				}
+			}
+		})
+		for i := range 1000 {
+			slices.Reverse(set.Flow)
+			next := set
+			next.Flow = append(slices.Clone(set.Flow), rules.Flow{Resource: "D", Limit: rules.QPS(float64(i))})
+			equal(t, "Load", r.Load(next), nil)
+		}
+		stop()
+
+		equal(t, "breaker events", len(r.eventsOf(spillway.BreakerChanged)), 1)
+		exitAll(held)
+		r.hold("C", 3, 5)
+	})
+}
+
+func TestReloadKeepsUsedPermits(t *testing.T) {
+	for _, rule := range []string{
+		"rate: %d/min",
+		"rate: %d/min, algorithm: fixed-window",
+		"rate: %d/min, algorithm: token-bucket",
+		"rate: 7/min, algorithm: token-bucket, burst: %d",
+		"concurrency: %d",
+	} {
+		bubble(t, rule, func(t *testing.T) {
+			r := newRig(t, "")
+			for _, step := range []struct{ limit, offered, want int }{
+				{10, 6, 6}, {8, 5, 2}, {3, 5, 0}, {0, 5, 0}, {11, 5, 3},
+				{5000, 100, 100}, {111, 5, 0}, {5000, 6000, 4889},
+			} {
+				r.load(flowRule(fmt.Sprintf(rule, step.limit)))
+				r.hold("A", step.want, step.offered)
+			}
+			equal(t, "restarts", len(r.eventsOf(spillway.RuleRestarted)), 0)
+		})
+	}
+	bubble(t, "a leaky bucket drains at the new rate", func(t *testing.T) {
+		r := newRig(t, flowRule("rate: 1/min, algorithm: leaky-bucket"))
+		r.admits("A", 1, 2)
+		time.Sleep(30 * time.Second)
+		r.load(flowRule("rate: 60/min, algorithm: leaky-bucket"))
+		equal(t, "RetryAfter", r.blocks("A").RetryAfter, 500*time.Millisecond)
+	})
+}
+
+func TestChangingLimitsIsExactUnderContention(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "flow: [{resource: A, qps: 1}, {resource: A, concurrency: 1}]")
+		stop := meanwhile(8, func() { r.call("A", nil) })
+		for i := range 300 {
+			r.load(fmt.Sprintf("flow: [{resource: A, qps: %d}, {resource: A, concurrency: %d}]", 5000-i%2*4000, i%5))
+		}
+		stop()
+		r.load("flow: [{resource: A, qps: 5010}, {resource: A, concurrency: 4}]")
+		exitAll(r.hold("A", 4, 6))
+		r.offer("A", 6000, nil)
+		equal(t, "Passed", r.Stats("A").Passed, 5010)
+	})
+}
+
+func TestConcurrencyAcrossReloads(t *testing.T) {
+	r := newRig(t, "")
+	before := r.hold("A", 5, 5)
+	r.load(flowRule("concurrency: 4"))
+	held := r.hold("A", 4, 6)
+	exitAll(before) // they hold no permit of the new rule
+	r.hold("A", 0, 1)
+
+	r.load(flowRule("concurrency: 2"))
+	exitAll(held[:2])
+	r.hold("A", 0, 1)
+	exitAll(held[2:])
+	r.hold("A", 2, 4)
+	equal(t, "InFlight", r.Stats("A").InFlight, 2)
+}
+
+func TestPairing(t *testing.T) {
+	// Before each reload every rule has blocked a different number of calls,
+	// which shows whose state a new rule has inherited.
+	const before = `flow: [{resource: A, rate: 10/min}, {resource: A, rate: 20/min}, {resource: A, rate: 30/min, name: top}]`
+	for _, c := range []struct {
+		name      string
+		after     []string
+		want      []int64
+		restarted int
+	}{
+		{"by name", []string{"rate: 5/min, name: top"}, []int64{3}, 0},
+		{"by content", []string{"rate: 20/min, name: other"}, []int64{2}, 0},
+		{"content before order", []string{"rate: 20/min", "rate: 25/min"}, []int64{2, 1}, 0},
+		{"in order of limit", []string{"rate: 22/min", "rate: 33/min", "rate: 11/min"}, []int64{1, 2, 3}, 0},
+		{"the same period spelled otherwise", []string{"rate: 11/60s"}, []int64{1}, 0},
+		{"a new period", []string{"rate: 30/h, name: top"}, []int64{0}, 1},
+		{"a new algorithm", []string{"rate: 10/min, burst: 10"}, []int64{0}, 1},
+		{"a new grade", []string{"concurrency: 30, name: top"}, []int64{0}, 1},
+		{"its own algorithm first", []string{"rate: 1/min, burst: 1", "rate: 2/min"}, []int64{0, 1}, 1},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			r := newRig(t, "")
+			for i, limit := range []string{"rate: 30/min, name: top", "rate: 20/min", "rate: 10/min"} {
+				set := parse(t, before)
+				set.Flow = append(set.Flow[3-i:], parse(t, flowRule(limit)).Flow...)
+				equal(t, "Load", r.Load(set), nil)
+				for range 3 - i {
+					r.blocks("A", entry.Weight(100))
+				}
+			}
+
+			var after rules.Set
+			for _, fields := range c.after {
+				after.Flow = append(after.Flow, parse(t, flowRule(fields)).Flow...)
+			}
+			equal(t, "Load", r.Load(after), nil)
+			var got []int64
+			for _, rule := range r.Rules() {
+				got = append(got, rule.Blocked)
+			}
+			if !slices.Equal(got, c.want) {
+				t.Errorf("inherited counts are %v, want %v", got, c.want)
+			}
+			equal(t, "restarts logged", r.logs.FilterMessage("rule restarted").Len(), c.restarted)
+		})
+	}
+}
+
+func TestEveryFlowFieldTakesEffectOnReload(t *testing.T) {
+	for _, c := range []struct {
+		before, after string
+		want          int
+	}{
+		{"qps: 5", "qps: 7", 7},
+		{"rate: 5/min", "rate: 7/min", 7},
+		{"qps: 5", "qps: 5, algorithm: leaky-bucket", 1},
+		{"qps: 5, burst: 5", "qps: 5, burst: 7", 7},
+		{"concurrency: 5", "concurrency: 7", 7},
+		{"qps: 5, name: old", "qps: 5, name: new", 5},
+	} {
+		bubble(t, c.after, func(t *testing.T) {
+			r := newRig(t, flowRule(c.before))
+			r.load(flowRule(c.after))
+			status := r.Rules()[0]
+			equal(t, "rule", *status.Flow, parse(t, flowRule(c.after)).Flow[0].WithDefaults())
+			r.hold("A", c.want, 10)
+			equal(t, "name in the error", r.blocks("A").Rule, status.Name)
+		})
+	}
+	t.Run("resource", func(t *testing.T) {
+		r := newRig(t, flowRule("name: x, qps: 0"))
+		r.load(`flow: [{resource: 'B\*', name: x, qps: 0}]`)
+		r.admits("A", 1, 1)
+		r.admits("B*", 0, 1)
+	})
+}
+
+func TestEveryDegradeFieldTakesEffectOnReload(t *testing.T) {
+	const slow = "min_calls: 2, slow_ratio: "
+	// Under the old rule, each script would be blocked or end in another state.
+	for _, c := range []struct {
+		before, after, script string
+		want                  degrade.State
+	}{
+		{"error_ratio: 1, min_calls: 2", "error_ratio: 0.5, min_calls: 2", ".F", degrade.Open},
+		{"error_count: 1", "error_count: 2", "FF", degrade.Open},
+		{"consecutive_errors: 3", "consecutive_errors: 2", "FF", degrade.Open},
+		{slow + "1, slow_after: 100ms", slow + "0.5, slow_after: 100ms", ".S", degrade.Open},
+		{slow + "1, slow_after: 100ms", slow + "1, slow_after: 101ms", "SS", degrade.Closed},
+		{"error_count: 2", "error_count: 2, window: 5s", "F F", degrade.Closed},
+		{"error_count: 1", "error_count: 1, min_calls: 2", "FF", degrade.Open},
+		{"error_count: 1, open_for: 1h", "error_count: 1, open_for: 5s", "F .", degrade.Closed},
+		{"error_count: 1, max_open_for: 1h", "error_count: 1, max_open_for: 5s", "F F .", degrade.Closed},
+		{"error_count: 1", "error_count: 1, probes: 3", "F ..", degrade.HalfOpen},
+		{"error_count: 1, switched_off: true", "error_count: 1", ".", degrade.Closed},
+	} {
+		bubble(t, c.after, func(t *testing.T) {
+			r := newRig(t, degradeRule(c.before))
+			r.load(degradeRule(c.after))
+			equal(t, "rule", *r.Rules()[0].Degrade, parse(t, degradeRule(c.after)).Degrade[0].WithDefaults())
+			r.play(c.script)
+			r.breakersAre(c.want)
+		})
+	}
+	bubble(t, "on a breaker that is not closed", func(t *testing.T) {
+		r := newRig(t, degradeRule("error_count: 1, open_for: 1h"))
+		r.play("F ")
+		r.load(degradeRule("error_count: 1, open_for: 7s"))
+		equal(t, "RetryAfter", r.blocks("A").RetryAfter, 2*time.Second)
+		time.Sleep(2 * time.Second)
+		r.hold("A", 1, 5)
+		r.load(degradeRule("error_count: 1, probes: 3"))
+		r.hold("A", 2, 5)
+		time.Sleep(time.Second)
+		r.load(degradeRule("error_count: 1, probes: 3, probe_timeout: 1s"))
+		r.play("..")
+		r.load(degradeRule("error_count: 1"))
+		r.play(".")
+		r.breakersAre(degrade.Closed)
+	})
+}
+
+func TestLoadKeepsACopy(t *testing.T) {
+	r := newRig(t, "")
+	set := rules.Set{Flow: []rules.Flow{{Resource: "A", Limit: rules.Concurrency(1)}}}
+	equal(t, "Load", r.Load(set), nil)
+	set.Flow[0].Limit = rules.Concurrency(3)
+	r.Rules()[0].Flow.Limit = rules.Concurrency(9)
+	r.hold("A", 1, 5)
+	equal(t, "limit shown", r.Rules()[0].Flow.Limit, rules.Concurrency(1))
+	equal(t, "Load", r.Load(set), nil)
+	r.hold("A", 2, 5)
+}
+
+func TestUnusableRuleIsReported(t *testing.T) {
+	raised := rules.Flow{Name: "raised", Resource: "A", Limit: rules.Rate(50, time.Minute)}
+	for field, bad := range map[string]rules.Set{
+		"qps":         {Flow: []rules.Flow{{Name: "culprit", Resource: "B"}}},
+		"burst":       {Flow: []rules.Flow{{Name: "culprit", Resource: "B", Limit: rules.Concurrency(1).WithBurst(2)}}},
+		"error_ratio": {Degrade: []rules.Degrade{{Name: "culprit", Resource: "B", ErrorRatio: 80}}},
+		"name": {
+			Flow:    []rules.Flow{{Name: "culprit", Resource: "B", Limit: rules.QPS(1)}},
+			Degrade: []rules.Degrade{{Name: "culprit", Resource: "B", ErrorCount: 1}},
+		},
+	} {
+		bubble(t, field, func(t *testing.T) {
+			r := newRig(t, flowRule("rate: 5/min"))
+			bad.Flow = append(bad.Flow, raised)
+			mentions(t, r.Load(bad), "culprit", field)
+			mentions(t, r.Sources()[0].Err, "culprit", field)
+			equal(t, "version", r.Sources()[0].Version, "1")
+			equal(t, "errors logged", r.logs.FilterMessage("rules refused").Len(), 1)
+			r.admits("A", 5, 10)
+
+			equal(t, "Load", r.Load(rules.Set{Flow: []rules.Flow{raised}}), nil)
+			equal(t, "status", r.Sources()[0], spillway.SourceStatus{Name: "Load", Version: "2", Applied: time.Now()})
+			r.admits("A", 45, 50)
+		})
+	}
+}
+
+func TestLoadIsOneStep(t *testing.T) {
+	// Each Load names its rules after its number, which a blocked call then shows.
+	const resources = 200
+	version := func(n int) (set rules.Set) {
+		for i := range resources {
+			set.Flow = append(set.Flow, rules.Flow{
+				Name: fmt.Sprintf("%04d-%d", n, i), Resource: fmt.Sprint(i), Limit: rules.QPS(0),
+			})
+		}
+		return set
+	}
+	r := newRig(t, "")
+	equal(t, "Load", r.Load(version(0)), nil)
+	stop := meanwhile(2, func() {
+		newest := ""
+		for i := range resources {
+			block := r.call(fmt.Sprint(i), nil)
+			if block == nil || block.Rule[:4] < newest {
+				t.Errorf("got %v after a rule of version %s", block, newest)
+				return
+			}
+			newest = block.Rule[:4]
+		}
+	})
+	defer stop()
+	for n := range 100 {
+		equal(t, "Load", r.Load(version(n)), nil)
+	}
+}
+
+func TestRuleNamesAreUniqueAndSayWhatTheRuleDoes(t *testing.T) {
+	r := newRig(t, `flow: [{resource: A, qps: 1}, {resource: A, rate: 1/s}, {resource: B, qps: 2}]`)
+	names := func() (list []string) {
+		for _, rule := range r.Rules() {
+			list = append(list, rule.Name)
+		}
+		return list
+	}
+	equal(t, "names", fmt.Sprintf("%q", names()), `["A: qps 1" "A: qps 1 #2" "B: qps 2"]`)
+	r.load(`flow: [{resource: A, qps: 1}, {resource: A, rate: 1/s}, {resource: B, qps: 2, name: "A: qps 1"}]`)
+	equal(t, "names", fmt.Sprintf("%q", names()), `["A: qps 1 #2" "A: qps 1 #3" "A: qps 1"]`)
+}
+
+func TestAppliedEventCountsTheRules(t *testing.T) {
+	r := newRig(t, `flow: [{resource: A, qps: 1}, {resource: B, qps: 1}, {resource: C, qps: 1}]`)
+	r.load(`flow: [{resource: A, qps: 1}, {resource: B, qps: 2}, {resource: D, qps: 1}, {resource: E, qps: 1}]`)
+	equal(t, "event", r.eventsOf(spillway.RulesApplied)[1], spillway.Event{
+		Kind: spillway.RulesApplied, Source: "Load", Version: "2", Added: 2, Changed: 1, Removed: 1,
+	})
+}
