@@ -184,7 +184,7 @@ func TestEveryFlowFieldTakesEffectOnReload(t *testing.T) {
 
 func TestEveryDegradeFieldTakesEffectOnReload(t *testing.T) {
 	const slow = "min_calls: 2, slow_ratio: "
-	// Under the old rule, each script would be blocked or end in another state.
+	// Where the field matters, the old rule would block the script or end in another state.
 	for _, c := range []struct {
 		before, after, script string
 		want                  degrade.State
@@ -199,6 +199,7 @@ func TestEveryDegradeFieldTakesEffectOnReload(t *testing.T) {
 		{"error_count: 1, open_for: 1h", "error_count: 1, open_for: 5s", "F .", degrade.Closed},
 		{"error_count: 1, max_open_for: 1h", "error_count: 1, max_open_for: 5s", "F F .", degrade.Closed},
 		{"error_count: 1", "error_count: 1, probes: 3", "F ..", degrade.HalfOpen},
+		{"consecutive_errors: 2", "consecutive_errors: 2, window: 1s", "F F", degrade.Open},
 		{"error_count: 1, switched_off: true", "error_count: 1", ".", degrade.Closed},
 	} {
 		bubble(t, c.after, func(t *testing.T) {

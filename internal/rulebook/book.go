@@ -84,7 +84,8 @@ func (b *Book) Replace(all []*Rule) Diff {
 	for resource, list := range byResource {
 		slices.SortFunc(list, compare)
 		unchanged := slices.EqualFunc(b.active[resource], list, func(a *Active, r *Rule) bool {
-			return same(a.Rule, r) && (r.GivenName != "" || !given[a.Name])
+			keepsName := r.GivenName != "" || !given[a.Name]
+			return equal(a.Rule, r) && a.Source == r.Source && a.Document == r.Document && keepsName
 		})
 		if !unchanged {
 			edits = append(edits, b.prepare(resource, list, given, &diff))
@@ -113,7 +114,7 @@ func (b *Book) prepare(resource string, list []*Rule, given map[string]bool, dif
 		}
 		if before != nil {
 			diff.Removed--
-			if before.content != a.content || before.Name != a.Name {
+			if !equal(before.Rule, a.Rule) || before.Name != a.Name {
 				diff.Changed++
 				e.updated = append(e.updated, a)
 			}

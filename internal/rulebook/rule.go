@@ -72,10 +72,12 @@ func FromSet(source, document string, set rules.Set) []*Rule {
 	return list
 }
 
-// same reports whether two rules differ in nothing, not even their origin.
-func same(a, b *Rule) bool {
-	return a == b || a.content == b.content && a.GivenName == b.GivenName &&
-		a.Source == b.Source && a.Document == b.Document
+// equal reports whether two rules have the same fields.
+func equal(a, b *Rule) bool {
+	if a.Flow != nil {
+		return b.Flow != nil && *a.Flow == *b.Flow
+	}
+	return b.Degrade != nil && *a.Degrade == *b.Degrade
 }
 
 // compare orders a resource's rules as its chain does. Only what they say counts,
