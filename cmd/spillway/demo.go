@@ -1,0 +1,27 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spillway-go/spillway/internal/demo"
+)
+
+func newDemoCommand() *cobra.Command {
+	var length time.Duration
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Run a protected service with built-in traffic, and a rules file to edit",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if length < 0 {
+				return fmt.Errorf("--for %v is negative", length)
+			}
+			return demo.Run(cmd.Context(), cmd.OutOrStdout(), length)
+		},
+	}
+	cmd.Flags().DurationVar(&length, "for", 0, "end after this long, such as 5s (default: at Ctrl-C)")
+	return cmd
+}

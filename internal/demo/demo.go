@@ -1,0 +1,125 @@
+// Package demo runs a small protected service under traffic of its own, and
+// prints what the rules do to it.
+package demo
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/datasource/file"
+)
+
+const ordersPerSecond = 100
+
+//go:embed rules.yaml
+var firstRules []byte
+
+const introduction = `A shop gets %d checkouts a second. Each one that passes calls a payment
+provider, which goes down every %v. When its breaker opens, a fallback runs.
+
+Edit the rules while this runs: %s
+
+`
+
+// Run runs the demo until ctx ends or, if length is not 0, for that long. Its
+// rules file is in a temporary folder, which it removes.
+func Run(ctx context.Context, w io.Writer, length time.Duration) (err error) {
+	dir, err := os.MkdirTemp("", "spillway-demo-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	path := filepath.Join(dir, "rules.yaml")
+	if err := os.WriteFile(path, firstRules, 0o600); err != nil {
+		return err
+	}
+
+	fmt.Fprintf(w, introduction, ordersPerSecond, outageCycle, path)
+	out := log.New(w, "", 0) // keeps lines from several goroutines whole
+	var guard *spillway.Guard
+	guard = spillway.New(
+		spillway.WithLogger(zap.NewNop()),
+		spillway.OnEvent(func(e spillway.Event) { out.Print(indent(describe(e, guard))) }),
+	)
+	defer guard.Close()
+	if err := guard.Watch(ctx, file.New(path)); err != nil {
+		return err
+	}
+	trade(ctx, &shop{guard: guard, opened: time.Now()}, out, length)
+	return nil
+}
+
+// trade sends the shop its orders, and prints a line for each second.
+func trade(ctx context.Context, s *shop, out *log.Logger, length time.Duration) {
+	defer s.orders.Wait()
+	ticker := time.NewTicker(time.Second / ordersPerSecond)
+	defer ticker.Stop()
+
+	for second := 1; ; {
+		s.checkout(context.WithoutCancel(ctx))
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		elapsed := time.Since(s.opened)
+		if whole := int(elapsed / time.Second); whole >= second {
+			out.Printf("%4ds  checkout: passed %-3d blocked %-3d  payments: failed %-3d fallback %-3d%s", whole,
+				s.passed.Swap(0), s.blocked.Swap(0), s.failed.Swap(0), s.fellBack.Swap(0), breakers(s.guard))
+			second = whole + 1
+		}
+		if length > 0 && elapsed >= length {
+			return
+		}
+	}
+}
+
+func breakers(guard *spillway.Guard) (text string) {
+	for _, rule := range guard.Rules() {
+		switch {
+		case rule.Degrade == nil:
+		case rule.Degrade.SwitchedOff:
+			text += " switched off"
+		case rule.Degrade.HasTrigger():
+			text += " breaker " + rule.State.String()
+		}
+	}
+	return text
+}
+
+func describe(e spillway.Event, guard *spillway.Guard) string {
+	switch e.Kind {
+	case spillway.RulesApplied:
+		lines := []string{"rules applied:"}
+		for _, rule := range guard.Rules() {
+			if rule.Flow != nil {
+				lines = append(lines, "  "+rule.Flow.String())
+			} else {
+				lines = append(lines, "  "+rule.Degrade.String())
+			}
+		}
+		return strings.Join(lines, "\n")
+	case spillway.RulesRefused:
+		return "rules refused; the last good ones stay in force:\n" + e.Err.Error()
+	case spillway.BreakerChanged:
+		return fmt.Sprintf("%s: %v -> %v", e.Rule, e.From, e.To)
+	default:
+		return fmt.Sprintf("%s: %s", e.Kind, e.Rule)
+	}
+}
+
+func indent(text string) string {
+	const margin = "       "
+	return margin + strings.ReplaceAll(text, "\n", "\n"+margin)
+}
