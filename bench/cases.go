@@ -1,0 +1,104 @@
+package main
+
+import (
+	"strconv"
+	"time"
+)
+
+// Limits that the benchmarks never reach, so that admitted cases admit every call.
+const (
+	ampleQPS         = 1e9
+	ampleConcurrency = 1000
+)
+
+// A job is what a case asks of every contender.
+type job struct {
+	name string
+
+	qps         float64 // 0 for no rate limit
+	bucket      bool    // count the rate in a token bucket, where there is a choice
+	concurrency int     // 0 for no concurrency limit
+	breaker     bool    // a breaker that opens at 50% errors in 10 s
+	resources   int     // calls go round this many resources, each with these rules; 0 is 1
+	wrapped     bool    // the work is a function that the library calls
+
+	blocked bool // the calls are to be blocked: see prime
+}
+
+var jobs = []job{
+	{name: "no rule"},
+	{name: "QPS", qps: ampleQPS},
+	{name: "concurrency", concurrency: ampleConcurrency},
+	{name: "breaker", breaker: true},
+	{name: "all three", qps: ampleQPS, concurrency: ampleConcurrency, breaker: true},
+	{name: "blocked", qps: 1, blocked: true},
+	{name: "blocked, concurrency", concurrency: 1, blocked: true},
+	{name: "blocked, breaker", breaker: true, blocked: true},
+	{name: "token bucket", qps: ampleQPS, bucket: true},
+	{name: "all three, Do", qps: ampleQPS, concurrency: ampleConcurrency, breaker: true, wrapped: true},
+	{name: "QPS, 10,000 resources", qps: ampleQPS, resources: 10_000},
+}
+
+// The settings of every breaker.
+const (
+	breakerRatio    = 0.5
+	breakerMinCalls = 20
+	breakerWindow   = 10 * time.Second
+	breakerOpenFor  = time.Hour
+)
+
+func (j job) resourceNames() []string {
+	names := make([]string, max(j.resources, 1))
+	for i := range names {
+		names[i] = "GET /" + j.name + "/" + strconv.Itoa(i)
+	}
+	return names
+}
+
+// expects reports whether the job is done right if so many calls are admitted.
+func (j job) expects(admitted, calls int) bool {
+	if j.blocked {
+		return admitted <= calls/100
+	}
+	return admitted == calls
+}
+
+// A loop makes n calls with no work in them, and returns how many were admitted.
+type loop func(n int) (admitted int)
+
+// A contender is a library under test.
+type contender struct {
+	name string
+	// setUp returns a loop that does the job, or nil if the library has no part
+	// that comes near it.
+	setUp func(job) loop
+}
+
+var contenders = []contender{
+	{"Spillway", spillwayLoop},
+	{"sentinel-golang", sentinelLoop},
+	{"x/time/rate", rateLoop},
+	{"gobreaker", gobreakerLoop},
+	{"failsafe-go", failsafeLoop},
+}
+
+// prime brings a blocked job's rule to its limit: by a call that never exits, or
+// by failed calls. A rate of 1 a second needs no help.
+func (j job) prime(hold, fail func()) {
+	switch {
+	case !j.blocked:
+	case j.concurrency > 0:
+		hold()
+	case j.breaker:
+		for range breakerMinCalls {
+			fail()
+		}
+	}
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}

@@ -1,0 +1,76 @@
+// Command bench measures Spillway beside its peers, all in one run, and prints
+// a Markdown table.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"runtime"
+	"strings"
+	"time"
+)
+
+func main() {
+	rounds := flag.Int("rounds", 5, "runs of each case; the median is shown")
+	length := flag.Duration("time", 200*time.Millisecond, "length of one run")
+	flag.Parse()
+
+	fmt.Printf("%s %s/%s. Each peer's figure is followed by its ratio to Spillway's.\n\n",
+		runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	printHeader()
+	for _, cores := range []int{1, 2} {
+		runtime.GOMAXPROCS(cores)
+		for _, j := range jobs {
+			costs := race(j, *rounds, *length)
+			nanos := make([]float64, len(contenders))
+			for i, c := range costs {
+				nanos[i] = c.nanos
+			}
+			printRow(j.name, fmt.Sprint(cores), fmt.Sprintf("%.2f", costs[0].allocs), "ns", nanos)
+		}
+	}
+	for _, j := range []job{
+		{name: "idle resource", resources: 10_000},
+		{name: "idle resource, QPS rule", resources: 10_000, qps: ampleQPS},
+	} {
+		bytes := make([]float64, len(contenders))
+		for i, c := range contenders[:2] {
+			bytes[i] = idleBytes(j, c)
+		}
+		printRow(j.name, "", "", "B", bytes)
+	}
+}
+
+var widths = []int{23, 5, 6, 8, 15, 15, 15, 15}
+
+func printHeader() {
+	names := []string{"Case", "Cores", "Allocs"}
+	for _, c := range contenders {
+		names = append(names, c.name)
+	}
+	printCells(names)
+	for i, width := range widths {
+		names[i] = strings.Repeat("-", width)
+	}
+	printCells(names)
+}
+
+// printRow prints a figure for each contender, of which Spillway is the first.
+func printRow(name, cores, allocs, unit string, figures []float64) {
+	cells := []string{name, cores, allocs, fmt.Sprintf("%.0f %s", figures[0], unit)}
+	for _, figure := range figures[1:] {
+		cell := ""
+		if figure > 0 {
+			cell = fmt.Sprintf("%.0f %s, %.1fx", figure, unit, figure/figures[0])
+		}
+		cells = append(cells, cell)
+	}
+	printCells(cells)
+}
+
+func printCells(cells []string) {
+	for i, cell := range cells {
+		fmt.Printf("| %-*s ", widths[i], cell)
+	}
+	fmt.Println("|")
+}

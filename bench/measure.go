@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A cost is what one call takes.
+type cost struct {
+	nanos, allocs float64
+}
+
+// inParallel shares n calls between one goroutine for each processor.
+func inParallel(run loop, n int) (admitted int) {
+	var total atomic.Int64
+	var wg sync.WaitGroup
+	workers := runtime.GOMAXPROCS(0)
+	for i := range workers {
+		wg.Go(func() { total.Add(int64(run((n + i) / workers))) })
+	}
+	wg.Wait()
+	return int(total.Load())
+}
+
+// timeLoop measures a run that takes about the given time, after one to warm up.
+func timeLoop(j job, run loop, length time.Duration) cost {
+	const warmUp = 100_000
+	start := time.Now()
+	inParallel(run, warmUp)
+	n := int(warmUp * length / time.Since(start))
+
+	var before, after runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&before)
+	start = time.Now()
+	admitted := inParallel(run, n)
+	elapsed := time.Since(start)
+	runtime.ReadMemStats(&after)
+
+	if !j.expects(admitted, n) {
+		panic(fmt.Sprintf("%s: admitted %d of %d calls", j.name, admitted, n))
+	}
+	return cost{float64(elapsed) / float64(n), float64(after.Mallocs-before.Mallocs) / float64(n)}
+}
+
+// race returns each contender's median cost for a job, or zero if it sits out.
+// They take turns, so that a change in the machine's speed hits all alike.
+func race(j job, rounds int, length time.Duration) []cost {
+	runs := make([][]cost, len(contenders))
+	for range rounds {
+		for i, c := range contenders {
+			// What an earlier run left on the heap would slow the collector for this one.
+			loadSentinel(job{}, nil)
+			if run := c.setUp(j); run != nil {
+				runs[i] = append(runs[i], timeLoop(j, run, length))
+			}
+		}
+	}
+	medians := make([]cost, len(contenders))
+	for i, costs := range runs {
+		if len(costs) > 0 {
+			slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(a.nanos, b.nanos) })
+			medians[i] = costs[len(costs)/2]
+		}
+	}
+	return medians
+}
+
+// idleBytes returns the heap that a contender keeps for each resource of a job,
+// once each has been called.
+func idleBytes(j job, c contender) float64 {
+	loadSentinel(job{}, nil)
+	before := liveHeap()
+	run := c.setUp(j)
+	run(j.resources)
+	after := liveHeap()
+	runtime.KeepAlive(run)
+	return float64(after-before) / float64(j.resources)
+}
+
+func liveHeap() int64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.GC() // pools take two collections to empty
+	runtime.ReadMemStats(&m)
+	return int64(m.HeapAlloc)
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"time"
+
+	"github.com/failsafe-go/failsafe-go"
+	"github.com/failsafe-go/failsafe-go/bulkhead"
+	"github.com/failsafe-go/failsafe-go/circuitbreaker"
+	"github.com/failsafe-go/failsafe-go/ratelimiter"
+	"github.com/sony/gobreaker/v2"
+	"golang.org/x/time/rate"
+)
+
+// These libraries have no named resources and no statistics. Each does the
+// nearest part of a job that it can.
+
+func loopOf(call func() bool) loop {
+	return func(n int) (admitted int) {
+		for range n {
+			if call() {
+				admitted++
+			}
+		}
+		return admitted
+	}
+}
+
+// rateLoop does the jobs that are a rate alone.
+func rateLoop(j job) loop {
+	if j.qps == 0 || j.breaker || j.resources > 0 {
+		return nil
+	}
+	return loopOf(rate.NewLimiter(rate.Limit(j.qps), int(j.qps)).Allow)
+}
+
+// gobreakerLoop does the breaker of a job, and leaves out its other rules.
+func gobreakerLoop(j job) loop {
+	if !j.breaker {
+		return nil
+	}
+	breaker := gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
+		Interval: breakerWindow,
+		Timeout:  breakerOpenFor,
+		ReadyToTrip: func(c gobreaker.Counts) bool {
+			return c.Requests >= breakerMinCalls && float64(c.TotalFailures) >= breakerRatio*float64(c.Requests)
+		},
+	})
+	call := func(result error) bool {
+		_, err := breaker.Execute(func() (struct{}, error) { return struct{}{}, result })
+		return err == nil
+	}
+	j.prime(nil, func() { call(errFailed) })
+	return loopOf(func() bool { return call(nil) })
+}
+
+// failsafeLoop uses a lone policy through its permits, which is failsafe-go's
+// fastest way, and several through an executor.
+func failsafeLoop(j job) loop {
+	limiter := ratelimiter.NewBursty[struct{}](uint(j.qps), time.Second)
+	pool := bulkhead.New[struct{}](uint(j.concurrency))
+	breaker := circuitbreaker.NewBuilder[struct{}]().
+		WithFailureRateThreshold(breakerRatio, breakerMinCalls, breakerWindow).
+		WithDelay(breakerOpenFor).
+		Build()
+	j.prime(func() { pool.TryAcquirePermit() }, breaker.RecordFailure)
+
+	switch {
+	case j.resources > 0 || j.bucket:
+		return nil
+	case j.breaker && j.qps > 0:
+		executor := failsafe.With[struct{}](breaker, pool, limiter)
+		return loopOf(func() bool { return executor.Run(func() error { return nil }) == nil })
+	case j.qps > 0:
+		return loopOf(limiter.TryAcquirePermit)
+	case j.concurrency > 0:
+		return loopOf(func() (ok bool) {
+			if ok = pool.TryAcquirePermit(); ok {
+				pool.ReleasePermit()
+			}
+			return ok
+		})
+	case j.breaker:
+		return loopOf(func() (ok bool) {
+			if ok = breaker.TryAcquirePermit(); ok {
+				breaker.RecordSuccess()
+			}
+			return ok
+		})
+	}
+	return nil
+}
