@@ -29,6 +29,9 @@ linters:
         - fmt.Fprintln
     exhaustive:
       default-signifies-exhaustive: true
+    thelper:
+      test:
+        begin: false # it takes the bodies of subtests for helpers
     nolintlint:
       require-explanation: true
       require-specific: true

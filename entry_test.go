@@ -65,7 +65,9 @@ func TestDo(t *testing.T) {
 	ctx := t.Context()
 	work := func(context.Context) (string, error) { return "work", nil }
 	fallback := func(_ context.Context, b *entry.BlockError) (string, error) { return "fallback for " + b.Resource, nil }
-	result := func(s string, err error) string { return fmt.Sprint(s, "/", errors.Is(err, entry.ErrBlocked), "/", err != nil) }
+	result := func(s string, err error) string {
+		return fmt.Sprint(s, "/", errors.Is(err, entry.ErrBlocked), "/", err != nil)
+	}
 
 	equal(t, "admitted", result(spillway.Do(ctx, r.Guard, "A", work, fallback)), "work/false/false")
 	equal(t, "blocked", result(spillway.Do(ctx, r.Guard, "shut", work, fallback)), "fallback for shut/false/false")

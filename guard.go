@@ -2,7 +2,6 @@ package spillway
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -39,15 +38,14 @@ func New(opts ...Option) *Guard {
 
 	g := &Guard{origin: time.Now(), reporter: newReporter(s), loaded: &feed{name: loadSource}}
 	g.life, g.end = context.WithCancel(context.Background())
-	now, custom := g.now, slices.Clip(s.slots)
+	now := g.now
 	g.resources = registry.New(registry.Config{
 		Capacity: s.maxResources,
-		NewChain: func() *entry.Chain { return entry.NewChain(now, custom) },
+		NewChain: func() *entry.Chain { return entry.NewChain(now, s.slots) },
 		OnFull:   func() { g.reporter.report(Event{Kind: TableFull}) },
 	})
 	g.book = rulebook.New(rulebook.Config{
 		Resources: g.resources,
-		Custom:    custom,
 		Now:       now,
 		Origin:    g.origin,
 		OnChange:  g.reporter.breakerChanged,

@@ -56,8 +56,14 @@ func TestReloadKeepsUsedPermits(t *testing.T) {
 		bubble(t, rule, func(t *testing.T) {
 			r := newRig(t, "")
 			for _, step := range []struct{ limit, offered, want int }{
-				{10, 6, 6}, {8, 5, 2}, {3, 5, 0}, {0, 5, 0}, {11, 5, 3},
-				{5000, 100, 100}, {111, 5, 0}, {5000, 6000, 4889},
+				{10, 6, 6},
+				{8, 5, 2},
+				{3, 5, 0},
+				{0, 5, 0},
+				{11, 5, 3},
+				{5000, 100, 100},
+				{111, 5, 0},
+				{5000, 6000, 4889},
 			} {
 				r.load(flowRule(fmt.Sprintf(rule, step.limit)))
 				r.hold("A", step.want, step.offered)

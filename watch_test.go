@@ -23,7 +23,9 @@ type sourceFunc func(context.Context, datasource.Deliver) error
 
 func (sourceFunc) Name() string { return "custom" }
 
-func (f sourceFunc) Run(ctx context.Context, deliver datasource.Deliver) error { return f(ctx, deliver) }
+func (f sourceFunc) Run(ctx context.Context, deliver datasource.Deliver) error {
+	return f(ctx, deliver)
+}
 
 // docs is an update, as the text of each document by its name.
 type docs map[string]string

@@ -90,26 +90,27 @@ func (b *Breaker) Exit(c *entry.Call, t entry.Ticket, o entry.Outcome) {
 	if p != b.current() {
 		return
 	}
-	call := b.classify(c, o)
-	if p.state() == Closed {
-		if call == (counts{}) {
-			return
-		}
-		if !call.bad() && int64(c.End()) < b.calmUntil.Load() {
-			b.successes.Add(c.Lane(), 1)
-			return
-		}
+	if o == entry.Succeeded && int64(c.End()) < b.calmUntil.Load() && !b.slow(c) {
+		b.successes.Add(c.Lane(), 1)
+		return
 	}
-	b.settle(t, call, c.End())
+	if call := b.classify(c, o); call != (counts{}) || p.state() == HalfOpen {
+		b.settle(t, call, c.End())
+	}
 }
 
 func (b *Breaker) current() phase { return phase(b.phase.Load()) }
+
+func (b *Breaker) slow(c *entry.Call) bool {
+	limit := b.slowAfter.Load()
+	return limit > 0 && int64(c.Latency()) > limit
+}
 
 func (b *Breaker) classify(c *entry.Call, o entry.Outcome) (call counts) {
 	if o == entry.Ignored || o == entry.Blocked {
 		return call
 	}
-	if limit := b.slowAfter.Load(); limit > 0 && int64(c.Latency()) > limit {
+	if b.slow(c) {
 		call.slow = 1
 	}
 	switch o {

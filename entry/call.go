@@ -16,6 +16,7 @@ type Call struct {
 	chain   *Chain
 	slots   []Slot   // the chain's slots when the call entered
 	tickets []Ticket // one for each slot that has admitted the call
+	custom  []Ticket // the same, for custom slots
 
 	ctx        context.Context
 	resource   string
@@ -62,52 +63,10 @@ func (c *Call) Latency() time.Duration { return c.End() - c.start }
 // and to differ between processors. A slot can use it to shard a busy counter.
 func (c *Call) Lane() uint32 { return c.lane }
 
-// enter walks the slots until one blocks. Unless all of them admit the call,
-// even if one panics, those that did get their grants back.
-func (c *Call) enter() *BlockError {
-	defer func() {
-		if len(c.tickets) < len(c.slots) {
-			c.leave(0, Blocked)
-		}
-	}()
-	for _, slot := range c.slots {
-		ticket, block := slot.Enter(c)
-		if block != nil {
-			return block
-		}
-		c.tickets = append(c.tickets, ticket)
-	}
-	c.end = notEnded // in case a slot asked too early
-	return nil
-}
-
-// exit counts the end of an admitted call and tells the slots. The count comes
-// first, so that it never shows more calls in flight than a limit allows.
-func (c *Call) exit(marked uint64) {
-	stats := &c.chain.stats
-	if c.sample != 0 {
-		stats.Time(c.End(), c.Latency(), c.sample)
-	}
-	if marked&markFailed != 0 {
-		stats.Fail(c.End(), c.lane)
-	}
-	stats.Exit(c.lane)
-	if len(c.tickets) > 0 {
-		c.leave(0, outcomeOf(marked))
-	}
-	c.release()
-}
-
-// leave calls Exit on the slots that admitted the call, from the given one on,
-// even if one of them panics.
-func (c *Call) leave(next int, o Outcome) {
-	defer func() {
-		if next < len(c.tickets) {
-			c.leave(next+1, o)
-		}
-	}()
-	for ; next < len(c.tickets); next++ {
-		c.slots[next].Exit(c, c.tickets[next], o)
+// leave calls Exit on the slots that have admitted the call.
+func (c *Call) leave(o Outcome) {
+	for i, t := range c.tickets {
+		c.slots[i].Exit(c, t, o)
 	}
 }
 

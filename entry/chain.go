@@ -1,9 +1,9 @@
 package entry
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,15 +17,19 @@ import (
 type Chain struct {
 	slots  atomic.Pointer[[]Slot] // nil while paused
 	now    func() time.Duration
+	custom *customSlots // nil if there are none
 	paused sync.Mutex
 	stats  stat.Window
 }
 
-// NewChain returns a chain of slots that reads the time from now, which must
-// never go back or be negative.
-func NewChain(now func() time.Duration, slots []Slot) *Chain {
+// NewChain returns a chain that has only the custom slots, until [Chain.Resume]
+// gives it rules. It reads the time from now, which must never be negative.
+func NewChain(now func() time.Duration, custom []Slot) *Chain {
 	ch := &Chain{now: now}
-	ch.slots.Store(&slots)
+	if len(custom) > 0 {
+		ch.custom = &customSlots{custom}
+	}
+	ch.publish(nil)
 	return ch
 }
 
@@ -46,12 +50,15 @@ func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, 
 	c.ctx, c.resource, c.weight = ctx, resource, weight
 	c.start, c.end = now, notEnded
 
-	if len(c.slots) > 0 {
-		if block := c.enter(); block != nil {
+	for _, slot := range c.slots {
+		ticket, block := slot.Enter(c)
+		if block != nil {
+			c.leave(Blocked)
 			ch.stats.Block(now, &c.lane)
 			c.release()
-			return Entry{}, complete(block, resource)
+			return Entry{}, block
 		}
+		c.tickets = append(c.tickets, ticket)
 	}
 	c.sample = ch.stats.Pass(now, &c.lane)
 	return Entry{call: c, generation: c.state.Load()}, nil
@@ -64,10 +71,10 @@ func (ch *Chain) Pause() {
 	ch.slots.Store(nil)
 }
 
-// Resume lets calls into a paused chain, through the given slots. Calls in
-// flight exit through the slots that admitted them.
-func (ch *Chain) Resume(slots []Slot) {
-	ch.slots.Store(&slots)
+// Resume lets calls into a paused chain, through the slots of its rules and then
+// the custom ones. Calls in flight exit through the slots that admitted them.
+func (ch *Chain) Resume(rules []Slot) {
+	ch.publish(rules)
 	ch.paused.Unlock()
 }
 
@@ -80,14 +87,9 @@ func (ch *Chain) awaitResume() (*[]Slot, time.Duration) {
 	return ch.slots.Load(), ch.now()
 }
 
-// complete fills in what a custom slot left out. The slot may share its error
-// between calls, so it is copied.
-func complete(block *BlockError, resource string) *BlockError {
-	if block.Resource != "" && block.Reason != "" {
-		return block
+func (ch *Chain) publish(slots []Slot) {
+	if ch.custom != nil {
+		slots = append(slices.Clip(slots), ch.custom)
 	}
-	filled := *block
-	filled.Resource = cmp.Or(block.Resource, resource)
-	filled.Reason = cmp.Or(block.Reason, ReasonCustom)
-	return &filled
+	ch.slots.Store(&slots)
 }

@@ -33,19 +33,37 @@ const (
 
 // Exit ends the call and frees the permits that it holds.
 func (e Entry) Exit() {
-	if e.call == nil {
+	marked, ok := e.end()
+	if !ok {
 		return
 	}
-	for {
+	// The count comes first, so that it never shows more calls in flight than a
+	// limit allows.
+	c, stats := e.call, &e.call.chain.stats
+	if c.sample != 0 {
+		stats.Time(c.End(), c.Latency(), c.sample)
+	}
+	if marked&markFailed != 0 {
+		stats.Fail(c.End(), c.lane)
+	}
+	stats.Exit(c.lane)
+	c.leave(outcomeOf(marked))
+	c.release()
+}
+
+// end makes every copy of e stale, and returns the call's marks. It reports
+// false if they were stale already.
+func (e Entry) end() (marked uint64, ok bool) {
+	for e.call != nil {
 		state := e.call.state.Load()
 		if state&^marks != e.generation {
-			return
+			break
 		}
 		if e.call.state.CompareAndSwap(state, e.generation+nextGeneration) {
-			e.call.exit(state & marks)
-			return
+			return state & marks, true
 		}
 	}
+	return 0, false
 }
 
 // Fail marks the call as failed, unless err is nil. The call still needs [Entry.Exit].
@@ -69,10 +87,7 @@ func (e Entry) Fail(err error) {
 func (e Entry) Ignore() { e.mark(markIgnored) }
 
 func (e Entry) mark(mark uint64) {
-	if e.call == nil {
-		return
-	}
-	for {
+	for e.call != nil {
 		state := e.call.state.Load()
 		if state&^marks != e.generation || e.call.state.CompareAndSwap(state, state|mark) {
 			return

@@ -29,7 +29,9 @@ type bench struct {
 
 func newBench(limit entry.Slot) *bench {
 	b := new(bench)
-	b.chain = entry.NewChain(func() time.Duration { return b.now }, []entry.Slot{limit, b})
+	b.chain = entry.NewChain(func() time.Duration { return b.now }, []entry.Slot{b})
+	b.chain.Pause()
+	b.chain.Resume([]entry.Slot{limit})
 	return b
 }
 
@@ -85,7 +87,6 @@ func eachSeed(t *testing.T, seeds uint64, test func(*testing.T, rules.Algorithm,
 
 func TestRateDecidesAsTheModel(t *testing.T) {
 	eachSeed(t, 40, func(t *testing.T, algorithm rules.Algorithm, rng *rand.Rand) {
-		t.Helper()
 		s := randomSpec(rng)
 		rule, m := s.rule(algorithm), modelOf(algorithm, s, origin)
 		limit := flow.NewRate("A", rule, origin)
@@ -124,7 +125,6 @@ func TestRateDecidesAsTheModel(t *testing.T) {
 // Other calls come and go, and time passes, between a take and its return.
 func TestLateReturnsNeverExceedTheLimit(t *testing.T) {
 	eachSeed(t, 40, func(t *testing.T, algorithm rules.Algorithm, rng *rand.Rand) {
-		t.Helper()
 		s := randomSpec(rng)
 		b := newBench(flow.NewRate("A", s.rule(algorithm), origin))
 

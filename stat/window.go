@@ -1,6 +1,7 @@
 package stat
 
 import (
+	"math/bits"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -14,11 +15,11 @@ const (
 	bucketCount = 10
 	halfBuckets = bucketCount / 2 // buckets that share a histogram
 
-	// Reading the clock is a third of what a call costs. So the first
-	// alwaysTimed calls of a bucket and stripe are timed, and of the rest one in
-	// 1<<sampleBits, which then stands for that many.
-	alwaysTimed = 1024
-	sampleBits  = 4
+	// Reading the clock is a third of what a call costs. So the first alwaysTimed
+	// calls of a bucket and stripe are timed, and with each doubling after that
+	// half as many, down to one in 1<<maxSampleBits. Each stands for those skipped.
+	alwaysTimed   = 1024
+	maxSampleBits = 6
 )
 
 // A Window counts the calls of one resource. The zero Window is ready to use,
@@ -58,16 +59,15 @@ func (w *Window) Pass(now time.Duration, lane *uint32) (weight uint32) {
 	if collided {
 		w.sidestep(lane)
 	}
+	earlier := max(n-1-t.passedBefore.Load(), 0)
+	sampleBits := min(bits.Len64(uint64(earlier)/alwaysTimed), maxSampleBits)
 	// Multiplying by the golden ratio picks evenly without falling in step with
 	// a pattern in the traffic.
 	const golden = 0x9E3779B97F4A7C15
-	switch {
-	case n-t.passedBefore.Load() <= alwaysTimed:
-		return 1
-	case uint64(n)*golden>>(64-sampleBits) == 0:
-		return 1 << sampleBits
+	if bits.LeadingZeros64(uint64(n)*golden) < sampleBits {
+		return 0
 	}
-	return 0
+	return 1 << sampleBits
 }
 
 // Block counts a blocked call.

@@ -2,6 +2,9 @@
 //
 // A resource that a rule names is pinned and always has a chain of its own. The
 // others have one while there is room, and past that share a single chain.
+//
+// A name is known by a 64-bit hash with a random seed, and is not kept. Among
+// 100,000 names, the chance that any two are confused is below one in a billion.
 package registry
 
 import (
@@ -16,12 +19,15 @@ import (
 )
 
 const (
-	// maxName is the length in bytes of the longest name that is kept whole.
+	// maxName is the length in bytes of the longest name that is shown whole.
 	maxName = 256
 	// sweepStep is how many resources a new name examines to find an idle one.
 	sweepStep = 32
 	// sweepRest is the pause after a sweep has been round all of them in vain.
 	sweepRest = time.Second
+	// fullAgainAfter is how long no name must have had to share for the next one
+	// that does to be reported.
+	fullAgainAfter = time.Minute
 )
 
 // Config describes a Registry.
@@ -43,26 +49,22 @@ type Registry struct {
 
 	restUntil atomic.Int64 // before this time, new names share without looking for room
 
-	mu       sync.Mutex
-	unpinned []*resource
-	hand     int           // where the sweep goes on
-	busy     int           // resources that it has found busy in a row
-	lastFull time.Duration // when a name last had to share; 0 if none has
+	mu        sync.Mutex
+	unpinned  []resource
+	index     map[uint64]int // in unpinned, by hash
+	hand      int            // where the sweep goes on
+	busy      int            // resources that it has found busy in a row
+	fullUntil time.Duration  // before this time, being full is no news
 }
 
 type resource struct {
-	chain *entry.Chain
 	hash  uint64
-	name  string        // empty for a long name, which is known by its hash alone
-	index int           // in unpinned, or pinned
-	added time.Duration // when a call added it
+	added time.Duration
 }
-
-const pinned = -1
 
 // New returns an empty registry.
 func New(config Config) *Registry {
-	r := &Registry{config: config, seed: maphash.MakeSeed(), shared: config.NewChain()}
+	r := &Registry{config: config, seed: maphash.MakeSeed(), shared: config.NewChain(), index: make(map[uint64]int)}
 	r.known.init()
 	return r
 }
@@ -71,19 +73,14 @@ func New(config Config) *Registry {
 func (r *Registry) Shared() *entry.Chain { return r.shared }
 
 // Find returns a resource's own chain, or nil if it has none.
-func (r *Registry) Find(name string) *entry.Chain {
-	if res := r.known.find(maphash.String(r.seed, name), name); res != nil {
-		return res.chain
-	}
-	return nil
-}
+func (r *Registry) Find(name string) *entry.Chain { return r.known.find(r.hash(name)) }
 
 // Add returns the chain for a call to a resource that Find did not know.
 func (r *Registry) Add(name string, now time.Duration) *entry.Chain {
 	if int64(now) < r.restUntil.Load() {
 		return r.shared
 	}
-	chain, becameFull := r.add(name, now)
+	chain, becameFull := r.add(r.hash(name), now)
 	if becameFull {
 		r.config.OnFull()
 	}
@@ -92,25 +89,27 @@ func (r *Registry) Add(name string, now time.Duration) *entry.Chain {
 
 // Pin returns a resource's own chain, and keeps it until Unpin.
 func (r *Registry) Pin(name string) *entry.Chain {
+	hash := r.hash(name)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	res := r.find(name)
-	if res == nil {
-		res = r.create(name)
-	} else if res.index != pinned {
-		r.unlist(res)
+
+	r.unlist(hash)
+	if chain := r.known.find(hash); chain != nil {
+		return chain
 	}
-	return res.chain
+	return r.create(hash)
 }
 
 // Unpin makes a pinned resource like any other, which drops it if there is no room.
 func (r *Registry) Unpin(name string) {
+	hash := r.hash(name)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if res := r.find(name); len(r.unpinned) < r.config.Capacity {
-		r.list(res)
+
+	if len(r.unpinned) < r.config.Capacity {
+		r.list(resource{hash: hash})
 	} else {
-		r.known.remove(res)
+		r.known.remove(hash)
 	}
 }
 
@@ -120,39 +119,32 @@ func (r *Registry) Shorten(name string) string {
 	if len(name) <= maxName {
 		return name
 	}
-	suffix := "#" + strconv.FormatUint(maphash.String(r.seed, name), 16)
+	suffix := "#" + strconv.FormatUint(r.hash(name), 16)
 	return strings.ToValidUTF8(name[:maxName-len(suffix)], "") + suffix
 }
 
-func (r *Registry) find(name string) *resource {
-	return r.known.find(maphash.String(r.seed, name), name)
-}
+func (r *Registry) hash(name string) uint64 { return maphash.String(r.seed, name) }
 
-func (r *Registry) create(name string) *resource {
-	res := &resource{chain: r.config.NewChain(), hash: maphash.String(r.seed, name), index: pinned}
-	if len(name) <= maxName {
-		// The caller's string may be part of a large or reused buffer.
-		res.name = strings.Clone(name)
-	}
-	r.known.add(res)
-	return res
-}
-
-func (r *Registry) add(name string, now time.Duration) (chain *entry.Chain, becameFull bool) {
+func (r *Registry) add(hash uint64, now time.Duration) (chain *entry.Chain, becameFull bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	res := r.find(name)
-	if res == nil {
-		if len(r.unpinned) >= r.config.Capacity && !r.dropIdle(now) {
-			becameFull = r.lastFull == 0 || now-r.lastFull > time.Minute
-			r.lastFull = max(now, 1)
-			return r.shared, becameFull
-		}
-		res = r.create(name)
-		res.added = now
-		r.list(res)
+
+	if chain := r.known.find(hash); chain != nil {
+		return chain, false
 	}
-	return res.chain, false
+	if len(r.unpinned) >= r.config.Capacity && !r.dropIdle(now) {
+		becameFull = now >= r.fullUntil
+		r.fullUntil = now + fullAgainAfter
+		return r.shared, becameFull
+	}
+	r.list(resource{hash, now})
+	return r.create(hash), false
+}
+
+func (r *Registry) create(hash uint64) *entry.Chain {
+	chain := r.config.NewChain()
+	r.known.add(hash, chain)
+	return chain
 }
 
 // dropIdle drops one idle resource if it finds one within a few steps, so that
@@ -161,9 +153,9 @@ func (r *Registry) dropIdle(now time.Duration) bool {
 	for range min(sweepStep, len(r.unpinned)) {
 		r.hand = (r.hand + 1) % len(r.unpinned)
 		// One that was added just now looks idle until its first call is counted.
-		if res := r.unpinned[r.hand]; now-res.added > sweepRest && res.chain.Stats().Idle(now) {
-			r.unlist(res)
-			r.known.remove(res)
+		if res := r.unpinned[r.hand]; now-res.added > sweepRest && r.known.find(res.hash).Stats().Idle(now) {
+			r.unlist(res.hash)
+			r.known.remove(res.hash)
 			r.busy = 0
 			return true
 		}
@@ -176,16 +168,17 @@ func (r *Registry) dropIdle(now time.Duration) bool {
 	return false
 }
 
-func (r *Registry) list(res *resource) {
-	res.index = len(r.unpinned)
+func (r *Registry) list(res resource) {
+	r.index[res.hash] = len(r.unpinned)
 	r.unpinned = append(r.unpinned, res)
 }
 
-func (r *Registry) unlist(res *resource) {
-	last := len(r.unpinned) - 1
-	r.unpinned[res.index] = r.unpinned[last]
-	r.unpinned[res.index].index = res.index
-	r.unpinned[last] = nil
-	r.unpinned = r.unpinned[:last]
-	res.index = pinned
+func (r *Registry) unlist(hash uint64) {
+	if i, ok := r.index[hash]; ok {
+		last := len(r.unpinned) - 1
+		r.unpinned[i] = r.unpinned[last]
+		r.index[r.unpinned[i].hash] = i
+		r.unpinned = r.unpinned[:last]
+		delete(r.index, hash)
+	}
 }

@@ -17,8 +17,6 @@ import (
 type Config struct {
 	// Resources holds the chains.
 	Resources *registry.Registry
-	// Custom are the slots at the end of every chain.
-	Custom []entry.Slot
 	// Now returns the time since Origin.
 	Now    func() time.Duration
 	Origin time.Time
@@ -127,7 +125,6 @@ func (b *Book) prepare(resource string, list []*Rule, given map[string]bool, dif
 			e.slots = append(e.slots, a.slot)
 		}
 	}
-	e.slots = append(e.slots, b.config.Custom...)
 	return e
 }
 
