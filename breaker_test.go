@@ -219,7 +219,7 @@ func TestListenerMayCallBack(t *testing.T) {
 			mu.Unlock()
 			r.Rules()
 			r.Stats("A")
-			r.call("A", nil)
+			r.offer("A", 1, nil)
 			r.load(document + "\n" + flowRule(fmt.Sprint("qps: ", 100_000+int(e.To))))
 		}))
 

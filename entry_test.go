@@ -53,7 +53,7 @@ func TestCallsThatAreNeitherPassedNorBlocked(t *testing.T) {
 func TestBlockErrorText(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, `flow: [{resource: A, qps: 1}, {resource: B, qps: 0, name: shut}]`)
-		r.call("A", nil)
+		r.offer("A", 1, nil)
 		equal(t, "text", r.call("A", nil).Error(), `spillway: "A" blocked by rule "A: qps 1" (rate); retry after 1s`)
 		equal(t, "text", r.call("B", nil).Error(), `spillway: "B" blocked by rule "shut" (rate); retrying will not help`)
 		equal(t, "is ErrBlocked", errors.Is(r.call("B", nil), entry.ErrBlocked), true)
@@ -144,9 +144,9 @@ func TestCustomSlotSeesEachCall(t *testing.T) {
 		r.blocks("A")
 		time.Sleep(time.Second)
 		e.Exit()
-		r.call("no rule", errBoom)
-		r.call("A", context.Canceled)
-		r.call("A", entry.ErrBlocked)
+		r.offer("no rule", 1, errBoom)
+		r.offer("A", 1, context.Canceled)
+		r.offer("A", 1, entry.ErrBlocked)
 
 		want := []string{
 			"enter A 3 r1", "exit 1 succeeded 1s",
@@ -172,11 +172,11 @@ func TestCustomSlotCannotCostPermits(t *testing.T) {
 		equal(t, "the slot's own error", *shared, entry.BlockError{Rule: "closed"})
 
 		second.onEnter = func() *entry.BlockError { panic("enter") }
-		equal(t, "panic", recovered(func() { r.call("A", nil) }), "enter")
+		equal(t, "panic", recovered(func() { r.offer("A", 1, nil) }), "enter")
 		equal(t, "the first slot saw", fmt.Sprint(first.seen[1], ", ", first.seen[3]), "exit 1 blocked 0s, exit 3 blocked 0s")
 
 		second.onEnter, second.onExit = nil, func() *entry.BlockError { panic("exit") }
-		equal(t, "panic", recovered(func() { r.call("A", nil) }), "exit")
+		equal(t, "panic", recovered(func() { r.offer("A", 1, nil) }), "exit")
 		equal(t, "the third slot saw", fmt.Sprint(third.seen), "[enter A 1 <nil> exit 1 succeeded 0s]")
 
 		second.onExit = nil

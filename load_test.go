@@ -21,7 +21,7 @@ degrade: [{resource: B, error_count: 1, open_for: 30s}]`)
 		r := newRig(t, "")
 		equal(t, "Load", r.Load(set), nil)
 		r.admits("A", 10, 10)
-		r.call("B", errBoom)
+		r.offer("B", 1, errBoom)
 		held := r.hold("C", 3, 3)
 
 		stop := meanwhile(16, func() {
@@ -83,7 +83,7 @@ func TestReloadKeepsUsedPermits(t *testing.T) {
 func TestChangingLimitsIsExactUnderContention(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "flow: [{resource: A, qps: 1}, {resource: A, concurrency: 1}]")
-		stop := meanwhile(8, func() { r.call("A", nil) })
+		stop := meanwhile(8, func() { r.offer("A", 1, nil) })
 		for i := range 300 {
 			r.load(fmt.Sprintf("flow: [{resource: A, qps: %d}, {resource: A, concurrency: %d}]", 5000-i%2*4000, i%5))
 		}

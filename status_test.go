@@ -75,7 +75,7 @@ func TestNamesCannotFillMemory(t *testing.T) {
 		if i%2 == 0 {
 			name = name[:min(len(name), 20)] // short, but part of a large string
 		}
-		r.call(name, nil)
+		r.offer(name, 1, nil)
 	}
 	if grown := liveHeap() - before; grown > 20<<20 {
 		t.Errorf("the heap grew by %d MiB", grown>>20)

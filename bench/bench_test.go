@@ -1,6 +1,9 @@
 package main
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+)
 
 // TestLoopsDoTheirJobs guards against a race won by doing something else.
 func TestLoopsDoTheirJobs(t *testing.T) {
@@ -32,5 +35,24 @@ func BenchmarkJobs(b *testing.B) {
 				inParallel(run, b.N)
 			})
 		}
+	}
+}
+
+func BenchmarkLoad(b *testing.B) {
+	for _, n := range []int{10, 10_000, 100_000} {
+		names := job{resources: n}.resourceNames()
+		b.Run(fmt.Sprint("first/", n), func(b *testing.B) {
+			for b.Loop() {
+				spillwayLoader(names)(1)()
+			}
+		})
+		b.Run(fmt.Sprint("change one/", n), func(b *testing.B) {
+			prepare := spillwayLoader(names)
+			loads := []func(){prepare(1), prepare(2)}
+			loads[1]()
+			for i := 0; b.Loop(); i++ {
+				loads[i%2]()
+			}
+		})
 	}
 }

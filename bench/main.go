@@ -20,24 +20,36 @@ func main() {
 	printHeader()
 	for _, cores := range []int{1, 2} {
 		runtime.GOMAXPROCS(cores)
-		for _, j := range jobs {
-			costs := race(j, *rounds, *length)
-			nanos := make([]float64, len(contenders))
-			for i, c := range costs {
-				nanos[i] = c.nanos
-			}
-			printRow(j.name, fmt.Sprint(cores), fmt.Sprintf("%.2f", costs[0].allocs), "ns", nanos)
-		}
+		printCalls(cores, *rounds, *length)
 	}
+	printLoads(*rounds)
+	printMemory()
+}
+
+func printCalls(cores, rounds int, length time.Duration) {
+	for _, j := range jobs {
+		costs := race(j, rounds, length)
+		var nanos []float64
+		for _, c := range costs {
+			nanos = append(nanos, c.nanos)
+		}
+		printRow(j.name, fmt.Sprint(cores), fmt.Sprintf("%.2f", costs[0].allocs), "ns", nanos...)
+	}
+}
+
+func printLoads(rounds int) {
+	first, change := timeLoads(spillwayLoader, 10_000, rounds)
+	peerFirst, peerChange := timeLoads(sentinelLoader, 10_000, rounds)
+	printRow("load 10,000 rules", "2", "", "µs", first, peerFirst)
+	printRow("change one of them", "2", "", "µs", change, peerChange)
+}
+
+func printMemory() {
 	for _, j := range []job{
 		{name: "idle resource", resources: 10_000},
 		{name: "idle resource, QPS rule", resources: 10_000, qps: ampleQPS},
 	} {
-		bytes := make([]float64, len(contenders))
-		for i, c := range contenders[:2] {
-			bytes[i] = idleBytes(j, c)
-		}
-		printRow(j.name, "", "", "B", bytes)
+		printRow(j.name, "", "", "B", idleBytes(j, spillwayLoop), idleBytes(j, sentinelLoop))
 	}
 }
 
@@ -55,8 +67,8 @@ func printHeader() {
 	printCells(names)
 }
 
-// printRow prints a figure for each contender, of which Spillway is the first.
-func printRow(name, cores, allocs, unit string, figures []float64) {
+// printRow prints the contenders' figures, of which Spillway's is the first.
+func printRow(name, cores, allocs, unit string, figures ...float64) {
 	cells := []string{name, cores, allocs, fmt.Sprintf("%.0f %s", figures[0], unit)}
 	for _, figure := range figures[1:] {
 		cell := ""
@@ -65,7 +77,7 @@ func printRow(name, cores, allocs, unit string, figures []float64) {
 		}
 		cells = append(cells, cell)
 	}
-	printCells(cells)
+	printCells(append(cells, make([]string, len(widths)-len(cells))...))
 }
 
 func printCells(cells []string) {

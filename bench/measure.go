@@ -72,11 +72,11 @@ func race(j job, rounds int, length time.Duration) []cost {
 }
 
 // idleBytes returns the heap that a contender keeps for each resource of a job,
-// once each has been called.
-func idleBytes(j job, c contender) float64 {
+// once each has been called. It includes the resource's name.
+func idleBytes(j job, setUp func(job) loop) float64 {
 	loadSentinel(job{}, nil)
 	before := liveHeap()
-	run := c.setUp(j)
+	run := setUp(j)
 	run(j.resources)
 	after := liveHeap()
 	runtime.KeepAlive(run)

@@ -73,7 +73,8 @@ func (m *model) trips(now time.Duration) bool {
 	for _, c := range m.ended {
 		if c.outcome == entry.Failed {
 			streak++
-		} else if c.outcome == entry.Succeeded {
+		}
+		if c.outcome == entry.Succeeded {
 			streak = 0
 		}
 		if now >= c.end+m.rule.Window {

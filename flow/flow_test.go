@@ -144,7 +144,7 @@ func TestLateReturnsNeverExceedTheLimit(t *testing.T) {
 				}
 				return uses[i].n == 0
 			}
-			b.call(n)
+			_ = b.call(n)
 		}
 		for range 60 {
 			call(0)

@@ -2,6 +2,7 @@ package flow_test
 
 import (
 	"math/big"
+	"slices"
 	"time"
 
 	"github.com/spillway-go/spillway/rules"
@@ -58,7 +59,7 @@ func (s spec) window() (limit int64, period time.Duration) {
 // debt replays the uses, and returns how many permits the rate has yet to repay.
 func (s spec) debt(uses []use, now time.Duration) *big.Rat {
 	debt, last := new(big.Rat), time.Duration(0)
-	for _, u := range append(uses[:len(uses):len(uses)], use{at: now}) {
+	for _, u := range append(slices.Clip(uses), use{at: now}) {
 		if debt.Sub(debt, s.earned(u.at-last)).Sign() < 0 {
 			debt.SetInt64(0)
 		}

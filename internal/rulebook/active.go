@@ -47,7 +47,8 @@ func (a *Active) State() degrade.State {
 }
 
 // newSlot makes a slot with no history for a.
-func (b *Book) newSlot(a *Active, resource string) slot {
+func (b *Book) newSlot(a *Active) slot {
+	resource := b.config.Resources.Shorten(a.Resource)
 	switch a.shape.kind {
 	case kindRate:
 		return flow.NewRate(resource, a.namedFlow(), b.config.Origin)
@@ -59,10 +60,11 @@ func (b *Book) newSlot(a *Active, resource string) slot {
 }
 
 // updateSlot makes an inherited slot enforce a.
-func (a *Active) updateSlot(resource string, now time.Duration) {
+func (b *Book) updateSlot(a *Active) {
+	resource := b.config.Resources.Shorten(a.Resource)
 	switch s := a.slot.(type) {
 	case *flow.Rate:
-		s.Update(resource, a.namedFlow(), now)
+		s.Update(resource, a.namedFlow(), b.config.Now())
 	case *flow.Concurrency:
 		s.Update(resource, a.namedFlow())
 	case *degrade.Breaker:

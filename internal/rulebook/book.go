@@ -27,7 +27,16 @@ type Config struct {
 // A Book holds the rules in force. It is not safe for concurrent use.
 type Book struct {
 	config Config
-	active map[string][]*Active // by resource, in chain order
+	pages  []*page // in the order that they were added, which is kind to caches
+	index  map[string]*page
+}
+
+// A page holds the rules of one resource.
+type page struct {
+	resource string
+	chain    *entry.Chain
+	active   []*Active // in chain order
+	next     []*Rule   // only during Replace: the rules that it is to have
 }
 
 // A Diff says what a replacement did.
@@ -37,25 +46,23 @@ type Diff struct {
 	Restarted []*Active
 }
 
-// An edit is a prepared change to one resource.
+// An edit is a prepared change to one chain.
 type edit struct {
-	resource string
-	chain    *entry.Chain
-	active   []*Active
-	updated  []*Active // those whose inherited slot needs an update
-	slots    []entry.Slot
+	*page
+	updated []*Active // the rules whose inherited slots need an update
+	slots   []entry.Slot
 }
 
 // New returns a book with no rules.
 func New(config Config) *Book {
-	return &Book{config: config, active: make(map[string][]*Active)}
+	return &Book{config: config, index: make(map[string]*page)}
 }
 
 // Active returns the rules in force, by resource and then in chain order.
 func (b *Book) Active() []*Active {
 	var all []*Active
-	for _, resource := range slices.Sorted(maps.Keys(b.active)) {
-		all = append(all, b.active[resource]...)
+	for _, resource := range slices.Sorted(maps.Keys(b.index)) {
+		all = append(all, b.index[resource].active...)
 	}
 	return all
 }
@@ -63,64 +70,76 @@ func (b *Book) Active() []*Active {
 // Replace puts exactly these rules in force, as one step. Their given names
 // must be unique. Resources whose rules are unchanged are not touched.
 func (b *Book) Replace(all []*Rule) Diff {
-	byResource := make(map[string][]*Rule, len(all))
 	given := make(map[string]bool)
 	for _, r := range all {
-		byResource[r.Resource] = append(byResource[r.Resource], r)
+		p := b.page(r.Resource)
+		p.next = append(p.next, r)
 		if r.GivenName != "" {
 			given[r.GivenName] = true
 		}
 	}
-	for resource := range b.active {
-		if _, ok := byResource[resource]; !ok {
-			byResource[resource] = nil
-		}
+	unchanged := func(a *Active, r *Rule) bool {
+		keepsName := r.GivenName != "" || !given[a.Name]
+		return equal(a.Rule, r) && a.Source == r.Source && a.Document == r.Document && keepsName
 	}
 
 	var diff Diff
 	var edits []edit
-	for resource, list := range byResource {
-		slices.SortFunc(list, compare)
-		unchanged := slices.EqualFunc(b.active[resource], list, func(a *Active, r *Rule) bool {
-			keepsName := r.GivenName != "" || !given[a.Name]
-			return equal(a.Rule, r) && a.Source == r.Source && a.Document == r.Document && keepsName
-		})
-		if !unchanged {
-			edits = append(edits, b.prepare(resource, list, given, &diff))
+	for _, p := range b.pages {
+		slices.SortFunc(p.next, compare)
+		if !slices.EqualFunc(p.active, p.next, unchanged) {
+			edits = append(edits, b.prepare(p, given, &diff))
 		}
+		p.next = nil
 	}
 	b.commit(edits)
+	b.pages = slices.DeleteFunc(b.pages, b.dropIfEmpty)
 	return diff
 }
 
+func (b *Book) page(resource string) *page {
+	p := b.index[resource]
+	if p == nil {
+		p = &page{resource: resource, chain: b.config.Resources.Pin(resource)}
+		b.index[resource], b.pages = p, append(b.pages, p)
+	}
+	return p
+}
+
+func (b *Book) dropIfEmpty(p *page) bool {
+	if len(p.active) > 0 {
+		return false
+	}
+	delete(b.index, p.resource)
+	b.config.Resources.Unpin(p.resource)
+	return true
+}
+
 // prepare does all the work of a change that calls cannot notice.
-func (b *Book) prepare(resource string, list []*Rule, given map[string]bool, diff *Diff) edit {
-	e := edit{resource: resource, chain: b.config.Resources.Pin(resource)}
-	old := b.active[resource]
+func (b *Book) prepare(p *page, given map[string]bool, diff *Diff) edit {
+	e, names, old := edit{page: p}, namer{given: given}, p.active
+	p.active = make([]*Active, len(p.next))
 	diff.Removed += len(old)
 
-	names := namer{given: given}
-	for i, before := range pair(old, list) {
-		a := &Active{Rule: list[i], Name: names.next(list[i])}
+	for i, before := range pair(old, p.next) {
+		a := &Active{Rule: p.next[i], Name: names.next(p.next[i])}
 		switch {
 		case before == nil:
 			diff.Added++
+			a.slot = b.newSlot(a)
 		case before.shape != a.shape:
+			diff.Changed, diff.Removed = diff.Changed+1, diff.Removed-1
 			diff.Restarted = append(diff.Restarted, a)
+			a.slot = b.newSlot(a)
 		default:
-			a.slot = before.slot
-		}
-		if before != nil {
 			diff.Removed--
+			a.slot = before.slot
 			if !equal(before.Rule, a.Rule) || before.Name != a.Name {
 				diff.Changed++
 				e.updated = append(e.updated, a)
 			}
 		}
-		if a.slot == nil {
-			a.slot = b.newSlot(a, b.config.Resources.Shorten(resource))
-		}
-		e.active = append(e.active, a)
+		p.active[i] = a
 		if !a.inert() {
 			e.slots = append(e.slots, a.slot)
 		}
@@ -136,17 +155,9 @@ func (b *Book) commit(edits []edit) {
 	}
 	for _, e := range edits {
 		for _, a := range e.updated {
-			a.updateSlot(b.config.Resources.Shorten(e.resource), b.config.Now())
+			b.updateSlot(a)
 		}
 		e.chain.Resume(e.slots)
-	}
-	for _, e := range edits {
-		if len(e.active) > 0 {
-			b.active[e.resource] = e.active
-		} else {
-			delete(b.active, e.resource)
-			b.config.Resources.Unpin(e.resource)
-		}
 	}
 }
 
