@@ -1,0 +1,38 @@
+// Package file reads rules from a file or a folder, and follows their changes.
+//
+// In a folder, each *.yaml, *.yml and *.json file is a document. Subfolders are
+// not searched, and names that begin with '.', '#' or '~' are skipped. Symbolic
+// links are followed.
+//
+// # When a change applies
+//
+// A save is in force within 250 ms, whether it is made in place, by a rename or
+// by replacing a link or the folder. Some changes wait longer, and until then
+// the file keeps its rules:
+//
+//   - A version with fewer lines than the one in force, or with no final
+//     newline, may be half-written. It must first stay unchanged for a second.
+//   - A file deleted from a folder takes its rules with it after five seconds.
+//     One that is only renamed within the folder moves at once.
+//   - A file that cannot be read, a missing path and a folder with no rule file
+//     are reported after half a second. They never take rules away.
+//
+// A writer that stalls at the end of a line, having written no fewer lines than
+// are in force, looks like one that has finished. Programs should write a
+// temporary file and rename it.
+//
+// # Changing several files together
+//
+// The files of a folder do not hold each other back, except in a swap: when the
+// link to the folder is pointed elsewhere, or the ..data link in it, which is
+// how Kubernetes updates a ConfigMap. A swap applies as one update, so a rule
+// that it moves between files is never lost or doubled. If it shortens or
+// removes a file, all of it waits for a second.
+//
+// # Polling
+//
+// The source looks at its files ten times a second. File events would not spare
+// it that: none come from network file systems, from the target of a link, or
+// from a folder that was deleted and made again. It writes nothing, holds no
+// file open between looks, and works inside a [testing/synctest] bubble.
+package file

@@ -1,0 +1,88 @@
+package file
+
+import (
+	"context"
+	"time"
+
+	"github.com/spillway-go/spillway/datasource"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// The pause between two scans. A save is noticed after one idle pause at most,
+// and confirmed after one or two busy ones.
+const (
+	idlePause = 100 * time.Millisecond
+	busyPause = 20 * time.Millisecond
+)
+
+// A Source is a [datasource.Source] for a file or a folder. It holds no state,
+// so several Guards may watch the same one.
+type Source struct {
+	path string
+	key  string
+}
+
+var _ datasource.Source = (*Source)(nil)
+
+// An Option configures a [Source].
+type Option func(*Source)
+
+// WithKey reads the rules under one key of a larger document, such as "limits"
+// or "service.limits" in the application's own configuration file. In a folder
+// it applies to every file.
+func WithKey(key string) Option {
+	return func(s *Source) { s.key = key }
+}
+
+// New returns a Source for the file or folder at path. Nothing is read until it
+// is run. A relative path is taken from the working directory at that time.
+func New(path string, opts ...Option) *Source {
+	s := &Source{path: path}
+	for _, opt := range opts {
+		opt(s)
+	}
+	return s
+}
+
+// Name returns the path as it was given to [New].
+func (s *Source) Name() string { return s.path }
+
+// Run delivers the documents, each named by its file's path, and then every
+// change to them. The first update holds all of the files, or the reason why
+// not. Run returns ctx's error when ctx ends.
+func (s *Source) Run(ctx context.Context, deliver datasource.Deliver) error {
+	root, err := locate(s.path)
+	if err != nil {
+		return err
+	}
+	scanner := scanner{root: root}
+	tracker := newTracker()
+	for ctx.Err() == nil {
+		snap, whole := scanner.scan()
+		if whole {
+			if update, ok := tracker.observe(snap, time.Now()); ok {
+				s.setParsers(update.Documents)
+				refused := deliver(update)
+				tracker.applied(update, refused)
+			}
+		}
+		pause := idlePause
+		if !whole || tracker.busy() {
+			pause = busyPause
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+	return ctx.Err()
+}
+
+func (s *Source) setParsers(docs []datasource.Document) {
+	if s.key == "" {
+		return
+	}
+	for i, doc := range docs {
+		docs[i].Parse = rules.Parser{File: doc.Name, Key: s.key}.Parse
+	}
+}
