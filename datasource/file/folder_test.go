@@ -1,6 +1,7 @@
 package file_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -111,10 +112,9 @@ func TestLostFolderKeepsItsRules(t *testing.T) {
 	losses := map[string]func() error{
 		"deleted": func() error { return os.RemoveAll("real") },
 		"emptied": func() error {
-			if err := os.Remove("real/a.yaml"); err != nil {
-				return err
-			}
-			return os.Remove("real/b.yaml")
+			err := os.Remove("real/b.yaml")
+			time.Sleep(time.Second)
+			return errors.Join(err, os.Remove("real/a.yaml"))
 		},
 	}
 	for name, lose := range losses {
