@@ -22,13 +22,14 @@ type Rate struct {
 	fullUntil atomic.Int64 // no permit is free before this time
 	lentUntil atomic.Int64 // the permits in lent may be used before this time
 	lent      stripe.Counter
+	meter     meter
+	lender    lender // the meter, if it is one
+	issuer    refusal.Issuer
 
-	mu     sync.Mutex
-	meter  meter
-	lender lender        // the meter, if it is one
+	// The padding makes a Rate two cache lines, of which calls only read the first.
+	_      [24]byte
+	mu     sync.Mutex    // held to use the meter
 	latest time.Duration // the meter's clock: calls may reach the lock out of order
-
-	issuer refusal.Issuer
 }
 
 // NewRate returns the slot for a valid rate rule with its defaults filled in.
