@@ -234,6 +234,34 @@ func TestListenerMayCallBack(t *testing.T) {
 	})
 }
 
+func TestSlowListenerIsNotTheCallsLatency(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, degradeRule("slow_ratio: 1, slow_after: 100ms, min_calls: 1")+"\n"+flowRule("qps: 1"),
+			spillway.OnEvent(func(e spillway.Event) {
+				if e.To == degrade.HalfOpen {
+					time.Sleep(900 * time.Millisecond)
+				}
+			}))
+		r.play("S .")
+		r.breakersAre(degrade.Closed)
+		equal(t, "RetryAfter", r.blocks("A").RetryAfter, time.Second)
+	})
+}
+
+func TestListenerRunsAfterPermitsAreFreed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var r *rig
+		passed := 0
+		r = newRig(t, degradeRule("error_count: 1")+"\n"+flowRule("concurrency: 1"), spillway.OnEvent(func(e spillway.Event) {
+			if e.From == degrade.HalfOpen {
+				passed += r.offer("A", 1, nil)
+			}
+		}))
+		r.play("F .")
+		equal(t, "the listener's calls that passed", passed, 1)
+	})
+}
+
 func TestListenerPanicIsContained(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, degradeRule("error_count: 1"), spillway.OnEvent(func(spillway.Event) { panic("listener") }))

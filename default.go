@@ -21,7 +21,7 @@ func Default() *Guard {
 }
 
 // SetDefault makes g the process-wide Guard. It does not close the one before,
-// through which calls in flight still exit.
+// through which calls in flight still exit. With nil, the next use makes a new one.
 func SetDefault(g *Guard) { defaultGuard.Store(g) }
 
 // Entry calls [Guard.Entry] on the [Default] Guard.

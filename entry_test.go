@@ -163,7 +163,7 @@ func TestCustomSlotSeesEachCall(t *testing.T) {
 func TestCustomSlotCannotCostPermits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		first, second, third := new(spy), new(spy), new(spy)
-		r := newRig(t, `flow: [{resource: A, qps: 2}, {resource: A, concurrency: 1}]`,
+		r := newRig(t, `flow: [{resource: A, qps: 2}, {resource: A, qps: 2, burst: 2}, {resource: A, concurrency: 1}]`,
 			spillway.WithSlot(first), spillway.WithSlot(second), spillway.WithSlot(third))
 
 		shared := &entry.BlockError{Rule: "closed"}

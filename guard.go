@@ -40,9 +40,10 @@ func New(opts ...Option) *Guard {
 	g.life, g.end = context.WithCancel(context.Background())
 	now := g.now
 	g.resources = registry.New(registry.Config{
-		Capacity: s.maxResources,
-		NewChain: func() *entry.Chain { return entry.NewChain(now, s.slots) },
-		OnFull:   func() { g.reporter.report(Event{Kind: TableFull}) },
+		Capacity:   s.maxResources,
+		SharedName: OtherResources,
+		NewChain:   func() *entry.Chain { return entry.NewChain(now, s.slots) },
+		OnFull:     func() { g.reporter.report(Event{Kind: TableFull}) },
 	})
 	g.book = rulebook.New(rulebook.Config{
 		Resources: g.resources,
@@ -69,14 +70,23 @@ func (g *Guard) Entry(ctx context.Context, resource string, opts ...entry.Option
 	}
 	now := g.now()
 	e, err := chain.Enter(ctx, resource, now, opts)
-	if block, ok := err.(*entry.BlockError); ok { //nolint:errorlint // Enter does not wrap it.
-		g.reporter.blocked(ctx, block, chain, now)
+	block, ok := err.(*entry.BlockError) //nolint:errorlint // Enter does not wrap it.
+	if !ok {
+		return e, err
 	}
-	return e, err
+	if len(block.Resource) > registry.MaxName { // only a custom slot's can be
+		block = new(*block)
+		block.Resource = g.resources.Shorten(block.Resource)
+	}
+	g.reporter.blocked(ctx, block, chain, now)
+	return e, block
 }
 
 // Close stops following the sources, and waits for them to stop. The rules stay
 // in force and the Guard goes on deciding calls. A second Close does nothing.
+//
+// Close does not wait for an [OnEvent] function that is under way, so that one
+// may call it.
 func (g *Guard) Close() {
 	g.mu.Lock()
 	g.end()

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
 )
 
@@ -160,7 +161,9 @@ func TestBlockedCallSpendsNothing(t *testing.T) {
 					time.Sleep(time.Second)
 				}
 				equal(t, "rule", r.blocks("A").Rule, "wide")
-				equal(t, "permits in flight", r.Rules()[0].Used, 0)
+				for _, rule := range r.Rules() {
+					equal(t, rule.Name+" has permits in use", rule.Used > 0, rule.Name == "wide")
+				}
 				equal(t, "Failed", r.Stats("A").Failed, 0)
 			})
 		}
@@ -248,6 +251,40 @@ func TestNoSecondHoldsMoreThanTheLimit(t *testing.T) {
 				}
 			}
 			equal(t, "passed in 4 s", len(starts), 4*limit)
+		})
+	}
+}
+
+func TestTooHeavyIsPermanentWhateverElseIsFull(t *testing.T) {
+	r := newRig(t, `flow:
+  - {resource: A, rate: 6/day}
+  - {resource: A, concurrency: 6}
+  - {resource: A, rate: 1/h, algorithm: leaky-bucket}
+  - {resource: A, rate: 100/h, burst: 4, name: small}`)
+	r.hold("A", 1, 1, entry.Weight(4))
+	block := r.blocks("A", entry.Weight(5))
+	equal(t, "block", fmt.Sprint(block.Rule, " ", block.Permanent), "small true")
+}
+
+// A dawdler is a slot that takes its time, and then blocks the call.
+type dawdler struct{ spy }
+
+func (*dawdler) Enter(*entry.Call) (entry.Ticket, *entry.BlockError) {
+	time.Sleep(7 * time.Millisecond)
+	return 0, &entry.BlockError{}
+}
+
+func TestOverlappingBlockedCallsSpendNothing(t *testing.T) {
+	for name, rule := range hundredAtOnce {
+		bubble(t, name, func(t *testing.T) {
+			r := newRig(t, flowRule(rule), spillway.WithSlot(new(dawdler)))
+			var turn atomic.Int64
+			together(50, func() int {
+				time.Sleep(time.Duration(turn.Add(1)) * 100 * time.Microsecond)
+				return r.offer("A", 200, nil)
+			})
+			status := r.Rules()[0]
+			equal(t, "used, and blocked by the rule", fmt.Sprint(status.Used, status.Blocked), "0 0")
 		})
 	}
 }

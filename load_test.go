@@ -80,6 +80,43 @@ func TestReloadKeepsUsedPermits(t *testing.T) {
 	})
 }
 
+func TestNewLimitHoldsAtOnce(t *testing.T) {
+	for _, c := range []struct {
+		rules []string // the first is used up
+		want  time.Duration
+	}{
+		{[]string{"qps: 5000, burst: 5000", "qps: 10, burst: 10"}, 100 * time.Millisecond},
+		{[]string{"qps: 5000, burst: 4999, algorithm: leaky-bucket", "qps: 10, algorithm: leaky-bucket"}, 100 * time.Millisecond},
+		{[]string{"qps: 0.01, algorithm: fixed-window", "qps: 1, algorithm: fixed-window"}, time.Second},
+		{[]string{"qps: 0.01, algorithm: fixed-window", "qps: 0, algorithm: fixed-window", "qps: 0.01, algorithm: fixed-window"}, 100 * time.Second},
+	} {
+		bubble(t, fmt.Sprint(c.rules), func(t *testing.T) {
+			r := newRig(t, flowRule(c.rules[0]))
+			r.offer("A", 5000, nil)
+			for _, rule := range c.rules[1:] {
+				r.load(flowRule(rule))
+			}
+			equal(t, "RetryAfter", r.blocks("A").RetryAfter, c.want)
+		})
+	}
+	bubble(t, "what a lowered burst has no room for drains at the old rate", func(t *testing.T) {
+		r := newRig(t, flowRule("qps: 100, burst: 1000"))
+		r.admits("A", 1000, 1000)
+		r.load(flowRule("qps: 1, burst: 10"))
+		time.Sleep(2 * time.Second)
+		r.load(flowRule("qps: 100, burst: 1000"))
+		r.admits("A", 202, 1000)
+	})
+	bubble(t, "a limit of 0 keeps a stretched window", func(t *testing.T) {
+		r := newRig(t, flowRule("qps: 0.01"))
+		r.admits("A", 1, 1)
+		r.load(flowRule("qps: 0"))
+		time.Sleep(10 * time.Second)
+		r.load(flowRule("qps: 0.01"))
+		equal(t, "RetryAfter", r.blocks("A").RetryAfter, 90*time.Second)
+	})
+}
+
 func TestChangingLimitsIsExactUnderContention(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "flow: [{resource: A, qps: 1}, {resource: A, concurrency: 1}]")

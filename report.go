@@ -51,7 +51,7 @@ func (r *reporter) breakerChanged(c degrade.Change) {
 
 func (r *reporter) report(events ...Event) {
 	r.log(events)
-	r.notify(events)
+	r.notify(context.Background(), events)
 }
 
 func (r *reporter) log(events []Event) {
@@ -79,10 +79,13 @@ func (r *reporter) log(events []Event) {
 	}
 }
 
-func (r *reporter) notify(events []Event) {
+// notify tells the listeners, until ctx ends.
+func (r *reporter) notify(ctx context.Context, events []Event) {
 	for _, e := range events {
 		for _, f := range r.onEvent {
-			r.tell(f, e)
+			if ctx.Err() == nil {
+				r.tell(f, e)
+			}
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/stat"
 )
 
@@ -42,24 +43,29 @@ func TestResourcesPastTheCapArePooled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, flowRule("rate: 1/h"), spillway.WithMaxResources(100))
 		r.admits("A", 1, 1)
+		r.admits(spillway.OtherResources, 1, 1)
 		held := r.hold("held", 1, 1)
 		for i := range 1000 {
 			r.admits(fmt.Sprint(i), 1, 1)
 		}
 		equal(t, "own", r.Stats("98").Passed, 1)
 		equal(t, "not its own", r.Stats("99").Passed, 0)
-		equal(t, "pooled", r.Stats(spillway.OtherResources).Passed, 901)
+		equal(t, "pooled", r.Stats(spillway.OtherResources).Passed, 902)
 		equal(t, "events", len(r.eventsOf(spillway.TableFull)), 1)
 
 		r.load(`flow: [{resource: A, rate: 1/h}, {resource: "500", rate: 1/h}]`)
 		r.admits("500", 1, 2)
 
 		time.Sleep(11 * time.Second)
+		for i := range 90 {
+			r.admits(fmt.Sprint(i), 1, 1)
+		}
 		for i := range 1000 {
 			r.admits(fmt.Sprint("new ", i), 1, 1)
 		}
 		equal(t, "took an idle one's place", r.Stats("new 0").Passed, 1)
-		equal(t, "idle", r.Stats("0").Passed, 0)
+		equal(t, "idle", r.Stats("95").Passed, 0)
+		equal(t, "busy", r.Stats("0").Passed, 2)
 		equal(t, "in flight, so not idle", r.Stats("held").InFlight, 1)
 		r.admits("A", 0, 1)
 		exitAll(held)
@@ -90,16 +96,21 @@ func liveHeap() int64 {
 	return int64(m.HeapAlloc)
 }
 
-func TestLongNamesStayApart(t *testing.T) {
-	long := strings.Repeat("é", 1000)
-	r := newRig(t, "flow: [{resource: "+long+"a, name: x, qps: 0}]")
+func TestLongNamesStayApartAndAreShownShort(t *testing.T) {
+	long, slot := strings.Repeat("é", 1000), new(spy)
+	r := newRig(t, "flow: [{resource: "+long+"a, qps: 0}]", spillway.WithSlot(slot))
 	r.admits(long+"b", 2, 2)
 	equal(t, "Passed", r.Stats(long+"b").Passed, 2)
-	shown := r.blocks(long + "a").Resource
-	if len(shown) > 256 || !strings.HasPrefix(shown, long[:200]) {
-		t.Errorf("the resource is shown as %q", shown)
+
+	block := r.blocks(long + "a")
+	equal(t, "rule", block.Rule, block.Resource+": qps 0")
+	r.admits(block.Resource, 1, 1)
+	slot.onEnter = func() *entry.BlockError { return &entry.BlockError{} }
+	for _, shown := range []string{block.Resource, r.blocks(long + "b").Resource} {
+		if len(shown) > 256 || !strings.HasPrefix(shown, long[:200]) {
+			t.Errorf("the resource is shown as %q", shown)
+		}
 	}
-	r.admits(shown, 1, 1)
 }
 
 func TestRulesHoldAfterClose(t *testing.T) {

@@ -34,7 +34,7 @@ func (g *Guard) Watch(ctx context.Context, source datasource.Source) error {
 		ctx, cancel = context.WithTimeout(ctx, firstRulesWithin)
 		defer cancel()
 	}
-	w := &watcher{guard: g, feed: &feed{name: source.Name()}, started: make(chan struct{})}
+	w := &watcher{guard: g, feed: &feed{name: source.Name()}, firstDone: make(chan struct{})}
 	w.ctx, w.stop = context.WithCancel(g.life)
 	if err := w.start(ctx, source); err != nil {
 		w.stop()
@@ -52,9 +52,11 @@ type watcher struct {
 
 	// The Guard's lock protects the outcome of the start, so that the first
 	// delivery and a timeout cannot both decide it.
-	started     chan struct{} // closed once it is decided
-	startErr    error
-	startEvents []Event
+	decided  bool
+	startErr error
+
+	firstDone chan struct{} // closed once the first delivery has been reported
+	firstOnce sync.Once
 
 	mu     sync.Mutex // held for a delivery
 	parsed map[string]*ledger.Document
@@ -71,52 +73,44 @@ func (w *watcher) start(ctx context.Context, source datasource.Source) error {
 	}
 	g.mu.Unlock()
 
-	err := ErrClosed
+	var err error
 	select {
-	case <-w.started:
-	case <-w.ctx.Done():
+	case <-w.firstDone:
+		err = errors.New("the source has stopped without delivering any rules")
+	case <-g.life.Done():
 	case <-ctx.Done():
 		err = fmt.Errorf("no rules arrived: %w", ctx.Err())
 	}
 	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.life.Err() != nil {
+		err = ErrClosed
+	}
 	w.decideStart(err)
-	g.mu.Unlock()
-
-	g.reporter.report(w.startEvents...)
 	return w.startErr
 }
 
-func (w *watcher) starting() bool {
-	select {
-	case <-w.started:
-		return false
-	default:
-		return true
-	}
-}
-
 func (w *watcher) decideStart(err error) {
-	if w.starting() {
-		if w.startErr = err; err != nil {
+	if !w.decided {
+		w.decided, w.startErr = true, err
+		if err != nil {
 			w.stop()
 		}
-		close(w.started)
 	}
 }
 
+func (w *watcher) endFirst() { w.firstOnce.Do(func() { close(w.firstDone) }) }
+
 func (w *watcher) run(source datasource.Source) {
+	defer w.endFirst()
 	defer w.stop()
 	if err := source.Run(w.ctx, w.deliver); err != nil {
 		w.deliver(datasource.Update{Err: fmt.Errorf("the source has stopped: %w", err)})
 	}
-	if w.ctx.Err() == nil {
-		w.guard.mu.Lock()
-		w.decideStart(errors.New("the source has stopped without delivering any rules"))
-		w.guard.mu.Unlock()
-	}
 }
 
 func (w *watcher) deliver(u datasource.Update) map[string]error {
+	defer w.endFirst()
 	w.mu.Lock()
 	documents, failure := w.parse(u)
 	events, refused := w.apply(documents, failure)
@@ -128,7 +122,7 @@ func (w *watcher) deliver(u datasource.Update) map[string]error {
 		told := make(chan struct{})
 		go func() {
 			defer close(told)
-			w.guard.reporter.notify(events)
+			w.guard.reporter.notify(w.ctx, events)
 		}()
 		select {
 		case <-told:
@@ -146,12 +140,12 @@ func (w *watcher) apply(documents []*ledger.Document, failure error) (events []E
 	switch {
 	case w.ctx.Err() != nil:
 		failure = w.ctx.Err()
-	case w.starting():
+	case !w.decided:
 		if failure == nil {
 			failure = g.ledger.OfferWhole(&f.account, documents)
 		}
 		if failure == nil {
-			w.startEvents = g.enforce(f)
+			events = g.enforce(f)
 		}
 		w.decideStart(failure)
 	default:

@@ -244,3 +244,18 @@ func TestListenerMayCloseTheGuard(t *testing.T) {
 		<-closed
 	})
 }
+
+func TestEventsOfASourceArriveInOrder(t *testing.T) {
+	for range 50 {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, "")
+			equal(t, "Watch", r.Watch(t.Context(), sourceFunc(func(_ context.Context, deliver datasource.Deliver) error {
+				deliver(docs{"a": limitOn("A", 1)}.update())
+				deliver(docs{"a": limitOn("A", 2)}.update())
+				return nil
+			})), nil)
+			synctest.Wait()
+			equal(t, "the last version announced", r.eventsOf(spillway.RulesApplied)[1].Version, r.Sources()[0].Version)
+		})
+	}
+}

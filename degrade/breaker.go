@@ -81,7 +81,9 @@ func (b *Breaker) Enter(c *entry.Call) (entry.Ticket, *entry.BlockError) {
 	if block := b.refuseIfShut(c, p); block != nil {
 		return 0, block
 	}
-	return b.probe(c)
+	ticket, block := b.probe(c)
+	c.Restart() // listeners may have held it up
+	return ticket, block
 }
 
 // Exit counts the call's outcome, unless the state has changed since it entered.

@@ -14,9 +14,10 @@ type Call struct {
 	state atomic.Uint64 // the generation and marks; see Entry
 
 	chain   *Chain
-	slots   []Slot   // the chain's slots when the call entered
-	tickets []Ticket // one for each slot that has admitted the call
+	slots   []Slot   // the slots of the rules, when the call entered
+	tickets []Ticket // one for each of them that has admitted the call
 	custom  []Ticket // the same, for custom slots
+	onAdmit []func(*Call)
 
 	ctx        context.Context
 	resource   string
@@ -63,10 +64,26 @@ func (c *Call) Latency() time.Duration { return c.End() - c.start }
 // and to differ between processors. A slot can use it to shard a busy counter.
 func (c *Call) Lane() uint32 { return c.lane }
 
-// leave calls Exit on the slots that have admitted the call.
+// Restart moves Start to the present. A slot calls it if its Enter has held the
+// call up, so that the delay does not count as the resource's latency.
+func (c *Call) Restart() { c.start = c.chain.now() }
+
+// Defer is for a slot whose grant must be provisional while a later slot could
+// still block the call. If one could, Defer reports true, and confirm is called
+// should none do so.
+func (c *Call) Defer(confirm func(*Call)) bool {
+	if len(c.tickets) == len(c.slots)-1 && len(c.chain.custom) == 0 {
+		return false
+	}
+	c.onAdmit = append(c.onAdmit, confirm)
+	return true
+}
+
+// leave calls Exit on the rules' slots that have admitted the call. It goes
+// backwards, so that permits are free before a breaker's listeners run.
 func (c *Call) leave(o Outcome) {
-	for i, t := range c.tickets {
-		c.slots[i].Exit(c, t, o)
+	for i := len(c.tickets) - 1; i >= 0; i-- {
+		c.slots[i].Exit(c, c.tickets[i], o)
 	}
 }
 

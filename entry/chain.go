@@ -3,7 +3,6 @@ package entry
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,7 +16,7 @@ import (
 type Chain struct {
 	slots  atomic.Pointer[[]Slot] // nil while paused
 	now    func() time.Duration
-	custom *customSlots // nil if there are none
+	custom []Slot
 	paused sync.Mutex
 	stats  stat.Window
 }
@@ -25,13 +24,12 @@ type Chain struct {
 // NewChain returns a chain that has only the custom slots, until [Chain.Resume]
 // gives it rules. It reads the time from now, which must never be negative.
 func NewChain(now func() time.Duration, custom []Slot) *Chain {
-	ch := &Chain{now: now}
-	if len(custom) > 0 {
-		ch.custom = &customSlots{custom}
-	}
-	ch.publish(nil)
+	ch := &Chain{now: now, custom: custom}
+	ch.slots.Store(&noRules)
 	return ch
 }
+
+var noRules []Slot
 
 // Enter takes a call that arrives at the time now through the chain. If a slot
 // refuses it, the error is a [*BlockError].
@@ -46,7 +44,7 @@ func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, 
 	}
 
 	c := calls.Get().(*Call)
-	c.chain, c.slots, c.tickets = ch, *slots, c.tickets[:0]
+	c.chain, c.slots, c.tickets, c.onAdmit = ch, *slots, c.tickets[:0], c.onAdmit[:0]
 	c.ctx, c.resource, c.weight = ctx, resource, weight
 	c.start, c.end = now, notEnded
 
@@ -54,13 +52,19 @@ func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, 
 		ticket, block := slot.Enter(c)
 		if block != nil {
 			c.leave(Blocked)
-			ch.stats.Block(now, &c.lane)
-			c.release()
-			return Entry{}, block
+			return Entry{}, ch.refuse(c, block)
 		}
 		c.tickets = append(c.tickets, ticket)
 	}
-	c.sample = ch.stats.Pass(now, &c.lane)
+	if len(ch.custom) > 0 {
+		if block := c.enterCustom(); block != nil {
+			return Entry{}, ch.refuse(c, block)
+		}
+	}
+	for _, confirm := range c.onAdmit {
+		confirm(c)
+	}
+	c.sample = ch.stats.Pass(c.start, &c.lane)
 	return Entry{call: c, generation: c.state.Load()}, nil
 }
 
@@ -74,7 +78,7 @@ func (ch *Chain) Pause() {
 // Resume lets calls into a paused chain, through the slots of its rules and then
 // the custom ones. Calls in flight exit through the slots that admitted them.
 func (ch *Chain) Resume(rules []Slot) {
-	ch.publish(rules)
+	ch.slots.Store(&rules)
 	ch.paused.Unlock()
 }
 
@@ -87,9 +91,8 @@ func (ch *Chain) awaitResume() (*[]Slot, time.Duration) {
 	return ch.slots.Load(), ch.now()
 }
 
-func (ch *Chain) publish(slots []Slot) {
-	if ch.custom != nil {
-		slots = append(slices.Clip(slots), ch.custom)
-	}
-	ch.slots.Store(&slots)
+func (ch *Chain) refuse(c *Call, block *BlockError) error {
+	ch.stats.Block(c.start, &c.lane)
+	c.release()
+	return block
 }

@@ -2,32 +2,20 @@ package entry
 
 import "cmp"
 
-// customSlots runs a program's own slots as the last slot of a chain. They may
-// panic and may leave errors incomplete, and only their chains pay for that.
-type customSlots struct {
-	slots []Slot
-}
+// A program's own slots may panic and may leave errors incomplete. They are run
+// apart from the rules' slots, so that only their chains pay for that.
 
-func (s *customSlots) Enter(c *Call) (Ticket, *BlockError) {
-	panicked := true
-	defer func() {
-		if panicked { // the chain will not get to give back what the rules granted
-			c.leave(Blocked)
-		}
-	}()
-	block := s.enter(c)
-	panicked = false
-	return 0, block
-}
-
-func (s *customSlots) enter(c *Call) *BlockError {
+// enterCustom walks the custom slots until one blocks or panics. Then all slots
+// that have admitted the call get their grants back.
+func (c *Call) enterCustom() *BlockError {
 	c.custom = c.custom[:0]
 	defer func() {
-		if len(c.custom) < len(s.slots) {
-			s.leave(c, 0, Blocked)
+		if len(c.custom) < len(c.chain.custom) {
+			c.leave(Blocked)
+			c.leaveCustom(0, Blocked)
 		}
 	}()
-	for _, slot := range s.slots {
+	for _, slot := range c.chain.custom {
 		ticket, block := slot.Enter(c)
 		if block != nil {
 			return complete(block, c.resource)
@@ -38,18 +26,16 @@ func (s *customSlots) enter(c *Call) *BlockError {
 	return nil
 }
 
-func (s *customSlots) Exit(c *Call, _ Ticket, o Outcome) { s.leave(c, 0, o) }
-
-// leave calls Exit on the slots that admitted the call, from the given one on,
-// even if one of them panics.
-func (s *customSlots) leave(c *Call, next int, o Outcome) {
+// leaveCustom calls Exit on the custom slots that admitted the call, from the
+// given one on, even if one of them panics.
+func (c *Call) leaveCustom(next int, o Outcome) {
 	defer func() {
 		if next < len(c.custom) {
-			s.leave(c, next+1, o)
+			c.leaveCustom(next+1, o)
 		}
 	}()
 	for ; next < len(c.custom); next++ {
-		s.slots[next].Exit(c, c.custom[next], o)
+		c.chain.custom[next].Exit(c, c.custom[next], o)
 	}
 }
 

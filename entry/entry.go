@@ -47,7 +47,11 @@ func (e Entry) Exit() {
 		stats.Fail(c.End(), c.lane)
 	}
 	stats.Exit(c.lane)
-	c.leave(outcomeOf(marked))
+	outcome := outcomeOf(marked)
+	c.leave(outcome)
+	if len(c.chain.custom) > 0 {
+		c.leaveCustom(0, outcome)
+	}
 	c.release()
 }
 

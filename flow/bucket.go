@@ -24,8 +24,6 @@ const (
 //
 // Time is counted in ticks, chosen so that the interval is a whole number of
 // them. Nothing is rounded, so a call exactly on a boundary is admitted.
-//
-// A ticket is the count of permits taken, up to and including its own.
 type bucket struct {
 	nextPays bool // leaky: a call's own weight does not delay it
 	shut     bool // the limit is 0
@@ -33,9 +31,18 @@ type bucket struct {
 	interval uint64
 	burst    uint128.Uint
 
-	schedule uint128.Uint  // when all that was taken has been paid for
-	taken    uint64        // permits ever taken; it may wrap
-	lastTake time.Duration // the time of the newest of them
+	schedule uint128.Uint // when all that was confirmed has been paid for
+	held     uint64       // permits taken and not yet confirmed
+	excess   *excess
+}
+
+// An excess is the used permits that a lowered burst had no room for. Paying
+// them off at a lowered rate could block every call for minutes, so they hold
+// nothing back. They drain at their old rate, and count again if the burst is
+// raised before that.
+type excess struct {
+	permits, perNano *big.Rat
+	since            time.Duration
 }
 
 func (b *bucket) setLimit(now time.Duration, limit rules.Limit) {
@@ -43,16 +50,40 @@ func (b *bucket) setLimit(now time.Duration, limit rules.Limit) {
 	if b.shut = limit.Permits() == 0; b.shut {
 		return
 	}
-	ahead, oldInterval := b.schedule.Sub(b.ticks(now)), b.interval
-	b.interval, b.perNano = scale(interval(limit))
+	permits, _ := limit.Burst()
+	burst := decimal(permits)
+	used := b.carry(now, burst)
 
-	burst, _ := limit.Burst()
-	b.burst = b.cost(decimal(burst))
-	b.schedule = b.ticks(now)
-	if ahead != (uint128.Uint{}) {
-		used := new(big.Rat).SetFrac(ahead.Big(), new(big.Int).SetUint64(oldInterval))
-		b.schedule = b.schedule.Add(b.cost(used))
+	b.interval, b.perNano = scale(interval(limit))
+	b.burst = b.cost(burst)
+	b.schedule = b.ticks(now).Add(b.cost(used))
+}
+
+// carry returns the used permits to carry over to a new burst, and notes the excess.
+func (b *bucket) carry(now time.Duration, burst *big.Rat) *big.Rat {
+	ahead := b.schedule.Sub(b.ticks(now))
+	if ahead == (uint128.Uint{}) && b.excess == nil {
+		return new(big.Rat)
 	}
+	inPermits := func(ticks uint128.Uint) *big.Rat {
+		return new(big.Rat).SetFrac(ticks.Big(), new(big.Int).SetUint64(b.interval))
+	}
+	// Only a leaky bucket's last call can reach beyond the burst. It pays in full.
+	beyond := ahead.Sub(b.burst)
+	within, perNano := inPermits(ahead.Sub(beyond)), inPermits(b.ticks(1))
+
+	if e := b.excess; e != nil {
+		left := new(big.Rat).Mul(e.perNano, big.NewRat(int64(now-e.since), 1))
+		if left.Sub(e.permits, left).Sign() > 0 {
+			within, perNano = within.Add(within, left), e.perNano
+		}
+	}
+	b.excess = nil
+	if within.Cmp(burst) > 0 {
+		b.excess = &excess{permits: new(big.Rat).Sub(within, burst), perNano: perNano, since: now}
+		within.Set(burst)
+	}
+	return within.Add(within, inPermits(beyond))
 }
 
 func (b *bucket) take(now time.Duration, n int64) (entry.Ticket, time.Duration) {
@@ -61,32 +92,23 @@ func (b *bucket) take(now time.Duration, n int64) (entry.Ticket, time.Duration) 
 		return 0, refusal.Never
 	}
 	clock := b.ticks(now)
-	start := uint128.Max(b.schedule, clock)
-	end := start.Add(cost)
-
-	turn := end
-	if b.nextPays {
-		turn = start
+	turn := uint128.Max(b.schedule, clock).Add(uint128.Mul(b.held, b.interval))
+	if !b.nextPays {
+		turn = turn.Add(cost)
 	}
 	if turn = turn.Sub(b.burst); clock.Less(turn) {
 		return 0, time.Duration(turn.CeilDiv(b.perNano, farthest))
 	}
-	b.schedule, b.lastTake = end, now
-	b.taken += uint64(n)
-	return entry.Ticket(b.taken), admitted
+	b.held += uint64(n)
+	return 0, admitted
 }
 
-// giveBack moves the schedule back. If later calls were admitted while the
-// bucket was nearly full, part of the grant has come back through the refill
-// already, and returning that again would exceed the burst. What is certainly
-// left is the greater of two bounds.
-func (b *bucket) giveBack(g grant) {
-	cost := uint128.Mul(uint64(g.permits), b.interval)
-	notRefilled := cost.Sub(b.ticks(b.lastTake - g.asked))
-	takenSince := uint128.Mul(b.taken-uint64(g.ticket), b.interval)
-	notReached := b.schedule.Sub(takenSince).Sub(b.ticks(b.lastTake))
-	b.schedule = b.schedule.Sub(uint128.Min(cost, uint128.Max(notRefilled, notReached)))
+func (b *bucket) confirm(now time.Duration, n int64) {
+	b.held -= uint64(n)
+	b.schedule = uint128.Max(b.schedule, b.ticks(now)).Add(uint128.Mul(uint64(n), b.interval))
 }
+
+func (b *bucket) giveBack(_ entry.Ticket, n int64) { b.held -= uint64(n) }
 
 func (b *bucket) used(now time.Duration) float64 {
 	return b.schedule.Sub(b.ticks(now)).Float() / float64(max(b.interval, 1))

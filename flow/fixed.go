@@ -19,8 +19,9 @@ type fixedWindow struct {
 	total int64         // the permits used in it
 }
 
-func (w *fixedWindow) setLimit(_ time.Duration, limit rules.Limit) {
-	w.limit, w.period = wholeWindow(limit)
+func (w *fixedWindow) setLimit(now time.Duration, limit rules.Limit) {
+	w.limit, w.period = wholeWindow(limit, w.period)
+	w.end = min(w.end, w.nextEdge(now)) // a fraction may have stretched it
 }
 
 func (w *fixedWindow) take(now time.Duration, n int64) (entry.Ticket, time.Duration) {
@@ -28,7 +29,7 @@ func (w *fixedWindow) take(now time.Duration, n int64) (entry.Ticket, time.Durat
 		return 0, refusal.Never
 	}
 	if now >= w.end {
-		w.end, w.total = now+w.period-(w.origin+now)%w.period, 0
+		w.end, w.total = w.nextEdge(now), 0
 	}
 	if w.total+n > w.limit {
 		return 0, w.end
@@ -43,9 +44,9 @@ func (w *fixedWindow) lend() (int64, time.Duration) {
 	return n, w.end
 }
 
-func (w *fixedWindow) giveBack(g grant) {
-	if time.Duration(g.ticket) == w.end {
-		w.total -= g.permits
+func (w *fixedWindow) giveBack(t entry.Ticket, n int64) {
+	if time.Duration(t) == w.end {
+		w.total -= n
 	}
 }
 
@@ -54,4 +55,8 @@ func (w *fixedWindow) used(now time.Duration) float64 {
 		return 0
 	}
 	return float64(w.total)
+}
+
+func (w *fixedWindow) nextEdge(now time.Duration) time.Duration {
+	return now + w.period - (w.origin+now)%w.period
 }

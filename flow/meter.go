@@ -22,8 +22,8 @@ type meter interface {
 	// and returns when they will be, which may be refusal.Never.
 	take(now time.Duration, n int64) (t entry.Ticket, admitAt time.Duration)
 
-	// giveBack undoes a take, as far as that cannot let the limit be exceeded.
-	giveBack(g grant)
+	// giveBack undoes a take of n permits.
+	giveBack(t entry.Ticket, n int64)
 
 	// used returns the permits that count against the limit.
 	used(now time.Duration) float64
@@ -47,11 +47,11 @@ func loanSize(uses, free int64) int64 {
 	return free / 2
 }
 
-// A grant is a take to be undone.
-type grant struct {
-	ticket  entry.Ticket
-	permits int64
-	asked   time.Duration // no later than the take
+// A holder is a meter whose take only sets permits aside, until they are either
+// confirmed or given back. A bucket could not undo a take exactly: it cannot
+// tell how much of it the refill has already made good.
+type holder interface {
+	confirm(now time.Duration, n int64)
 }
 
 func newMeter(algorithm rules.Algorithm, origin time.Time) meter {
@@ -68,8 +68,12 @@ func newMeter(algorithm rules.Algorithm, origin time.Time) meter {
 }
 
 // wholeWindow returns a limit as a whole number of permits: a fraction is
-// rounded up, and the period stretched to keep the rate.
-func wholeWindow(limit rules.Limit) (permits int64, period time.Duration) {
+// rounded up, and the period stretched to keep the rate. A limit of 0 has no
+// rate, and keeps the current period for what was used before.
+func wholeWindow(limit rules.Limit, current time.Duration) (permits int64, period time.Duration) {
+	if limit.Permits() == 0 {
+		return 0, max(current, limit.Period())
+	}
 	permits = int64(limit.Permits())
 	if float64(permits) == limit.Permits() {
 		return permits, limit.Period()

@@ -23,11 +23,12 @@ type Rate struct {
 	lentUntil atomic.Int64 // the permits in lent may be used before this time
 	lent      stripe.Counter
 	meter     meter
-	lender    lender // the meter, if it is one
+	lender    lender            // the meter, if it is one
+	holder    holder            // likewise
+	onAdmit   func(*entry.Call) // confirm, bound once
 	issuer    refusal.Issuer
 
-	// The padding makes a Rate two cache lines, of which calls only read the first.
-	_      [24]byte
+	// These come last, which keeps them off the cache line that every call reads.
 	mu     sync.Mutex    // held to use the meter
 	latest time.Duration // the meter's clock: calls may reach the lock out of order
 }
@@ -37,6 +38,9 @@ type Rate struct {
 func NewRate(resource string, rule rules.Flow, origin time.Time) *Rate {
 	r := &Rate{meter: newMeter(rule.Algorithm, origin)}
 	r.lender, _ = r.meter.(lender)
+	if h, ok := r.meter.(holder); ok {
+		r.holder, r.onAdmit = h, r.confirm
+	}
 	r.Update(resource, rule, 0)
 	return r
 }
@@ -64,7 +68,7 @@ func (r *Rate) Enter(c *entry.Call) (entry.Ticket, *entry.BlockError) {
 	admitAt := time.Duration(r.fullUntil.Load())
 	if n > 1 || admitAt <= now {
 		var ticket entry.Ticket
-		if ticket, admitAt = r.take(now, n, c.Lane()); admitAt == admitted {
+		if ticket, admitAt = r.take(c); admitAt == admitted {
 			return ticket, nil
 		}
 	}
@@ -74,7 +78,7 @@ func (r *Rate) Enter(c *entry.Call) (entry.Ticket, *entry.BlockError) {
 // Exit gives the permits back if a later slot blocked the call.
 func (r *Rate) Exit(c *entry.Call, t entry.Ticket, o entry.Outcome) {
 	if o == entry.Blocked && c.Weight() > 0 {
-		r.giveBack(grant{ticket: t, permits: int64(c.Weight()), asked: c.Start()})
+		r.giveBack(t, int64(c.Weight()))
 	}
 }
 
@@ -88,27 +92,38 @@ func (r *Rate) Used(now time.Duration) float64 {
 // Blocked returns the number of calls that the rule has blocked.
 func (r *Rate) Blocked() int64 { return r.issuer.Count() }
 
-func (r *Rate) take(now time.Duration, n int64, lane uint32) (entry.Ticket, time.Duration) {
+func (r *Rate) take(c *entry.Call) (entry.Ticket, time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 
-	ticket, admitAt := r.meter.take(r.catchUp(now), n)
+	now, n := r.catchUp(c.Start()), int64(c.Weight())
+	ticket, admitAt := r.meter.take(now, n)
 	switch {
-	case admitAt == admitted && r.lender != nil:
+	case admitAt != admitted:
+		if n == 1 {
+			r.fullUntil.Store(int64(admitAt))
+		}
+	case r.lender != nil:
 		if loan, until := r.lender.lend(); loan > 0 {
-			r.lent.Deal(lane, loan)
+			r.lent.Deal(c.Lane(), loan)
 			r.lentUntil.Store(int64(until))
 		}
-	case admitAt != admitted && n == 1:
-		r.fullUntil.Store(int64(admitAt))
+	case r.holder != nil && !c.Defer(r.onAdmit):
+		r.holder.confirm(now, n)
 	}
 	return ticket, admitAt
 }
 
-func (r *Rate) giveBack(g grant) {
+func (r *Rate) confirm(c *entry.Call) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.meter.giveBack(g)
+	r.holder.confirm(r.catchUp(c.Start()), int64(c.Weight()))
+}
+
+func (r *Rate) giveBack(t entry.Ticket, n int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.meter.giveBack(t, n)
 	if r.fullUntil.Load() != 0 {
 		r.fullUntil.Store(0)
 	}
@@ -118,7 +133,7 @@ func (r *Rate) giveBack(g grant) {
 func (r *Rate) catchUp(now time.Duration) time.Duration {
 	if until := r.lentUntil.Load(); until != 0 {
 		r.lentUntil.Store(0)
-		r.meter.giveBack(grant{ticket: entry.Ticket(until), permits: r.lent.Drain()})
+		r.meter.giveBack(entry.Ticket(until), r.lent.Drain())
 	}
 	r.latest = max(r.latest, now)
 	return r.latest

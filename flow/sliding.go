@@ -35,7 +35,7 @@ type record struct {
 
 func (w *slidingWindow) setLimit(now time.Duration, limit rules.Limit) {
 	w.expire(now)
-	w.limit, w.period = wholeWindow(limit)
+	w.limit, w.period = wholeWindow(limit, w.period)
 	w.slice, w.sliceEnd = 0, 0
 	if w.limit > logSlices {
 		w.slice = w.period / logSlices
@@ -65,8 +65,8 @@ func (w *slidingWindow) lend() (int64, time.Duration) {
 	return n, w.charge(w.sliceEnd, n)
 }
 
-func (w *slidingWindow) giveBack(g grant) {
-	at := time.Duration(g.ticket)
+func (w *slidingWindow) giveBack(t entry.Ticket, n int64) {
+	at := time.Duration(t)
 	i := w.log.Len()
 	for i > 0 && w.log.At(i-1).at >= at {
 		i--
@@ -75,7 +75,7 @@ func (w *slidingWindow) giveBack(g grant) {
 		return
 	}
 	r := w.log.At(i)
-	n := min(g.permits, r.permits)
+	n = min(n, r.permits)
 	r.permits -= n
 	w.total -= n
 	if r.permits == 0 {

@@ -18,12 +18,13 @@ import (
 	"github.com/spillway-go/spillway/entry"
 )
 
+// MaxName is the length in bytes of the longest name that is shown whole.
+const MaxName = 256
+
 const (
-	// maxName is the length in bytes of the longest name that is shown whole.
-	maxName = 256
-	// sweepStep is how many resources a new name examines to find an idle one.
-	sweepStep = 32
-	// sweepRest is the pause after a sweep has been round all of them in vain.
+	// maxSweep is how many resources a new name examines to find an idle one.
+	maxSweep = 10_000
+	// sweepRest is the pause after a sweep has found none.
 	sweepRest = time.Second
 	// fullAgainAfter is how long no name must have had to share for the next one
 	// that does to be reported.
@@ -34,6 +35,8 @@ const (
 type Config struct {
 	// Capacity is the most resources without a pin that have their own chain.
 	Capacity int
+	// SharedName is a name that always gets the shared chain, unless it is pinned.
+	SharedName string
 	// NewChain makes the chain of a resource without rules.
 	NewChain func() *entry.Chain
 	// OnFull is called, with no lock held, when names start to share a chain.
@@ -53,7 +56,6 @@ type Registry struct {
 	unpinned  []resource
 	index     map[uint64]int // in unpinned, by hash
 	hand      int            // where the sweep goes on
-	busy      int            // resources that it has found busy in a row
 	fullUntil time.Duration  // before this time, being full is no news
 }
 
@@ -77,7 +79,7 @@ func (r *Registry) Find(name string) *entry.Chain { return r.known.find(r.hash(n
 
 // Add returns the chain for a call to a resource that Find did not know.
 func (r *Registry) Add(name string, now time.Duration) *entry.Chain {
-	if int64(now) < r.restUntil.Load() {
+	if int64(now) < r.restUntil.Load() || name == r.config.SharedName {
 		return r.shared
 	}
 	chain, becameFull := r.add(r.hash(name), now)
@@ -106,7 +108,7 @@ func (r *Registry) Unpin(name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 
-	if len(r.unpinned) < r.config.Capacity {
+	if len(r.unpinned) < r.config.Capacity && name != r.config.SharedName {
 		r.list(resource{hash: hash})
 	} else {
 		r.known.remove(hash)
@@ -116,11 +118,11 @@ func (r *Registry) Unpin(name string) {
 // Shorten returns a name as it is shown: whole, or if it is long, its beginning
 // and a hash.
 func (r *Registry) Shorten(name string) string {
-	if len(name) <= maxName {
+	if len(name) <= MaxName {
 		return name
 	}
 	suffix := "#" + strconv.FormatUint(r.hash(name), 16)
-	return strings.ToValidUTF8(name[:maxName-len(suffix)], "") + suffix
+	return strings.ToValidUTF8(name[:MaxName-len(suffix)], "") + suffix
 }
 
 func (r *Registry) hash(name string) uint64 { return maphash.String(r.seed, name) }
@@ -147,24 +149,22 @@ func (r *Registry) create(hash uint64) *entry.Chain {
 	return chain
 }
 
-// dropIdle drops one idle resource if it finds one within a few steps, so that
-// no call pays for the whole table.
+// dropIdle drops one idle resource. Each sweep goes on from where the last one
+// stopped, and a vain one starts a rest, so that a flood of names costs little.
 func (r *Registry) dropIdle(now time.Duration) bool {
-	for range min(sweepStep, len(r.unpinned)) {
+	if int64(now) < r.restUntil.Load() {
+		return false
+	}
+	for range min(maxSweep, len(r.unpinned)) {
 		r.hand = (r.hand + 1) % len(r.unpinned)
 		// One that was added just now looks idle until its first call is counted.
 		if res := r.unpinned[r.hand]; now-res.added > sweepRest && r.known.find(res.hash).Stats().Idle(now) {
 			r.unlist(res.hash)
 			r.known.remove(res.hash)
-			r.busy = 0
 			return true
 		}
-		r.busy++
 	}
-	if r.busy >= len(r.unpinned) {
-		r.busy = 0
-		r.restUntil.Store(int64(now + sweepRest))
-	}
+	r.restUntil.Store(int64(now + sweepRest))
 	return false
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spillway-go/spillway/degrade"
@@ -117,7 +118,7 @@ func (b *Book) dropIfEmpty(p *page) bool {
 
 // prepare does all the work of a change that calls cannot notice.
 func (b *Book) prepare(p *page, given map[string]bool, diff *Diff) edit {
-	e, names, old := edit{page: p}, namer{given: given}, p.active
+	e, names, old := edit{page: p}, namer{given: given, shorten: b.config.Resources.Shorten}, p.active
 	p.active = make([]*Active, len(p.next))
 	diff.Removed += len(old)
 
@@ -165,6 +166,7 @@ func (b *Book) commit(edits []edit) {
 // name goes by its content, and repeats of that are numbered.
 type namer struct {
 	given   map[string]bool
+	shorten func(resource string) string
 	content string
 	repeats int
 }
@@ -176,8 +178,13 @@ func (n *namer) next(r *Rule) string {
 	if r.content != n.content {
 		n.content, n.repeats = r.content, 0
 	}
+	colon := strings.LastIndexByte(r.content, ':') // the end of the resource
+	derived := r.content
+	if short := n.shorten(r.content[:colon]); len(short) < colon {
+		derived = short + r.content[colon:]
+	}
 	for {
-		name := r.content
+		name := derived
 		if n.repeats++; n.repeats > 1 {
 			name += " #" + strconv.Itoa(n.repeats)
 		}

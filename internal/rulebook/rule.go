@@ -2,6 +2,7 @@ package rulebook
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -27,8 +28,7 @@ type Rule struct {
 	shape   shape
 }
 
-// A kind is the sort of slot that a rule needs. Kinds stand in a chain in this
-// order: concurrency before rates, because its permits are the cheaper to give back.
+// A kind is the sort of slot that a rule needs.
 type kind uint8
 
 const (
@@ -81,13 +81,11 @@ func equal(a, b *Rule) bool {
 }
 
 // compare orders a resource's rules as its chain does. Only what they say counts,
-// so moving a rule within a document changes nothing. The rule that would block
-// for longest comes first, which makes its RetryAfter the one that callers see.
+// so moving a rule within a document changes nothing.
 func compare(a, b *Rule) int {
+	rankA, rankB := a.rank(), b.rank()
 	return cmp.Or(
-		cmp.Compare(a.stage(), b.stage()),
-		cmp.Compare(b.shape.period, a.shape.period),
-		slices.Compare(a.limits(), b.limits()),
+		slices.Compare(rankA[:], rankB[:]),
 		strings.Compare(a.content, b.content),
 		strings.Compare(a.GivenName, b.GivenName),
 		strings.Compare(a.Source, b.Source),
@@ -95,25 +93,31 @@ func compare(a, b *Rule) int {
 	)
 }
 
-// stage orders rules by kind, and within degrade and flow puts first those that
-// block everything.
-func (r *Rule) stage() int {
-	switch {
-	case r.Degrade != nil && r.Degrade.SwitchedOff:
-		return 2 * int(kindSwitch)
-	case r.Flow != nil && r.Flow.Limit.Permits() == 0:
-		return 2 * int(kindConcurrency)
+// rank puts first the rules that are switched off, then breakers, then flow rules
+// from the smallest up. So a call that can never pass is told so by the first
+// flow rule, and a flood seldom takes permits only to give them back.
+func (r *Rule) rank() [5]float64 {
+	if d := r.Degrade; d != nil {
+		stage := 1.0
+		if d.SwitchedOff {
+			stage = 0
+		}
+		return [...]float64{stage, d.ErrorRatio, float64(d.ErrorCount), float64(d.ConsecutiveErrors), d.SlowRatio}
 	}
-	return 2*int(r.shape.kind) + 1
+	return [...]float64{2, heaviest(r.Flow), float64(r.shape.period), r.Flow.Limit.Permits(), 0}
 }
 
-// limits returns the numbers by which rules of one kind are ranked.
-func (r *Rule) limits() []float64 {
-	if d := r.Degrade; d != nil {
-		return []float64{d.ErrorRatio, float64(d.ErrorCount), float64(d.ConsecutiveErrors), d.SlowRatio, -float64(d.OpenFor)}
+// heaviest returns the greatest weight that a flow rule can ever admit.
+func heaviest(f *rules.Flow) float64 {
+	burst, _ := f.Limit.Burst()
+	switch permits := f.Limit.Permits(); {
+	case permits > 0 && f.Algorithm == rules.TokenBucket:
+		return math.Floor(burst)
+	case permits > 0 && f.Algorithm == rules.LeakyBucket:
+		return math.Inf(1)
+	default:
+		return math.Ceil(permits)
 	}
-	burst, _ := r.Flow.Limit.Burst()
-	return []float64{r.Flow.Limit.Permits(), burst}
 }
 
 // inert reports whether the rule is an off switch that is not in use.

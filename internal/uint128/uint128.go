@@ -71,11 +71,3 @@ func Max(x, y Uint) Uint {
 	}
 	return x
 }
-
-// Min returns the lesser of x and y.
-func Min(x, y Uint) Uint {
-	if x.Less(y) {
-		return x
-	}
-	return y
-}
