@@ -123,3 +123,58 @@ func TestRulesUnderAKeyOfTheApplicationsConfig(t *testing.T) {
 		r.admits("A", 0, 1)
 	})
 }
+
+func TestRuleMovesBetweenFilesWithoutALapse(t *testing.T) {
+	const (
+		limit = "- {resource: A, rate: 5/h}\n"
+		lower = "- {resource: A, rate: 4/h}\n"
+		other = "- {resource: B, qps: 1}\n"
+	)
+	// Each step saves some files, or deletes those with no text.
+	for name, steps := range map[string][]docs{
+		"to a file that shrinks": {{"a.yaml": other + other, "b.yaml": limit}},
+		"to a file that grows":   {{"a.yaml": other, "b.yaml": other + other + lower}},
+		"pasted, then cut":       {{"b.yaml": other + lower}, {"a.yaml": other}},
+		"renamed and edited":     {{"a.yaml": "", "c.yaml": lower}},
+		"edited beside a backup": {{"a-old.yaml": limit}, {"a.yaml": lower}, {"a-old.yaml": ""}},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			r, dir := newRig(t, ""), t.TempDir()
+			save := func(files docs) {
+				for name, text := range files {
+					if text == "" {
+						must(t, os.Remove(filepath.Join(dir, name)))
+					} else {
+						write(t, filepath.Join(dir, name), "flow:\n"+text)
+					}
+				}
+			}
+			save(docs{"a.yaml": limit, "b.yaml": other + other})
+			must(t, r.Watch(t.Context(), file.New(dir)))
+			r.admits("A", 5, 6)
+
+			for _, step := range steps {
+				save(step)
+				for range 300 {
+					time.Sleep(20 * time.Millisecond)
+					r.admits("A", 0, 1)
+				}
+			}
+			equal(t, "the second rule's resource", r.Rules()[1].Resource, "B")
+		})
+	}
+}
+
+func TestErrorLeavesWithItsFile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, dir := newRig(t, ""), t.TempDir()
+		write(t, filepath.Join(dir, "a.yaml"), limitOn("A", 1))
+		must(t, r.Watch(t.Context(), file.New(dir)))
+		write(t, filepath.Join(dir, "b.yaml"), "flaw: []\n")
+		time.Sleep(saveWithin)
+		mentions(t, r.Sources()[0].Err, "b.yaml")
+		must(t, os.Remove(filepath.Join(dir, "b.yaml")))
+		time.Sleep(saveWithin)
+		equal(t, "error", r.Sources()[0].Err, nil)
+	})
+}

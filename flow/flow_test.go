@@ -128,9 +128,7 @@ func TestLateReturnsNeverExceedTheLimit(t *testing.T) {
 		s := randomSpec(rng)
 		b := newBench(flow.NewRate("A", s.rule(algorithm), origin))
 
-		// A window counts a permit from its take, and a bucket from when the call
-		// has passed the whole chain.
-		var uses []use // 0 permits once returned
+		var uses []use // in the order of their takes; 0 permits once returned
 		var call func(depth int)
 		call = func(depth int) {
 			b.now += randomStep(rng, s)

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,7 +21,10 @@ func newDemoCommand() *cobra.Command {
 			if length < 0 {
 				return fmt.Errorf("--for %v is negative", length)
 			}
-			return demo.Run(cmd.Context(), cmd.OutOrStdout(), length)
+			// Ending at a closed pipe or terminal, not dying of it, removes the rules file.
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGPIPE, syscall.SIGHUP)
+			defer stop()
+			return demo.Run(ctx, cmd.OutOrStdout(), length)
 		},
 	}
 	cmd.Flags().DurationVar(&length, "for", 0, "end after this long, such as 5s (default: at Ctrl-C)")

@@ -1,8 +1,8 @@
 // Package file reads rules from a file or a folder, and follows their changes.
 //
 // In a folder, each *.yaml, *.yml and *.json file is a document. Subfolders are
-// not searched, and names that begin with '.', '#' or '~' are skipped. Symbolic
-// links are followed.
+// not searched, and *.schema.json and names that begin with '.', '#' or '~' are
+// skipped. Symbolic links are followed.
 //
 // # When a change applies
 //
@@ -19,15 +19,17 @@
 //
 // A writer that stalls at the end of a line, having written no fewer lines than
 // are in force, looks like one that has finished. Programs should write a
-// temporary file and rename it.
+// temporary file, with a name that is skipped, and rename it.
 //
 // # Changing several files together
 //
-// The files of a folder do not hold each other back, except in a swap: when the
-// link to the folder is pointed elsewhere, or the ..data link in it, which is
-// how Kubernetes updates a ConfigMap. A swap applies as one update, so a rule
-// that it moves between files is never lost or doubled. If it shortens or
-// removes a file, all of it waits for a second.
+// A file that gives up a rule waits, for two seconds at most, while another is
+// held, since the rule may be moving there. Otherwise the files of a folder do
+// not hold each other back, except in a swap: when the link to the folder is
+// pointed elsewhere, or the ..data link in it, which is how Kubernetes updates a
+// ConfigMap. A swap applies as one update, so a rule that it moves between files
+// is never lost or doubled. If it shortens or removes a file, all of it waits for
+// a second.
 //
 // # Polling
 //

@@ -16,7 +16,7 @@ func TestFolderListsOnlyRuleFiles(t *testing.T) {
 		writeAll(t, "etc", want)
 		for _, name := range []string{
 			".hidden.yaml", ".a.yaml.swp", "a.yaml~", "#a.yaml#", "#a.yaml", "~a.yaml",
-			"a.yaml.bak", "4913", "README.md", "sub/d.yaml",
+			"a.yaml.bak", "4913", "README.md", "sub/d.yaml", "old.yaml/d.yaml", "rules.schema.json",
 		} {
 			write(t, filepath.Join("etc", name), "skipped\n")
 		}

@@ -13,7 +13,8 @@ const (
 type sighting struct {
 	version
 	since     time.Time
-	confirmed bool // by a second scan
+	confirmed bool  // by a second scan
+	givesUp   *bool // whether it drops a rule that is in force, once that has been asked
 }
 
 func (s *sighting) see(v version, now time.Time) {
@@ -61,6 +62,8 @@ func (h *history) holdTime(p phase, now time.Time) time.Duration {
 		return 0
 	case v.err != nil:
 		return errorGrace
+	case !v.exists() && !h.inForce.exists():
+		return 0 // it has no rules to lose
 	case !v.exists() && p == steady:
 		return removalGrace
 	case !v.exists(), !v.terminated, v.lines < h.inForce.lines:

@@ -79,7 +79,7 @@ func (s *scanner) scanFolder(audit bool) snapshot {
 	}
 	files := make(map[string]reading, len(s.last))
 	for _, entry := range entries {
-		if !isRuleFile(entry.Name()) {
+		if entry.IsDir() || !isRuleFile(entry.Name()) {
 			continue
 		}
 		loc := s.root.child(entry.Name())
@@ -102,11 +102,12 @@ func (s *scanner) read(loc location, audit bool) reading {
 }
 
 // isRuleFile tells rule files from other entries, such as editors' locks,
-// backups and swap files.
+// backups and swap files, and the schema that they are edited with.
 func isRuleFile(name string) bool {
-	switch strings.ToLower(filepath.Ext(name)) {
+	name = strings.ToLower(name)
+	switch filepath.Ext(name) {
 	case ".yaml", ".yml", ".json":
-		return !strings.ContainsAny(name[:1], ".#~")
+		return !strings.ContainsAny(name[:1], ".#~") && !strings.HasSuffix(name, ".schema.json")
 	}
 	return false
 }

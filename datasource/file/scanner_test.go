@@ -161,7 +161,7 @@ func BenchmarkIdleScan(b *testing.B) {
 				s.root = location{name: path, path: path}
 			}
 			time.Sleep(timestampStep)
-			tracker := newTracker()
+			tracker := newTracker("")
 			step := func() {
 				snap, _ := s.scan()
 				tracker.observe(snap, time.Now())

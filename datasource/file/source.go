@@ -56,7 +56,7 @@ func (s *Source) Run(ctx context.Context, deliver datasource.Deliver) error {
 		return err
 	}
 	scanner := scanner{root: root}
-	tracker := newTracker()
+	tracker := newTracker(s.key)
 	for ctx.Err() == nil {
 		snap, whole := scanner.scan()
 		if whole {

@@ -247,8 +247,8 @@ func TestUnreadableFile(t *testing.T) {
 			func(path string) error { return os.Symlink(filepath.Base(path), path) },
 			"read etc/a.yaml: ",
 		},
-		"folder": {
-			func(path string) error { return os.Mkdir(path, 0o755) },
+		"link to a folder": {
+			func(path string) error { return os.Symlink("..", path) },
 			"read etc/a.yaml: not a regular file",
 		},
 		"too large": {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/datasource"
+	"github.com/spillway-go/spillway/rules"
 )
 
 // setTimeout is how long a set of files waits for one that keeps changing.
@@ -17,7 +18,8 @@ var errRestless = errors.New("the file keeps changing and may be half-written")
 // A tracker decides what to deliver, given snapshots and the times at which
 // they were taken. It does no I/O and reads no clock.
 type tracker struct {
-	files map[string]*history // by document name
+	parser rules.Parser
+	files  map[string]*history // by document name
 
 	phase      phase
 	phaseSince time.Time
@@ -28,8 +30,8 @@ type tracker struct {
 	reported versionID // the failure in the last update, if it had one
 }
 
-func newTracker() *tracker {
-	return &tracker{files: make(map[string]*history)}
+func newTracker(key string) *tracker {
+	return &tracker{parser: rules.Parser{Key: key}, files: make(map[string]*history)}
 }
 
 // observe takes in a snapshot and returns the update that is due, if any. The
@@ -49,8 +51,11 @@ func (t *tracker) observe(snap snapshot, now time.Time) (datasource.Update, bool
 			t.failRestless(ready)
 		}
 		t.phase = steady
-	} else if t.postpone(ready) {
-		return datasource.Update{}, false
+	} else {
+		t.awaitHandover(ready, now)
+		if t.postpone(ready) {
+			return datasource.Update{}, false
+		}
 	}
 	if !t.isNews(ready) {
 		return datasource.Update{}, false

@@ -17,6 +17,7 @@ type Active struct {
 	Name string
 
 	slot slot
+	born uint64 // the replacement that made the slot
 }
 
 type slot interface {

@@ -27,9 +27,10 @@ type Config struct {
 
 // A Book holds the rules in force. It is not safe for concurrent use.
 type Book struct {
-	config Config
-	pages  []*page // in the order that they were added, which is kind to caches
-	index  map[string]*page
+	config       Config
+	pages        []*page // in the order that they were added, which is kind to caches
+	index        map[string]*page
+	replacements uint64
 }
 
 // A page holds the rules of one resource.
@@ -71,6 +72,7 @@ func (b *Book) Active() []*Active {
 // Replace puts exactly these rules in force, as one step. Their given names
 // must be unique. Resources whose rules are unchanged are not touched.
 func (b *Book) Replace(all []*Rule) Diff {
+	b.replacements++
 	given := make(map[string]bool)
 	for _, r := range all {
 		p := b.page(r.Resource)
@@ -123,7 +125,7 @@ func (b *Book) prepare(p *page, given map[string]bool, diff *Diff) edit {
 	diff.Removed += len(old)
 
 	for i, before := range pair(old, p.next) {
-		a := &Active{Rule: p.next[i], Name: names.next(p.next[i])}
+		a := &Active{Rule: p.next[i], Name: names.next(p.next[i]), born: b.replacements}
 		switch {
 		case before == nil:
 			diff.Added++
@@ -134,7 +136,7 @@ func (b *Book) prepare(p *page, given map[string]bool, diff *Diff) edit {
 			a.slot = b.newSlot(a)
 		default:
 			diff.Removed--
-			a.slot = before.slot
+			a.slot, a.born = before.slot, before.born
 			if !equal(before.Rule, a.Rule) || before.Name != a.Name {
 				diff.Changed++
 				e.updated = append(e.updated, a)

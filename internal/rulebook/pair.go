@@ -1,5 +1,7 @@
 package rulebook
 
+import "github.com/spillway-go/spillway/degrade"
+
 // A likeness is a respect in which an old and a new rule may be the same rule.
 type likeness struct {
 	text     string
@@ -11,17 +13,20 @@ type likeness struct {
 var likenesses = []func(*Rule) (likeness, bool){
 	func(r *Rule) (likeness, bool) { return likeness{text: r.GivenName}, r.GivenName != "" },
 	func(r *Rule) (likeness, bool) { return likeness{text: r.content}, true },
-	func(r *Rule) (likeness, bool) {
-		l := likeness{shape: r.shape}
-		if d := r.Degrade; d != nil {
-			l.triggers = [...]bool{d.ErrorRatio > 0, d.ErrorCount > 0, d.ConsecutiveErrors > 0, d.SlowRatio > 0}
-		}
-		return l, true
-	},
+	func(r *Rule) (likeness, bool) { return mechanism(r), true },
 	func(r *Rule) (likeness, bool) {
 		return likeness{shape: shape{kind: r.shape.kind, period: r.shape.period}}, true
 	},
 	func(r *Rule) (likeness, bool) { return likeness{shape: shape{kind: r.shape.kind}}, true },
+}
+
+// mechanism is alike for rules that differ only in their numbers.
+func mechanism(r *Rule) likeness {
+	l := likeness{shape: r.shape}
+	if d := r.Degrade; d != nil {
+		l.triggers = [...]bool{d.ErrorRatio > 0, d.ErrorCount > 0, d.ConsecutiveErrors > 0, d.SlowRatio > 0}
+	}
+	return l
 }
 
 // pair returns for each new rule of a resource the old one that it replaces, or
@@ -50,5 +55,39 @@ func pair(old []*Active, next []*Rule) []*Active {
 			}
 		}
 	}
+	if len(old) > 1 {
+		preferOriginals(old, replaced)
+	}
 	return replaced
+}
+
+// preferOriginals mends the pairing for a rule that was moved in two steps: an
+// edited copy appeared in another document of the source, and now the original
+// goes. The original has seen every call that the copy has, and the earlier ones
+// too, so the copy takes its place.
+func preferOriginals(old, replaced []*Active) {
+	type family struct {
+		source string
+		likeness
+	}
+	paired := make(map[*Active]bool)
+	for _, a := range replaced {
+		paired[a] = true
+	}
+	leaving := make(map[family]*Active)
+	for _, a := range old {
+		if !paired[a] {
+			leaving[family{a.Source, mechanism(a.Rule)}] = a
+		}
+	}
+	for i, kept := range replaced {
+		if kept == nil || kept.State() != degrade.Closed {
+			continue
+		}
+		f := family{kept.Source, mechanism(kept.Rule)}
+		if original := leaving[f]; original != nil && original.born < kept.born && original.Document != kept.Document {
+			replaced[i] = original
+			delete(leaving, f)
+		}
+	}
 }
