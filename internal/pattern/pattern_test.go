@@ -19,6 +19,8 @@ func TestLiteral(t *testing.T) {
 		{"*", "", false},
 		{`a\**`, "", false},
 		{"regex:a", "", false},
+		{"Regex:a.+", "", false},
+		{"regex", "regex", true},
 	} {
 		if name, ok := pattern.Literal(tc.pattern); name != tc.name || ok != tc.ok {
 			t.Errorf("Literal(%q) = %q, %v; want %q, %v", tc.pattern, name, ok, tc.name, tc.ok)
