@@ -11,13 +11,14 @@ import (
 // laterSections are the lists of the rule language that may only be empty.
 var laterSections = []string{"access", "system", "priority"}
 
-// documentKeys are the sections, then the later sections, then the version.
+// documentKeys are the sections, then the later sections, then the keys that
+// hold no rules.
 var documentKeys = func() *vocabulary {
 	var names []string
 	for _, s := range sections {
 		names = append(names, s.name())
 	}
-	return &vocabulary{names: slices.Concat(names, laterSections, []string{"version"})}
+	return &vocabulary{names: slices.Concat(names, laterSections, []string{"version", "$schema"})}
 }()
 
 const noContent = `the document has no content; write "flow: []" to mean no rules`
@@ -41,6 +42,9 @@ func readDocument(root *doctree.Node, r *report) (set Set) {
 		return Set{}
 	}
 	checkVersion(d)
+	if schema := d.entry("$schema").Value; schema != nil && schema.Kind != doctree.String {
+		r.add(schema, "$schema", "is a path or a URL, not "+schema.Describe()+"; write one such as ./rules.schema.json, or remove the field")
+	}
 	if count := checkLists(d); count > maxRules {
 		r.add(root, "", tooManyRules(count))
 		return Set{}

@@ -40,6 +40,8 @@ var refused = map[string]string{
 	"{}":                           `write "flow: []"`,
 	"[]":                           `write "flow: []"`,
 	"version: 1":                   `write "flow: []"`,
+	`{"$schema": "s.json"}`:        `write "flow: []"`,
+	"flow: []\n$schema: []":        "line 2:10: $schema: is a path or a URL, not a list",
 	"flow:":                        `flow: has no content; write "flow: []"`,
 	"flow: []\ndegrade:":           "degrade: has no content",
 	"- {resource: a, qps: 1}":      `list the rules under "flow:"`,

@@ -53,6 +53,7 @@ func documentSchema() *jsonschema.Schema {
 			Properties: map[string]*jsonschema.Schema{name: {Type: "array"}},
 		})
 	}
+	addProperty(schema, "$schema", &jsonschema.Schema{Description: "Where an editor finds this schema. Spillway does not open it.", Type: "string"})
 	return schema
 }
 
@@ -152,6 +153,7 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 	}
 	for document, valid := range map[string]bool{
 		"flow: []": true,
+		`{"$schema": "./rules.schema.json", "flow": []}`:                                               true,
 		"{version: 1, access: [], degrade: null, flow: [{resource: 404, qps: 0.5}]}":                   true,
 		`flow: [{name: n, resource: 'a\*', rate: 3 / minute, burst: 2, algorithm: leaky-bucket}]`:      true,
 		"flow: [{resource: a, rate: 7/1h30m}, {resource: a, concurrency: 0}]":                          true,
@@ -161,6 +163,8 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 		"{}":                                                      false,
 		"flow:":                                                   false,
 		"{flow: [], version: 2}":                                  false,
+		"{flow: [], $schema: 1}":                                  false,
+		"$schema: rules.schema.json":                              false,
 		"{flow: [], rules: []}":                                   false,
 		"access: [{resource: a}]":                                 false,
 		"flow: [{qps: 1}]":                                        false,
