@@ -35,6 +35,7 @@ type Degrade struct {
 	SlowAfter time.Duration
 
 	// Window is how long a call counts after it ends. The default is 10s.
+	// It does not concern ConsecutiveErrors.
 	Window time.Duration
 	// MinCalls is how many calls the window must hold before it can trigger.
 	// The default is 20 for the ratios and none for ErrorCount.
@@ -72,7 +73,9 @@ func (d Degrade) WithDefaults() Degrade {
 	if d.ErrorCount == 0 && d.hasRatio() {
 		d.MinCalls = d.RatioMinCalls()
 	}
-	d.Window = cmp.Or(d.Window, defaultWindow)
+	if d.usesWindow() {
+		d.Window = cmp.Or(d.Window, defaultWindow)
+	}
 	d.OpenFor = cmp.Or(d.OpenFor, defaultOpenFor)
 	d.Probes = cmp.Or(d.Probes, defaultProbes)
 	d.ProbeTimeout = cmp.Or(d.ProbeTimeout, defaultProbeTimeout)
@@ -86,7 +89,7 @@ func (d Degrade) String() string {
 	if !d.minCallsMatters() {
 		d.MinCalls = 0
 	}
-	if d.Window == defaultWindow || !d.hasRatio() && d.ErrorCount == 0 {
+	if d.Window == defaultWindow || !d.usesWindow() {
 		d.Window = 0
 	}
 	if d.MaxOpenFor == cmp.Or(d.OpenFor, defaultOpenFor) {
@@ -99,6 +102,8 @@ func (d Degrade) String() string {
 }
 
 func (d Degrade) hasRatio() bool { return d.ErrorRatio != 0 || d.SlowRatio != 0 }
+
+func (d Degrade) usesWindow() bool { return d.hasRatio() || d.ErrorCount != 0 }
 
 // minCallsMatters reports whether d would decide otherwise without MinCalls.
 // A window that holds ErrorCount errors holds at least as many calls.

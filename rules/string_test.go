@@ -3,6 +3,7 @@ package rules_test
 import (
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -80,5 +81,18 @@ func TestDefaultsDoNotChangeTheString(t *testing.T) {
 	}
 	if err := set.Validate(); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestWindowIsFilledInOnlyWhereItCounts(t *testing.T) {
+	for fields, want := range map[string]time.Duration{
+		"consecutive_errors: 5":                 0,
+		"consecutive_errors: 5, window: 1m":     time.Minute,
+		"consecutive_errors: 5, error_count: 9": 10 * time.Second,
+		"slow_ratio: 5%, slow_after: 1s":        10 * time.Second,
+	} {
+		if got := mustParse(t, degrade(fields)).Degrade[0].WithDefaults().Window; got != want {
+			t.Errorf("%s: got a window of %v, want %v", fields, got, want)
+		}
 	}
 }
