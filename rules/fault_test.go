@@ -48,6 +48,7 @@ var refused = map[string]string{
 	"flow: {resource: a}":          "flow: is a list of rules, not a map",
 	"flow: [~]":                    "flow rule 1: a rule is a map of fields",
 	"flow: []\nFlow: []":           "line 2:1: flow: is repeated from line 1",
+	"---\n" + resource(`"\/a "`):   "line 2:34: flow rule 1",
 	"flows: []":                    `did you mean "flow"?`,
 	"flow: []\nqps: 5":             "it belongs in a rule under flow:",
 	"flow: []\nversion: 2":         "version: only version 1",
@@ -246,6 +247,7 @@ func TestSentinelJSONIsRecognised(t *testing.T) {
 		"Java system":  `[{"qps": 200, "avgRt": -1}]`,
 		"Go isolation": `[{"Resource": "a", "MetricType": 0, "Threshold": 5}]`,
 		"dashboard":    `[{"app": "shop", "rule": {"resource": "a", "paramIdx": 0}}]`,
+		"marker":       "---\n[{\"resource\": \"a\", \"count\": 5}]",
 		"loose syntax": "// limits\n[{resource: 'a', // the route\n 'count' : 5,}]",
 	}
 	if dir := os.Getenv("SPILLWAY_SENTINEL_RULES"); dir != "" {

@@ -101,8 +101,9 @@ func TestParseResource(t *testing.T) {
 
 func TestSpellingsOfOneDocument(t *testing.T) {
 	const (
-		yaml = "flow:\n  - resource: /é😀\n    qps: 20\n"
-		json = `{"flow": [{"resource": "/é😀", "qps": 20}]}`
+		yaml    = "flow:\n  - resource: /é😀\n    qps: 20\n"
+		json    = `{"flow": [{"resource": "/é😀", "qps": 20}]}`
+		escaped = `{"flow": [{"resource": "\/é\ud83d\ude00", "qps": 20}]}`
 	)
 	utf16 := func(order unicode.Endianness, text string) string {
 		encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(text)
@@ -121,6 +122,8 @@ func TestSpellingsOfOneDocument(t *testing.T) {
 		"UTF-16BE JSON":  utf16(unicode.BigEndian, json),
 		"markers":        "---\n---\n" + yaml + "---\n# the end \ufffd\n",
 		"JSON escapes":   "\t{\n\t\"flow\":[{\"resource\":\"\\/\\u00e9\\ud83d\\ude00\",\"qps\":2e1}]\n}\n\t",
+		"marker, JSON":   "---\n" + escaped,
+		"JSON, markers":  escaped + "\r\n---\r\n---\r\n",
 		"flow style":     "{flow: [{resource: /é😀, qps: 20}]}",
 		"trailing comma": `{"flow": [{"resource": "/é😀", "qps": 20,},],}`,
 		"version":        "Version: '1'\n" + yaml,

@@ -23,7 +23,7 @@ func isSentinelField(key string) bool { return indexWord(sentinelFields, key) >=
 // and loose quoting.
 func isSentinelJSON(text string) bool {
 	text = strings.TrimSpace(text[:min(len(text), 4<<10)])
-	for strings.HasPrefix(text, "//") {
+	for strings.HasPrefix(text, "//") || strings.HasPrefix(text, "---") {
 		_, text, _ = strings.Cut(text, "\n")
 		text = strings.TrimSpace(text)
 	}

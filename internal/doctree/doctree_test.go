@@ -37,6 +37,7 @@ func TestJSONReadsAsYAMLDoes(t *testing.T) {
 	for _, text := range []string{
 		`{}`,
 		`[[],{},[[1]],null]`,
+		"\n---\r\n--- {\"a\": \"---\",\n \"b\": -1}\n---\n",
 		"{\"é\": \"a\\\"b\\\\\", \"n\": -1.5e3,\r\n  \"l\": [true, null, \"\\u00e9\"],\r\"m\": {\"\": 0}}\n",
 	} {
 		fromYAML, err := readYAML(text)
@@ -65,6 +66,8 @@ func TestSyntaxErrors(t *testing.T) {
 		{"{\n  // note\n  \"a\": 1\n}\n", "2:3:", "comments start with #"},
 		{"{\n  \"a\": \"x\"\n  \"b\": 2\n}\n", "3:3:", "not valid JSON"},
 		{"// note\n{\n  \"a\": 1\n}\n", "3:3:", "comments start with #"},
+		{"---\n{\n  \"a\": \"\\/\"\n  \"b\": 2\n}\n---\n", "4:3:", "not valid JSON"},
+		{"{}\n---\n{}\n", "2:1:", "second YAML document"},
 		{`{"a": [1`, "1:8:", "unexpected end"},
 		{"a: 1\n---\nb: 2\n", "2:1:", "second YAML document"},
 		{"# c\n%TAG ! tag:x,\n---\na: 1\n", "2:1:", "%TAG"},

@@ -3,6 +3,7 @@ package doctree
 import (
 	"encoding/json"
 	"errors"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -39,13 +40,14 @@ func Decode(data []byte) (string, error) {
 // Null.
 func Read(text string) (*Node, error) {
 	// JSON comes first, because the YAML parser refuses some of it.
-	start, isMap := strings.CutPrefix(strings.TrimSpace(text), "{")
+	bare := withoutMarkers(text)
+	start, isMap := strings.CutPrefix(strings.TrimSpace(bare), "{")
 	if !isMap && !strings.HasPrefix(start, "[") {
 		return readYAML(text)
 	}
-	data := []byte(text)
+	data := []byte(bare)
 	if json.Valid(data) {
-		return readJSON(text)
+		return readJSON(bare)
 	}
 	root, err := readYAML(text)
 	if _, isSyntax := errors.AsType[*Error](err); isSyntax && strings.HasPrefix(strings.TrimSpace(start), `"`) {
@@ -55,6 +57,23 @@ func Read(text string) (*Node, error) {
 		}
 	}
 	return root, err
+}
+
+var leadingMarkers = regexp.MustCompile(`^(\s*---\s)+`)
+
+// withoutMarkers drops YAML's --- from both ends of text, and leaves all else
+// at its offset.
+func withoutMarkers(text string) string {
+	if lead := leadingMarkers.FindString(text); lead != "" {
+		text = strings.ReplaceAll(lead, "-", " ") + text[len(lead):]
+	}
+	for {
+		rest, found := strings.CutSuffix(strings.TrimRight(text, " \t\r\n"), "\n---")
+		if !found {
+			return text
+		}
+		text = rest
+	}
 }
 
 // A cursor turns offsets into lines and columns. It only moves forward, so
