@@ -69,6 +69,17 @@ func listItems(n *doctree.Node) []doctree.Node {
 	return n.Items
 }
 
+// holdsSection reports whether n is a map with a section in it, at any depth.
+// n must have passed CheckSize.
+func holdsSection(n *doctree.Node) bool {
+	for i := 0; n.Kind == doctree.Map && i < len(n.Items); i += 2 {
+		if indexWord(documentKeys.names[:len(sections)], n.Items[i].Text) >= 0 || holdsSection(&n.Items[i+1]) {
+			return true
+		}
+	}
+	return false
+}
+
 func checkVersion(d *draft) {
 	version := d.entry("version").Value
 	if version == nil {

@@ -107,6 +107,12 @@ func (d *draft) suggest(e doctree.Entry) string {
 	if name, _, ok := strings.Cut(key, ":"); ok && d.excuse(indexWord(d.names, name)) {
 		return "put a space after the colon"
 	}
+	if d.vocabulary == documentKeys && holdsSection(e.Value) {
+		return "to read the rules inside it, give their key to --key or file.WithKey"
+	}
+	if fold(key) == "window" && slices.Contains(d.names, "rate") {
+		return "the period is part of the limit, so write rate: N/period, such as rate: 100/min"
+	}
 	for _, s := range sections {
 		if indexWord(s.keys().names, key) >= 0 {
 			return "it belongs in a rule under " + s.name() + ":"
@@ -115,11 +121,11 @@ func (d *draft) suggest(e doctree.Entry) string {
 	if indexWord(documentKeys.names, key) >= 0 {
 		return "it belongs at the top of the document, so check the indentation"
 	}
-	if i := nearestWord(d.names, key); d.excuse(i) {
-		return fmt.Sprintf("did you mean %q?", d.names[i])
-	}
 	if isSentinelField(key) {
 		return "that is one of Sentinel's, so use " + orList(d.names)
+	}
+	if i := nearestWord(d.names, key); d.excuse(i) {
+		return fmt.Sprintf("did you mean %q?", d.names[i])
 	}
 	return "use " + orList(d.names)
 }

@@ -49,6 +49,9 @@ var refused = map[string]string{
 	"flow: [~]":                    "flow rule 1: a rule is a map of fields",
 	"flow: []\nFlow: []":           "line 2:1: flow: is repeated from line 1",
 	"---\n" + resource(`"\/a "`):   "line 2:34: flow rule 1",
+	"limits: {flow: []}":           "--key or file.WithKey",
+	"a: {b: 1, c: {degrade: []}}":  "--key or file.WithKey",
+	"limits: {port: flow}":         `unknown field "limits"; use flow, degrade`,
 	"flows: []":                    `did you mean "flow"?`,
 	"flow: []\nqps: 5":             "it belongs in a rule under flow:",
 	"flow: []\nversion: 2":         "version: only version 1",
@@ -63,6 +66,9 @@ var refused = map[string]string{
 	flow("qps:1"):                   "put a space after the colon",
 	flow("qps: 1, colour: red"):     "use name, resource, qps",
 	flow("qps: 1, threshold: 1"):    "Sentinel's",
+	flow("qps: 1, grade: 1"):        "Sentinel's",
+	flow("qps: 1, Window: 1m"):      "write rate: N/period",
+	flow("qps: 1, x: {flow: []}"):   "use name, resource, qps",
 	flow("qps: 1, open_for: 1s"):    "it belongs in a rule under degrade:",
 	flow("qps: 1, degrade: []"):     "check the indentation",
 	flow("qps: 1, [x]: 1"):          "a field name is needed here",
@@ -147,6 +153,18 @@ func TestParseRefuses(t *testing.T) {
 			checkOneFault(t, err, want)
 			checkSet(t, set, rules.Set{})
 		})
+	}
+}
+
+func TestOnlyANegativeLimitIsTakenForUnlimited(t *testing.T) {
+	for fields, want := range map[string]bool{
+		"qps: -1": true, "rate: -1": true, "rate: -1/s": true, "concurrency: -1": true,
+		"qps: many": false, "rate: 1/-1s": false, "qps: 1, burst: -1": false,
+	} {
+		_, err := rules.Parse([]byte(flow(fields)))
+		if got := faultsOf(t, err)[0].Message; strings.Contains(got, "or remove the rule for no limit") != want {
+			t.Errorf("%s: %s", fields, got)
+		}
 	}
 }
 

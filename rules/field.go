@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spillway-go/spillway/internal/doctree"
 )
@@ -48,7 +49,7 @@ func newField[R, T any](name string, role role, t valueType[T], get func(*R) (T,
 				err = t.check(value)
 			}
 			if err != nil {
-				return badValue(n.Text, err)
+				return badValue(role, n.Text, err)
 			}
 			return nil
 		},
@@ -58,7 +59,7 @@ func newField[R, T any](name string, role role, t valueType[T], get func(*R) (T,
 				return false, nil
 			}
 			if err := t.check(value); err != nil {
-				return true, badValue(t.format(value), err)
+				return true, badValue(role, t.format(value), err)
 			}
 			return true, nil
 		},
@@ -83,7 +84,11 @@ func structField[R any, T comparable](name string, role role, t valueType[T], me
 	return newField(name, role, t, get, func(rule *R, value T) { *member(rule) = value }, doc)
 }
 
-func badValue(text string, err error) error {
+func badValue(role role, text string, err error) error {
+	// Elsewhere -1 often means unlimited, and the nearest valid limit is the opposite.
+	if role == grade && strings.HasPrefix(text, "-") {
+		err = fmt.Errorf("%w, or remove the rule for no limit (0 blocks every call)", err)
+	}
 	return fmt.Errorf("%s %w", doctree.Quote(text), err)
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -112,6 +113,9 @@ func readDocument(path string, stdin io.Reader) ([]byte, error) {
 			return nil, err
 		}
 		defer file.Close() //nolint:errcheck // it is only read
+		if info, err := file.Stat(); err == nil && info.IsDir() {
+			return nil, fmt.Errorf("%s is a folder; name the files in it, as in %s", path, filepath.Join(path, "*.yaml"))
+		}
 		source = file
 	}
 	return io.ReadAll(io.LimitReader(source, rules.MaxDocumentSize+1))

@@ -77,11 +77,12 @@ degrade:
 		"--json a.yaml":                        {stdout: asJSON},
 		"--json a.json":                        {stdout: asJSON},
 		"--json --key service.limits app.yaml": {stdout: "{\n  \"flow\": []\n}\n"},
-		"bad.yaml missing.yaml a.yaml": {status: 1, stderr: `bad.yaml:2:33: flow rule 1 ("n"): qps: "-1" is negative; write 0 or more
+		"bad.yaml missing.yaml a.yaml": {status: 1, stderr: `bad.yaml:2:33: flow rule 1 ("n"): qps: "-1" is negative; write 0 or more, or remove the rule for no limit (0 blocks every call)
 ` + errMissing.Error() + `
 a.yaml:2:6: flow rule 1 ("n"): name: "n" is also the name of the rule at bad.yaml:2:6; give each rule its own
 `},
 		"":              {status: 1, stderr: "check needs a rules file, or - for standard input\n"},
+		".":             {status: 1, stderr: ". is a folder; name the files in it, as in *.yaml\n"},
 		"--yaml a.yaml": {status: 1, stderr: "unknown flag: --yaml; see \"spillway check --help\"\n"},
 	} {
 		if got := runCheck(t.Context(), strings.NewReader(stdin), strings.Fields(args)...); got != want {

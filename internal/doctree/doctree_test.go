@@ -71,6 +71,7 @@ func TestSyntaxErrors(t *testing.T) {
 		{`{"a": [1`, "1:8:", "unexpected end"},
 		{"a: 1\n---\nb: 2\n", "2:1:", "second YAML document"},
 		{"# c\n%TAG ! tag:x,\n---\na: 1\n", "2:1:", "%TAG"},
+		{"# c\n%YAML 1.2\n---\na: 1\n", "2:1:", "remove the %YAML line"},
 		{long + "a: b: c\n", "132:1:", "at or after this line"},
 	} {
 		_, err := Read(tc.text)

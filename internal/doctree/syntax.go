@@ -72,6 +72,8 @@ func likelyFix(problem, indent, nearby string) string {
 		return "comments start with #, not with // or /*"
 	case strings.Contains(problem, "unknown anchor"), strings.Contains(problem, "alphabetic or numeric"):
 		return "quote a value that starts with * or &, and define an anchor before its alias"
+	case strings.Contains(problem, "incompatible YAML"):
+		return "remove the %YAML line"
 	case strings.Contains(problem, "escape"):
 		return "put a value that has a backslash in single quotes"
 	case strings.Contains(problem, "control characters"):
