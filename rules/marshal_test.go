@@ -142,3 +142,45 @@ func TestUnmarshalInsideAConfig(t *testing.T) {
 	}
 	checkSet(t, config.Limits, want)
 }
+
+func TestSingleRulesMarshalAsInADocument(t *testing.T) {
+	set := randomSet(rand.New(rand.NewPCG(5, 6)), 50)
+	// With no methods of its own, this reaches those of each rule.
+	type lists struct {
+		Flow    []rules.Flow    `json:"flow"`
+		Degrade []rules.Degrade `json:"degrade"`
+	}
+	for _, format := range formats {
+		want, err := format.marshal(set)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := format.marshal(lists(set)); string(got) != string(want) || err != nil {
+			t.Errorf("%s: got %s, %v; want %s", format.name, got, err, want)
+		}
+		var back lists
+		if err := format.unmarshal(want, &back); err != nil {
+			t.Errorf("%s: %v", format.name, err)
+		}
+		checkSet(t, rules.Set(back), set)
+	}
+}
+
+func TestSingleRulesAreChecked(t *testing.T) {
+	for _, format := range formats {
+		_, err := format.marshal(&rules.Flow{Resource: "a"})
+		checkOneFault(t, err, "has no limit")
+
+		rule := rules.Degrade{Resource: "kept"}
+		for data, want := range map[string]string{
+			`{"resource": "a", "slow_ratio": 1}`: `line 1:19: degrade rule 1 ("a"): slow_ratio: needs slow_after`,
+			`5`:                                  "a rule is a map of fields",
+			`[{"grade": 1}]`:                     "line 1:1: ",
+		} {
+			checkOneFault(t, format.unmarshal([]byte(data), &rule), want)
+		}
+		if rule != (rules.Degrade{Resource: "kept"}) {
+			t.Errorf("%s: a refused rule left %v", format.name, rule)
+		}
+	}
+}

@@ -135,15 +135,19 @@ func (t *table[R]) write(s *Set) doctree.Node {
 	rules := *t.rules(s)
 	list := doctree.Node{Kind: doctree.List, Items: make([]doctree.Node, len(rules))}
 	for i := range rules {
-		item := &list.Items[i]
-		item.Kind = doctree.Map
-		for _, f := range t.fields {
-			if value, ok := f.write(&rules[i]); ok {
-				item.Items = append(item.Items, doctree.Node{Kind: doctree.String, Text: f.name}, value)
-			}
-		}
+		list.Items[i] = t.writeRule(&rules[i])
 	}
 	return list
+}
+
+func (t *table[R]) writeRule(rule *R) doctree.Node {
+	item := doctree.Node{Kind: doctree.Map}
+	for _, f := range t.fields {
+		if value, ok := f.write(rule); ok {
+			item.Items = append(item.Items, doctree.Node{Kind: doctree.String, Text: f.name}, value)
+		}
+	}
+	return item
 }
 
 // describe returns a rule on one line, as "resource: field value field value".

@@ -1,0 +1,76 @@
+package rules
+
+import (
+	"go.yaml.in/yaml/v3"
+
+	"github.com/spillway-go/spillway/internal/doctree"
+)
+
+// MarshalJSON returns f as it stands in a document. It fails if f is not valid.
+func (f Flow) MarshalJSON() ([]byte, error) { return flowSection.marshalJSON(f) }
+
+// MarshalYAML returns f as it stands in a document. It fails if f is not valid.
+func (f Flow) MarshalYAML() (any, error) { return flowSection.marshalYAML(f) }
+
+// UnmarshalJSON replaces f with the rule in data, unless it has a fault.
+func (f *Flow) UnmarshalJSON(data []byte) error { return flowSection.unmarshalJSON(f, data) }
+
+// UnmarshalYAML replaces f with the rule in node, unless it has a fault.
+func (f *Flow) UnmarshalYAML(node *yaml.Node) error {
+	return flowSection.unmarshal(f, doctree.FromYAML(node))
+}
+
+// MarshalJSON returns d as it stands in a document. It fails if d is not valid.
+func (d Degrade) MarshalJSON() ([]byte, error) { return degradeSection.marshalJSON(d) }
+
+// MarshalYAML returns d as it stands in a document. It fails if d is not valid.
+func (d Degrade) MarshalYAML() (any, error) { return degradeSection.marshalYAML(d) }
+
+// UnmarshalJSON replaces d with the rule in data, unless it has a fault.
+func (d *Degrade) UnmarshalJSON(data []byte) error { return degradeSection.unmarshalJSON(d, data) }
+
+// UnmarshalYAML replaces d with the rule in node, unless it has a fault.
+func (d *Degrade) UnmarshalYAML(node *yaml.Node) error {
+	return degradeSection.unmarshal(d, doctree.FromYAML(node))
+}
+
+func (t *table[R]) validateRule(rule R) error {
+	var s Set
+	*t.rules(&s) = []R{rule}
+	return s.Validate()
+}
+
+func (t *table[R]) marshalJSON(rule R) ([]byte, error) {
+	if err := t.validateRule(rule); err != nil {
+		return nil, err
+	}
+	return new(t.writeRule(&rule)).AppendJSON(nil), nil
+}
+
+func (t *table[R]) marshalYAML(rule R) (any, error) {
+	if err := t.validateRule(rule); err != nil {
+		return nil, err
+	}
+	return new(t.writeRule(&rule)).YAML(), nil
+}
+
+func (t *table[R]) unmarshalJSON(rule *R, data []byte) error {
+	r := newReport("", nil)
+	n := Parser{}.locate(data, r)
+	if n == nil {
+		return r.err()
+	}
+	return t.unmarshal(rule, n)
+}
+
+// unmarshal reads n as the only rule of a document, so that every check applies.
+func (t *table[R]) unmarshal(rule *R, n *doctree.Node) error {
+	s, err := readSet(&doctree.Node{Kind: doctree.Map, Items: []doctree.Node{
+		{Kind: doctree.String, Text: t.key},
+		{Kind: doctree.List, Items: []doctree.Node{*n}},
+	}}, newReport("", nil))
+	if err == nil {
+		*rule = (*t.rules(&s))[0]
+	}
+	return err
+}
