@@ -8,10 +8,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/spillway-go/spillway/rules"
 )
@@ -143,30 +141,4 @@ func printJSON(w io.Writer, files []checkedFile) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(all)
-}
-
-// printYAML prints one YAML document for each file, under a comment.
-func printYAML(w io.Writer, files []checkedFile) error {
-	var out strings.Builder
-	for i, file := range files {
-		if i > 0 {
-			out.WriteString("---\n")
-		}
-		fmt.Fprintf(&out, "# %s is valid: %s, %s\n", file.name,
-			countRules(len(file.set.Flow), "flow"), countRules(len(file.set.Degrade), "degrade"))
-		encoder := yaml.NewEncoder(&out)
-		encoder.SetIndent(2)
-		if err := errors.Join(encoder.Encode(file.set), encoder.Close()); err != nil {
-			return err
-		}
-	}
-	_, err := io.WriteString(w, out.String())
-	return err
-}
-
-func countRules(n int, kind string) string {
-	if n == 1 {
-		return "1 " + kind + " rule"
-	}
-	return fmt.Sprintf("%d %s rules", n, kind)
 }
