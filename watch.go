@@ -9,8 +9,6 @@ import (
 
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/internal/ledger"
-	"github.com/spillway-go/spillway/internal/rulebook"
-	"github.com/spillway-go/spillway/rules"
 )
 
 // firstRulesWithin bounds Watch when its context has no deadline.
@@ -59,7 +57,7 @@ type watcher struct {
 	firstOnce sync.Once
 
 	mu     sync.Mutex // held for a delivery
-	parsed map[string]*ledger.Document
+	reader updateReader
 }
 
 func (w *watcher) start(ctx context.Context, source datasource.Source) error {
@@ -112,7 +110,7 @@ func (w *watcher) run(source datasource.Source) {
 func (w *watcher) deliver(u datasource.Update) map[string]error {
 	defer w.endFirst()
 	w.mu.Lock()
-	documents, failure := w.parse(u)
+	documents, failure := w.reader.read(w.feed.name, u)
 	events, refused := w.apply(documents, failure)
 	w.mu.Unlock()
 
@@ -163,49 +161,4 @@ func (w *watcher) apply(documents []*ledger.Document, failure error) (events []E
 		}
 	}
 	return events, refused
-}
-
-// parse reads the documents of an update, or says what is wrong with it as a whole.
-func (w *watcher) parse(u datasource.Update) ([]*ledger.Document, error) {
-	if u.Err != nil {
-		return nil, u.Err
-	}
-	if len(u.Documents) == 0 {
-		return nil, errors.New("the source has no rule document")
-	}
-	documents := make([]*ledger.Document, len(u.Documents))
-	parsed := make(map[string]*ledger.Document, len(u.Documents))
-	for i, d := range u.Documents {
-		if parsed[d.Name] != nil {
-			return nil, fmt.Errorf("the source has two documents named %q", d.Name)
-		}
-		documents[i] = w.parseDocument(d)
-		parsed[d.Name] = documents[i]
-	}
-	w.parsed = parsed
-	return documents, nil
-}
-
-func (w *watcher) parseDocument(d datasource.Document) *ledger.Document {
-	if d.Err != nil {
-		return &ledger.Document{Name: d.Name, Err: d.Err}
-	}
-	version := digest(d.Data)
-	if last := w.parsed[d.Name]; last != nil && last.Version == version {
-		return last
-	}
-
-	var set rules.Set
-	var err error
-	if d.Parse == nil {
-		set, err = rules.Parser{File: d.Name}.Parse(d.Data)
-	} else if set, err = d.Parse(d.Data); err == nil {
-		if err = set.Validate(); err != nil {
-			err = fmt.Errorf("%s: %w", d.Name, err)
-		}
-	}
-	if err != nil {
-		return &ledger.Document{Name: d.Name, Version: version, Err: err}
-	}
-	return &ledger.Document{Name: d.Name, Version: version, Rules: rulebook.FromSet(w.feed.name, d.Name, set)}
 }

@@ -1,6 +1,7 @@
 package degrade
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -178,7 +179,7 @@ func (b *Breaker) settle(t entry.Ticket, call counts, now time.Duration) {
 
 func (b *Breaker) settleCall(call counts, now time.Duration) {
 	b.history.amend(counts{finished: b.successes.Drain()})
-	bucketEnd := b.history.record(now, b.rule.Window, call)
+	bucketEnd := b.history.record(now, cmp.Or(b.rule.Window, streakWindow), call)
 	switch {
 	case b.history.trips(&b.rule):
 		b.openedAt, b.relapses = now, 0

@@ -11,6 +11,10 @@ import (
 // when its first call is a window old, so no call counts for longer than that.
 const windowSlices = 100
 
+// streakWindow stands in for the window of a rule that only counts failures in a
+// row. It decides nothing, but long buckets keep successes off the lock.
+const streakWindow = time.Hour
+
 // counts are the outcomes of one call, or the sum of many.
 type counts struct {
 	finished  int64 // succeeded or failed

@@ -3,6 +3,7 @@ package entry
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -82,8 +83,8 @@ func (c *Call) Defer(confirm func(*Call)) bool {
 // leave calls Exit on the rules' slots that have admitted the call. It goes
 // backwards, so that permits are free before a breaker's listeners run.
 func (c *Call) leave(o Outcome) {
-	for i := len(c.tickets) - 1; i >= 0; i-- {
-		c.slots[i].Exit(c, c.tickets[i], o)
+	for i, t := range slices.Backward(c.tickets) {
+		c.slots[i].Exit(c, t, o)
 	}
 }
 

@@ -1,0 +1,62 @@
+package spillway
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spillway-go/spillway/datasource"
+	"github.com/spillway-go/spillway/internal/ledger"
+	"github.com/spillway-go/spillway/internal/rulebook"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// An updateReader turns the updates of one source into rules, and parses only the
+// documents that have changed.
+type updateReader struct {
+	parsed map[string]*ledger.Document
+}
+
+// read returns the documents of an update, or says what is wrong with it as a whole.
+func (r *updateReader) read(source string, u datasource.Update) ([]*ledger.Document, error) {
+	if u.Err != nil {
+		return nil, u.Err
+	}
+	if len(u.Documents) == 0 {
+		return nil, errors.New("the source has no rule document")
+	}
+	documents := make([]*ledger.Document, len(u.Documents))
+	parsed := make(map[string]*ledger.Document, len(u.Documents))
+	for i, d := range u.Documents {
+		if parsed[d.Name] != nil {
+			return nil, fmt.Errorf("the source has two documents named %q", d.Name)
+		}
+		documents[i] = r.readDocument(source, d)
+		parsed[d.Name] = documents[i]
+	}
+	r.parsed = parsed
+	return documents, nil
+}
+
+func (r *updateReader) readDocument(source string, d datasource.Document) *ledger.Document {
+	if d.Err != nil {
+		return &ledger.Document{Name: d.Name, Err: d.Err}
+	}
+	version := digest(d.Data)
+	if last := r.parsed[d.Name]; last != nil && last.Version == version {
+		return last
+	}
+
+	var set rules.Set
+	var err error
+	if d.Parse == nil {
+		set, err = rules.Parser{File: d.Name}.Parse(d.Data)
+	} else if set, err = d.Parse(d.Data); err == nil {
+		if err = set.Validate(); err != nil {
+			err = fmt.Errorf("%s: %w", d.Name, err)
+		}
+	}
+	if err != nil {
+		return &ledger.Document{Name: d.Name, Version: version, Err: err}
+	}
+	return &ledger.Document{Name: d.Name, Version: version, Rules: rulebook.FromSet(source, d.Name, set)}
+}
