@@ -94,7 +94,9 @@ func (b *Breaker) Exit(c *entry.Call, t entry.Ticket, o entry.Outcome) {
 		return
 	}
 	if o == entry.Succeeded && int64(c.End()) < b.calmUntil.Load() && !b.slow(c) {
-		b.successes.Add(c.Lane(), 1)
+		if b.successes.Add(c.Lane(), 1) {
+			b.successes.Spread()
+		}
 		return
 	}
 	if call := b.classify(c, o); call != (counts{}) || p.state() == HalfOpen {

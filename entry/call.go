@@ -20,8 +20,9 @@ type Call struct {
 	custom  []Ticket // the same, for custom slots
 	onAdmit []func(*Call)
 
-	ctx        context.Context
-	resource   string
+	ctx      context.Context // these two are set only for custom slots
+	resource string
+
 	weight     int
 	start, end time.Duration
 	sample     uint32 // the weight of its latency in the statistics
@@ -86,9 +87,4 @@ func (c *Call) leave(o Outcome) {
 	for i, t := range slices.Backward(c.tickets) {
 		c.slots[i].Exit(c, t, o)
 	}
-}
-
-func (c *Call) release() {
-	c.ctx, c.resource = nil, "" // the caller's memory is not ours to keep
-	calls.Put(c)
 }

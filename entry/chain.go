@@ -44,9 +44,10 @@ func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, 
 	}
 
 	c := calls.Get().(*Call)
-	c.chain, c.slots, c.tickets, c.onAdmit = ch, *slots, c.tickets[:0], c.onAdmit[:0]
-	c.ctx, c.resource, c.weight = ctx, resource, weight
-	c.start, c.end = now, notEnded
+	c.chain, c.slots = ch, *slots
+	c.weight, c.start, c.end = weight, now, notEnded
+	c.tickets = c.tickets[:0]
+	c.onAdmit = c.onAdmit[:0]
 
 	for _, slot := range c.slots {
 		ticket, block := slot.Enter(c)
@@ -57,7 +58,7 @@ func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, 
 		c.tickets = append(c.tickets, ticket)
 	}
 	if len(ch.custom) > 0 {
-		if block := c.enterCustom(); block != nil {
+		if block := c.enterCustom(ctx, resource); block != nil {
 			return Entry{}, ch.refuse(c, block)
 		}
 	}
@@ -93,6 +94,6 @@ func (ch *Chain) awaitResume() (*[]Slot, time.Duration) {
 
 func (ch *Chain) refuse(c *Call, block *BlockError) error {
 	ch.stats.Block(c.start, &c.lane)
-	c.release()
+	calls.Put(c)
 	return block
 }

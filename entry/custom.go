@@ -1,14 +1,17 @@
 package entry
 
-import "cmp"
+import (
+	"cmp"
+	"context"
+)
 
 // A program's own slots may panic and may leave errors incomplete. They are run
 // apart from the rules' slots, so that only their chains pay for that.
 
 // enterCustom walks the custom slots until one blocks or panics. Then all slots
 // that have admitted the call get their grants back.
-func (c *Call) enterCustom() *BlockError {
-	c.custom = c.custom[:0]
+func (c *Call) enterCustom(ctx context.Context, resource string) *BlockError {
+	c.ctx, c.resource, c.custom = ctx, resource, c.custom[:0]
 	defer func() {
 		if len(c.custom) < len(c.chain.custom) {
 			c.leave(Blocked)
@@ -33,6 +36,7 @@ func (c *Call) leaveCustom(next int, o Outcome) {
 		if next < len(c.custom) {
 			c.leaveCustom(next+1, o)
 		}
+		c.ctx, c.resource = nil, "" // the caller's memory is not ours to keep
 	}()
 	for ; next < len(c.custom); next++ {
 		c.chain.custom[next].Exit(c, c.custom[next], o)

@@ -52,7 +52,7 @@ func (e Entry) Exit() {
 	if len(c.chain.custom) > 0 {
 		c.leaveCustom(0, outcome)
 	}
-	c.release()
+	calls.Put(c)
 }
 
 // end makes every copy of e stale, and returns the call's marks. It reports

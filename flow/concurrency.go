@@ -59,8 +59,15 @@ func (l *Concurrency) Update(resource string, rule rules.Flow) {
 func (l *Concurrency) Enter(c *entry.Call) (entry.Ticket, *entry.BlockError) {
 	n := int64(c.Weight())
 	mode := l.mode.Load()
+	if mode == modeOpen {
+		if taken, enough := l.free.Take(c.Lane(), n); taken {
+			return 0, nil
+		} else if enough { // another processor got there first
+			l.free.Spread()
+		}
+	}
 	switch {
-	case mode == modeOpen && l.free.Take(c.Lane(), n), n == 0:
+	case n == 0:
 		return 0, nil
 	case n > l.limit.Load():
 		return 0, l.issuer.Refuse(c, entry.ReasonConcurrency, refusal.Never)

@@ -62,8 +62,12 @@ func (r *Rate) Enter(c *entry.Call) (entry.Ticket, *entry.BlockError) {
 	if n == 0 {
 		return 0, nil
 	}
-	if until := r.lentUntil.Load(); int64(now) < until && r.lent.Take(c.Lane(), n) {
-		return entry.Ticket(until), nil
+	if until := r.lentUntil.Load(); int64(now) < until {
+		if taken, enough := r.lent.Take(c.Lane(), n); taken {
+			return entry.Ticket(until), nil
+		} else if enough { // another processor got there first
+			r.lent.Spread()
+		}
 	}
 	admitAt := time.Duration(r.fullUntil.Load())
 	if n > 1 || admitAt <= now {

@@ -35,7 +35,9 @@ func (i *Issuer) Count() int64 { return i.count.Sum() }
 // Refuse counts c as blocked and returns its error. The rule would admit the
 // call at the given time, which may be [Never] or [Unknown].
 func (i *Issuer) Refuse(c *entry.Call, reason entry.Reason, admitAt time.Duration) *entry.BlockError {
-	i.count.Add(c.Lane(), 1)
+	if i.count.Add(c.Lane(), 1) {
+		i.count.Spread()
+	}
 
 	permanent := admitAt == Never
 	var retryAfter time.Duration

@@ -8,27 +8,21 @@ type Counter struct {
 	Set[atomic.Int64]
 }
 
+// Add and Take are small enough to be inlined, and so leave it to the caller to
+// call Spread when they report a collision with another processor.
+
 // Add adds n to a lane's stripe.
-func (c *Counter) Add(lane uint32, n int64) {
+func (c *Counter) Add(lane uint32, n int64) (collided bool) {
 	stripe := c.At(lane)
-	if before := stripe.Load(); stripe.Add(n) != before+n {
-		c.Spread()
-	}
+	return stripe.Load()+n != stripe.Add(n)
 }
 
-// Take subtracts n from a lane's stripe if that stripe holds as much.
-func (c *Counter) Take(lane uint32, n int64) bool {
-	for {
-		stripe := c.At(lane)
-		held := stripe.Load()
-		if held < n {
-			return false
-		}
-		if stripe.CompareAndSwap(held, held-n) {
-			return true
-		}
-		c.Spread()
-	}
+// Take subtracts n from a lane's stripe. If that held enough and yet n was not
+// taken, there was a collision.
+func (c *Counter) Take(lane uint32, n int64) (taken, enough bool) {
+	stripe := c.At(lane)
+	held := stripe.Load()
+	return held >= n && stripe.CompareAndSwap(held, held-n), held >= n
 }
 
 // Deal adds n in equal shares to all lanes. What is left over goes to the given one.

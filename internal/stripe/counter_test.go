@@ -6,11 +6,15 @@ func TestCounterLosesNothingWhenItSpreads(t *testing.T) {
 	var c Counter
 	c.Add(1, 10)
 	c.Spread()
-	if c.Take(1, 1) {
+	take := func(lane uint32, n int64) bool {
+		taken, enough := c.Take(lane, n)
+		return taken && enough
+	}
+	if take(1, 1) {
 		t.Error("took from a new stripe")
 	}
 	c.Deal(1, int64(3*c.Lanes()+1))
-	if c.Take(0, 4) || !c.Take(0, 3) || !c.Take(1, 4) {
+	if take(0, 4) || !take(0, 3) || !take(1, 4) {
 		t.Error("the deal was not 3 for each lane and 1 more for the dealer")
 	}
 	want := int64(10 + 3*(c.Lanes()-2))
