@@ -64,7 +64,9 @@ func (g *Guard) enforce(from *feed) (events []Event) {
 
 	events = from.refresh(events, diff)
 	for _, f := range g.feeds {
-		events = f.refresh(events, rulebook.Diff{})
+		if f != from { // a name that one of its documents waited for may have come free
+			events = f.refresh(events, rulebook.Diff{})
+		}
 	}
 	for _, a := range diff.Restarted {
 		events = append(events, Event{Kind: RuleRestarted, Source: a.Source, Resource: a.Resource, Rule: a.Name})

@@ -33,9 +33,7 @@ func (g *Guard) Watch(ctx context.Context, source datasource.Source) error {
 		defer cancel()
 	}
 	w := &watcher{guard: g, feed: &feed{name: source.Name()}, firstDone: make(chan struct{})}
-	w.ctx, w.stop = context.WithCancel(g.life)
 	if err := w.start(ctx, source); err != nil {
-		w.stop()
 		return fmt.Errorf("spillway: watch %s: %w", w.feed.name, err)
 	}
 	return nil
@@ -65,6 +63,7 @@ func (w *watcher) start(ctx context.Context, source datasource.Source) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	w.ctx, w.stop = context.WithCancel(g.life)
 	g.mu.Lock()
 	if g.life.Err() == nil {
 		g.watchers.Go(func() { w.run(source) })

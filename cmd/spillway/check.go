@@ -135,10 +135,11 @@ func printJSON(w io.Writer, files []checkedFile) error {
 		all.Flow = append(all.Flow, file.set.Flow...)
 		all.Degrade = append(all.Degrade, file.set.Degrade...)
 	}
-	if err := all.Validate(); err != nil {
+	document, err := all.MarshalJSON()
+	if err != nil {
 		return fmt.Errorf("the files are valid, but --json cannot join them: %w", err)
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(all)
+	return encoder.Encode(json.RawMessage(document))
 }

@@ -60,8 +60,11 @@ type Ledger struct {
 // Other accounts may change too: a document that was refused for a repeated
 // name is taken as soon as the name is free.
 func (l *Ledger) Offer(a *Account, documents []*Document) {
+	if !slices.Contains(l.accounts, a) {
+		l.accounts = append(l.accounts, a)
+	}
 	a.offered = documents
-	l.settle(a)
+	l.settle()
 }
 
 // OfferWhole is like Offer, but if any of the documents is refused it changes
@@ -104,10 +107,8 @@ type bid struct {
 
 func (b *bid) open() bool { return b.refusal == nil && b.wanted != b.held }
 
-func (l *Ledger) settle(offering *Account) {
-	if !slices.Contains(l.accounts, offering) {
-		l.accounts = append(l.accounts, offering)
-	}
+// settle decides anew which version of each document is in force.
+func (l *Ledger) settle() {
 	var bids []*bid
 	for _, a := range l.accounts {
 		for _, d := range a.offered {

@@ -56,7 +56,7 @@ func pair(old []*Active, next []*Rule) []*Active {
 		}
 	}
 	if len(old) > 1 {
-		preferOriginals(old, replaced)
+		preferOriginals(old, taken, replaced)
 	}
 	return replaced
 }
@@ -65,18 +65,14 @@ func pair(old []*Active, next []*Rule) []*Active {
 // edited copy appeared in another document of the source, and now the original
 // goes. The original has seen every call that the copy has, and the earlier ones
 // too, so the copy takes its place.
-func preferOriginals(old, replaced []*Active) {
+func preferOriginals(old []*Active, taken []bool, replaced []*Active) {
 	type family struct {
 		source string
 		likeness
 	}
-	paired := make(map[*Active]bool)
-	for _, a := range replaced {
-		paired[a] = true
-	}
 	leaving := make(map[family]*Active)
-	for _, a := range old {
-		if !paired[a] {
+	for i, a := range old {
+		if !taken[i] {
 			leaving[family{a.Source, mechanism(a.Rule)}] = a
 		}
 	}
