@@ -20,8 +20,29 @@ type Degrade struct {
 	// Name is shown in errors and must be unique in a Guard. If it is empty,
 	// the rule goes by [Degrade.String].
 	Name string
-	// Resource is the name that calls give to Entry. Write a star as `\*`.
+	// Resource is the name that calls give to Entry, or a pattern as in a [Match].
 	Resource string
+	// Resources takes the place of Resource for a rule that has several.
+	Resources []string
+	// When, if set, keeps the rule to the calls that match it.
+	When Match
+	// Unless, if set, exempts the calls that match it.
+	Unless Match
+	// ShowKeys lets the rule's attribute values be seen, which may be secrets.
+	ShowKeys bool
+
+	// Shared keeps one state for all matching resources, not one for each.
+	Shared bool
+	// Per names attributes, and keeps one state for each of their values. Calls
+	// that lack one share a state.
+	Per []string
+	// Default keeps the rule to the calls that no other rule of its kind, with
+	// the same Per and Shared, applies to.
+	Default bool
+	// MaxKeys bounds the states of the whole rule. The default is 1,000,000.
+	MaxKeys int
+	// DryRun counts what the rule would have blocked, and holds nothing back.
+	DryRun bool
 
 	// ErrorRatio triggers on this share of failed calls in the window, up to 1.
 	ErrorRatio float64
@@ -64,9 +85,12 @@ func (d Degrade) HasTrigger() bool {
 // trigger: MinCalls, or its default for ratios.
 func (d Degrade) RatioMinCalls() int { return cmp.Or(d.MinCalls, defaultMinCalls) }
 
-// WithDefaults returns d with every default that applies to it filled in.
-// MinCalls stays 0 beside ErrorCount, whose meaning it would change.
+// WithDefaults returns a deep copy of d with every default that applies to it
+// filled in, in the canonical form of [Flow.WithDefaults]. MinCalls stays 0
+// beside ErrorCount, whose meaning it would change.
 func (d Degrade) WithDefaults() Degrade {
+	d.scope().canonicalize()
+	d.keying().canonicalize(d.scope())
 	if !d.HasTrigger() {
 		return d
 	}
@@ -84,15 +108,17 @@ func (d Degrade) WithDefaults() Degrade {
 
 // String says what the rule does, leaving out its name, its defaults and any
 // setting that has no effect, as in "payments: error_ratio 50% open_for 30s".
-// Two valid rules have the same string exactly if they mean the same.
+// It hides attribute values, and tells rules apart, as [Flow.String] does.
 func (d Degrade) String() string {
+	d = d.WithDefaults()
+	d.keying().omitDefaults(d.scope())
 	if !d.minCallsMatters() {
 		d.MinCalls = 0
 	}
 	if d.Window == defaultWindow || !d.usesWindow() {
 		d.Window = 0
 	}
-	if d.MaxOpenFor == cmp.Or(d.OpenFor, defaultOpenFor) {
+	if d.MaxOpenFor == d.OpenFor {
 		d.MaxOpenFor = 0
 	}
 	d.OpenFor = zeroIf(d.OpenFor, defaultOpenFor)
@@ -100,6 +126,12 @@ func (d Degrade) String() string {
 	d.ProbeTimeout = zeroIf(d.ProbeTimeout, defaultProbeTimeout)
 	return degradeSection.describe(&d)
 }
+
+func (d *Degrade) scope() scope {
+	return scope{&d.Name, &d.Resource, &d.Resources, &d.When, &d.Unless, &d.ShowKeys}
+}
+
+func (d *Degrade) keying() keying { return keying{&d.Shared, &d.Default, &d.Per, &d.MaxKeys} }
 
 func (d Degrade) hasRatio() bool { return d.ErrorRatio != 0 || d.SlowRatio != 0 }
 
@@ -111,7 +143,7 @@ func (d Degrade) minCallsMatters() bool {
 	return d.hasRatio() && d.MinCalls != defaultMinCalls || d.ErrorCount != 0 && d.MinCalls > d.ErrorCount
 }
 
-func zeroIf[T int | time.Duration](value, standard T) T {
+func zeroIf[T int | float64 | time.Duration](value, standard T) T {
 	if value == standard {
 		return 0
 	}

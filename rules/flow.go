@@ -1,5 +1,19 @@
 package rules
 
+import (
+	"cmp"
+	"time"
+)
+
+const (
+	defaultQueue      = 10_000
+	defaultColdFactor = 3
+)
+
+// NoQueue is the [Flow.Queue] in which no call may wait, since 0 stands for the
+// default. A document writes it as "queue: 0".
+const NoQueue = -1
+
 // An Algorithm is a way to count a rate.
 type Algorithm string
 
@@ -23,38 +37,124 @@ type Flow struct {
 	// Name is shown in errors and must be unique in a Guard. If it is empty,
 	// the rule goes by [Flow.String].
 	Name string
-	// Resource is the name that calls give to Entry. Write a star as `\*`.
+	// Resource is the name that calls give to Entry, or a pattern as in a [Match].
 	Resource string
+	// Resources takes the place of Resource for a rule that has several.
+	Resources []string
+	// When, if set, keeps the rule to the calls that match it.
+	When Match
+	// Unless, if set, exempts the calls that match it.
+	Unless Match
+	// ShowKeys lets the rule's attribute values be seen, which may be secrets.
+	ShowKeys bool
+
+	// Shared keeps one state for all matching resources, not one for each.
+	Shared bool
+	// Per names attributes, and keeps one state for each of their values. Calls
+	// that lack one share a state.
+	Per []string
+	// Default keeps the rule to the calls that no other rule of its kind, with
+	// the same Per and Shared, applies to.
+	Default bool
+	// MaxKeys bounds the states of the whole rule. The default is 1,000,000.
+	MaxKeys int
+	// DryRun counts what the rule would have blocked, and holds nothing back.
+	DryRun bool
+
 	// Limit is required.
 	Limit Limit
 	// Algorithm is for rates only. The default is [SlidingWindow], or
 	// [TokenBucket] if the limit has a burst.
 	Algorithm Algorithm
+	// CountsCalls makes each call take one permit, whatever its weight.
+	CountsCalls bool
+	// Wait is how long a call may wait for its permits.
+	Wait time.Duration
+	// Queue is how many calls may wait, or [NoQueue]. It goes with Wait. The
+	// default is 10,000.
+	Queue int
+	// Reserve is the share of the limit, up to 1, that is kept for [High] calls.
+	Reserve float64
+	// WarmUp is how long a [SlidingWindow] or a [LeakyBucket] takes, under full
+	// load, to rise from its cold limit to Limit.
+	WarmUp time.Duration
+	// ColdFactor divides Limit to give the cold limit. It goes with WarmUp. The
+	// default is 3.
+	ColdFactor float64
+	// Overrides gives exact values of the one attribute in Per their own limits,
+	// of the same grade as Limit.
+	Overrides map[string]Limit
+	// Relate names another resource, exactly, with `\*` for a star. The rule then
+	// blocks its own resources while that one is at or above the limit.
+	Relate string
 }
 
-// WithDefaults returns f with every default that applies to it filled in.
+// WithDefaults returns a deep copy of f with every default that applies to it
+// filled in, in canonical form: lists are sorted and without repeats, a single
+// resource is in Resource, header names are in lower case, and IP addresses have
+// their usual spelling.
+//
+// An override with no burst gets the rule's, if that is not the default, and
+// otherwise the default for its own limit.
 func (f Flow) WithDefaults() Flow {
-	if f.Limit.grade != GradeRate {
-		return f
+	f.scope().canonicalize()
+	f.keying().canonicalize(f.scope())
+	if f.Wait > 0 {
+		f.Queue = cmp.Or(f.Queue, defaultQueue)
 	}
-	switch {
-	case f.Algorithm == "" && f.Limit.hasBurst:
-		f.Algorithm = TokenBucket
-	case f.Algorithm == "":
-		f.Algorithm = SlidingWindow
-	case f.Algorithm == TokenBucket && !f.Limit.hasBurst:
-		f.Limit = f.Limit.WithBurst(max(f.Limit.permits, 1))
-	case f.Algorithm == LeakyBucket && !f.Limit.hasBurst:
-		f.Limit = f.Limit.WithBurst(0)
+	if f.WarmUp > 0 {
+		f.ColdFactor = cmp.Or(f.ColdFactor, defaultColdFactor)
 	}
+	f.Algorithm = f.algorithm()
+	f.Limit = f.Limit.withDefaultBurst(f.Algorithm)
+	f.Overrides = f.canonicalOverrides()
 	return f
 }
 
+// algorithm returns Algorithm or its default.
+func (f *Flow) algorithm() Algorithm {
+	switch {
+	case f.Algorithm != "", f.Limit.grade != GradeRate:
+		return f.Algorithm
+	case f.Limit.hasBurst:
+		return TokenBucket
+	}
+	return SlidingWindow
+}
+
+// canonicalOverrides needs the other defaults of f to be filled in.
+func (f *Flow) canonicalOverrides() map[string]Limit {
+	if len(f.Overrides) == 0 {
+		return nil
+	}
+	handsDownBurst := f.Limit != Rate(f.Limit.permits, f.Limit.period).withDefaultBurst(f.Algorithm) && f.Limit.hasBurst
+	overrides := make(map[string]Limit, len(f.Overrides))
+	for key, limit := range f.Overrides {
+		if handsDownBurst && !limit.hasBurst {
+			limit = limit.WithBurst(f.Limit.burst)
+		}
+		overrides[f.canonicalKey(key)] = limit.withDefaultBurst(f.Algorithm)
+	}
+	return overrides
+}
+
+func (f *Flow) canonicalKey(key string) string {
+	if len(f.Per) == 0 {
+		return key
+	}
+	return canonicalValue(f.Per[0], key)
+}
+
 // String says what the rule does, leaving out its name and its defaults, as in
-// "api: rate 30/min burst 20". Two valid rules have the same string exactly if
-// they mean the same. The period is part of the meaning: 60/min is not 1/s.
+// "api: rate 30/min burst 20 per user when plan". It holds attribute values only
+// if ShowKeys is set. Two valid rules that hide none have the same string
+// exactly if they mean the same. The period is part of the meaning: 60/min is
+// not 1/s.
 func (f Flow) String() string {
 	f = f.WithDefaults()
+	f.keying().omitDefaults(f.scope())
+	f.Queue = zeroIf(f.Queue, defaultQueue)
+	f.ColdFactor = zeroIf(f.ColdFactor, defaultColdFactor)
 	switch {
 	case f.Algorithm == SlidingWindow, f.Algorithm == TokenBucket && f.Limit.burst != 0:
 		f.Algorithm = ""
@@ -63,3 +163,9 @@ func (f Flow) String() string {
 	}
 	return flowSection.describe(&f)
 }
+
+func (f *Flow) scope() scope {
+	return scope{&f.Name, &f.Resource, &f.Resources, &f.When, &f.Unless, &f.ShowKeys}
+}
+
+func (f *Flow) keying() keying { return keying{&f.Shared, &f.Default, &f.Per, &f.MaxKeys} }

@@ -53,3 +53,15 @@ func (l Limit) Period() time.Duration { return l.period }
 
 // Burst returns the burst of l, and whether it has one.
 func (l Limit) Burst() (n float64, ok bool) { return l.burst, l.hasBurst }
+
+// withDefaultBurst returns l with a burst, if the algorithm has one.
+func (l Limit) withDefaultBurst(a Algorithm) Limit {
+	switch {
+	case l.hasBurst, l.grade != GradeRate:
+	case a == TokenBucket:
+		return l.WithBurst(max(l.permits, 1))
+	case a == LeakyBucket:
+		return l.WithBurst(0)
+	}
+	return l
+}

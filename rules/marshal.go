@@ -34,6 +34,34 @@ func (d *Degrade) UnmarshalYAML(node *yaml.Node) error {
 	return degradeSection.unmarshal(d, doctree.FromYAML(node))
 }
 
+// MarshalJSON returns a as it stands in a document. It fails if a is not valid.
+func (a Access) MarshalJSON() ([]byte, error) { return accessSection.marshalJSON(a) }
+
+// MarshalYAML returns a as it stands in a document. It fails if a is not valid.
+func (a Access) MarshalYAML() (any, error) { return accessSection.marshalYAML(a) }
+
+// UnmarshalJSON replaces a with the rule in data, unless it has a fault.
+func (a *Access) UnmarshalJSON(data []byte) error { return accessSection.unmarshalJSON(a, data) }
+
+// UnmarshalYAML replaces a with the rule in node, unless it has a fault.
+func (a *Access) UnmarshalYAML(node *yaml.Node) error {
+	return accessSection.unmarshal(a, doctree.FromYAML(node))
+}
+
+// MarshalJSON returns p as it stands in a document. It fails if p is not valid.
+func (p Priority) MarshalJSON() ([]byte, error) { return prioritySection.marshalJSON(p) }
+
+// MarshalYAML returns p as it stands in a document. It fails if p is not valid.
+func (p Priority) MarshalYAML() (any, error) { return prioritySection.marshalYAML(p) }
+
+// UnmarshalJSON replaces p with the rule in data, unless it has a fault.
+func (p *Priority) UnmarshalJSON(data []byte) error { return prioritySection.unmarshalJSON(p, data) }
+
+// UnmarshalYAML replaces p with the rule in node, unless it has a fault.
+func (p *Priority) UnmarshalYAML(node *yaml.Node) error {
+	return prioritySection.unmarshal(p, doctree.FromYAML(node))
+}
+
 func (t *table[R]) validateRule(rule R) error {
 	var s Set
 	*t.rules(&s) = []R{rule}

@@ -10,15 +10,17 @@ import (
 
 const maxRules = 100_000
 
-// A Set is the content of one rule document. Every rule that names a resource
-// applies to its calls; their order does not matter.
+// A Set is the content of one rule document. Every rule that matches a call
+// applies to it; their order does not matter.
 //
 // A Set marshals to a document and unmarshals from one, with every check, in
 // encoding/json and go.yaml.in/yaml/v3. So it can be a field of an
 // application's own configuration.
 type Set struct {
-	Flow    []Flow
-	Degrade []Degrade
+	Flow     []Flow
+	Degrade  []Degrade
+	Access   []Access
+	Priority []Priority
 }
 
 // Validate reports every fault in s as an [*Error], or nil if it can be put in

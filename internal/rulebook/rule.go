@@ -3,6 +3,7 @@ package rulebook
 import (
 	"cmp"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -74,10 +75,7 @@ func FromSet(source, document string, set rules.Set) []*Rule {
 
 // equal reports whether two rules have the same fields.
 func equal(a, b *Rule) bool {
-	if a.Flow != nil {
-		return b.Flow != nil && *a.Flow == *b.Flow
-	}
-	return b.Degrade != nil && *a.Degrade == *b.Degrade
+	return reflect.DeepEqual(a.Flow, b.Flow) && reflect.DeepEqual(a.Degrade, b.Degrade)
 }
 
 // compare orders a resource's rules as its chain does. Only what they say counts,

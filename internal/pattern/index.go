@@ -1,0 +1,94 @@
+package pattern
+
+import (
+	"iter"
+	"slices"
+)
+
+// An Index finds values by the patterns that they were added with. The zero
+// Index is empty. Once it is built, any number of goroutines may read it.
+type Index[T comparable] struct {
+	byPrefix trie[branch[T]]
+	items    map[T]*item[T]
+	turn     int // counts the calls of Add
+}
+
+// A branch holds the patterns that have one literal prefix.
+type branch[T comparable] struct {
+	literals []entry[T] // which are that prefix and no more
+	name     string     // what the literals match
+	bySuffix *trie[[]entry[T]]
+}
+
+// An entry is one pattern of an item.
+type entry[T comparable] struct {
+	*item[T]
+	matcher *matcher // nil for a literal
+	turn    int
+}
+
+type item[T comparable] struct {
+	value    T
+	patterns int
+}
+
+// Add files v under each of some checked patterns.
+func (x *Index[T]) Add(patterns []string, v T) {
+	if x.items == nil {
+		x.items = make(map[T]*item[T])
+	}
+	it := x.items[v]
+	if it == nil {
+		it = &item[T]{value: v}
+		x.items[v] = it
+	}
+	it.patterns += len(patterns)
+	x.turn++
+	for _, p := range patterns {
+		if name, ok := Literal(p); ok {
+			b := x.byPrefix.put(name, front, x.turn)
+			b.name, b.literals = name, append(b.literals, entry[T]{it, nil, x.turn})
+			continue
+		}
+		m := compile(p)
+		b := x.byPrefix.put(m.prefix, front, x.turn)
+		if b.bySuffix == nil {
+			b.bySuffix = &trie[[]entry[T]]{born: x.turn}
+		}
+		entries := b.bySuffix.put(m.suffix, back, x.turn)
+		*entries = append(*entries, entry[T]{it, m, x.turn})
+	}
+}
+
+// Matching appends to into each value that has a pattern that matches name,
+// once, in no particular order. It allocates only to make room in into.
+func (x *Index[T]) Matching(name string, into []T) []T {
+	start := len(into)
+	for entries := range x.candidates(name) {
+		for _, e := range entries {
+			if e.matches(name) && (e.patterns == 1 || !slices.Contains(into[start:], e.value)) {
+				into = append(into, e.value)
+			}
+		}
+	}
+	return into
+}
+
+// candidates yields the entries that are name, or have a prefix and a suffix of it.
+func (x *Index[T]) candidates(name string) iter.Seq[[]entry[T]] {
+	return func(yield func([]entry[T]) bool) {
+		for p, rest := &x.byPrefix, name; p != nil; p, rest = p.next(rest, front) {
+			if rest == "" && !yield(p.value.literals) {
+				return
+			}
+			for s, rest := p.value.bySuffix, name; s != nil; s, rest = s.next(rest, back) {
+				if !yield(s.value) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// matches reports whether e matches a name that it is a candidate for.
+func (e entry[T]) matches(name string) bool { return e.matcher == nil || e.matcher.match(name) }

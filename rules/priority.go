@@ -1,0 +1,53 @@
+package rules
+
+// A Level is how much a call matters when there is not room for all.
+type Level string
+
+// The levels. A call is Normal unless it or a rule says otherwise.
+const (
+	Low    Level = "low"
+	Normal Level = "normal"
+	High   Level = "high"
+)
+
+// A Priority rule sets the level of the matching calls that gave none. Of
+// several that match, the highest wins.
+type Priority struct {
+	// Name is shown in errors and must be unique in a Guard. If it is empty,
+	// the rule goes by [Priority.String].
+	Name string
+	// Resource is the name that calls give to Entry, or a pattern as in a [Match].
+	Resource string
+	// Resources takes the place of Resource for a rule that has several.
+	Resources []string
+	// When, if set, keeps the rule to the calls that match it.
+	When Match
+	// Unless, if set, exempts the calls that match it.
+	Unless Match
+	// ShowKeys lets the rule's attribute values be seen, which may be secrets.
+	ShowKeys bool
+
+	// Level is required.
+	Level Level
+}
+
+// WithDefaults returns a deep copy of p in the canonical form of [Flow.WithDefaults].
+func (p Priority) WithDefaults() Priority {
+	p.scope().canonicalize()
+	return p
+}
+
+// String says what the rule does, leaving out its name, as in "api: level high
+// when plan". It hides attribute values, and tells rules apart, as [Flow.String]
+// does.
+func (p Priority) String() string { return prioritySection.describe(new(p.WithDefaults())) }
+
+func (p *Priority) scope() scope {
+	return scope{&p.Name, &p.Resource, &p.Resources, &p.When, &p.Unless, &p.ShowKeys}
+}
+
+var prioritySection = newTable(table[Priority]{
+	key:      "priority",
+	rules:    func(s *Set) *[]Priority { return &s.Priority },
+	identify: func(p *Priority) (string, string) { return p.Name, p.Resource },
+})
