@@ -12,11 +12,10 @@ import (
 )
 
 // maxRegexSize bounds an expression, both as written and with its repeats
-// written out, and with that the work for each character of a text. It also
-// keeps nesting within what package regexp takes.
-const maxRegexSize = 1000
+// written out, and with that the work for each character of a text.
+const maxRegexSize = 10_000
 
-var errRegexTooLarge = errors.New("is a regular expression of more than 1,000 characters, with its repeats written out; " +
+var errRegexTooLarge = errors.New("is a regular expression of more than 10,000 characters, with its repeats written out; " +
 	"split it into a list of patterns, or write + for a long repeat")
 
 func cutRegex(p string) (expr string, ok bool) {
@@ -27,8 +26,20 @@ func cutRegex(p string) (expr string, ok bool) {
 	return p[len(keyword):], true
 }
 
-func parseRegex(expr string) (*syntax.Regexp, error) {
-	return syntax.Parse(expr, syntax.Perl|syntax.DotNL)
+// anchor returns an expression that matches where expr matches a whole text,
+// and its tree.
+func anchor(expr string) (string, *syntax.Regexp, error) {
+	// That it parses alone shows that it cannot close the group around it.
+	if _, err := syntax.Parse(expr, syntax.Perl); err != nil {
+		return "", nil, err
+	}
+	open := `\A(?s:` + expr
+	if tree, err := syntax.Parse(open+`)\z`, syntax.Perl); err == nil {
+		return open + `)\z`, tree, nil
+	}
+	// An unfinished \Q has quoted the end of the group.
+	tree, err := syntax.Parse(open+`\E)\z`, syntax.Perl)
+	return open + `\E)\z`, tree, err
 }
 
 func checkRegex(expr string) error {
@@ -40,12 +51,13 @@ func checkRegex(expr string) error {
 	case utf8.RuneCountInString(expr) > maxRegexSize:
 		return errRegexTooLarge
 	}
-	tree, err := parseRegex(expr)
+	_, tree, err := anchor(expr)
 	if e, ok := errors.AsType[*syntax.Error](err); ok {
 		// The error's own text quotes the expression.
 		return fmt.Errorf("is not a valid regular expression: %s; use RE2 syntax, with a backslash before punctuation that stands for itself", e.Code)
 	}
-	if err == nil && size(tree) > maxRegexSize {
+	const anchors = 2
+	if err == nil && size(tree)-anchors > maxRegexSize {
 		return errRegexTooLarge
 	}
 	return err
@@ -66,18 +78,15 @@ func size(re *syntax.Regexp) int {
 	return max(n, 1)
 }
 
-// compileRegex returns the matcher of a checked expression. That it parses
-// alone shows that it cannot close the group put around it.
+// compileRegex returns the matcher of a checked expression.
 func compileRegex(expr string) *matcher {
-	regex, err := regexp.Compile(`\A(?s:` + expr + `)\z`)
+	anchored, tree, err := anchor(expr)
 	if err != nil {
-		// An open \Q has quoted the end of the group.
-		regex = regexp.MustCompile(`\A(?s:` + expr + `\E)\z`)
+		panic("pattern: an expression was compiled without being checked")
 	}
-	tree, _ := parseRegex(expr)
 	prefix, _ := affix(tree, front)
 	suffix, _ := affix(tree, back)
-	return &matcher{prefix: prefix, suffix: suffix, regex: regex}
+	return &matcher{prefix: prefix, suffix: suffix, regex: regexp.MustCompile(anchored)}
 }
 
 // affix returns text that every match of re has on one side, and whether that
