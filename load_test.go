@@ -2,6 +2,7 @@ package spillway_test
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -212,7 +213,7 @@ func TestEveryFlowFieldTakesEffectOnReload(t *testing.T) {
 			r := newRig(t, flowRule(c.before))
 			r.load(flowRule(c.after))
 			status := r.Rules()[0]
-			equal(t, "rule", *status.Flow, parse(t, flowRule(c.after)).Flow[0].WithDefaults())
+			equal(t, "rule", reflect.DeepEqual(*status.Flow, parse(t, flowRule(c.after)).Flow[0].WithDefaults()), true)
 			r.hold("A", c.want, 10)
 			equal(t, "name in the error", r.blocks("A").Rule, status.Name)
 		})
@@ -248,7 +249,7 @@ func TestEveryDegradeFieldTakesEffectOnReload(t *testing.T) {
 		bubble(t, c.after, func(t *testing.T) {
 			r := newRig(t, degradeRule(c.before))
 			r.load(degradeRule(c.after))
-			equal(t, "rule", *r.Rules()[0].Degrade, parse(t, degradeRule(c.after)).Degrade[0].WithDefaults())
+			equal(t, "rule", reflect.DeepEqual(*r.Rules()[0].Degrade, parse(t, degradeRule(c.after)).Degrade[0].WithDefaults()), true)
 			r.play(c.script)
 			r.breakersAre(c.want)
 		})

@@ -1,5 +1,7 @@
 package rules
 
+import "slices"
+
 // An Access rule blocks calls by their attributes. It has exactly one of Allow
 // and Deny.
 type Access struct {
@@ -41,7 +43,17 @@ func (a *Access) scope() scope {
 }
 
 var accessSection = newTable(table[Access]{
-	key:      "access",
-	rules:    func(s *Set) *[]Access { return &s.Access },
-	identify: func(a *Access) (string, string) { return a.Name, a.Resource },
+	key:        "access",
+	rules:      func(s *Set) *[]Access { return &s.Access },
+	scope:      (*Access).scope,
+	crossCheck: func(_ *Access, d *draft) { checkOneGrade(d, "list of callers") },
+	fields: slices.Concat(
+		[]field[Access]{
+			matchField("allow", grade, func(a *Access) *Match { return &a.Allow }, "Blocks the calls that do not match."),
+			matchField("deny", grade, func(a *Access) *Match { return &a.Deny }, "Blocks the calls that match."),
+		},
+		conditionFields((*Access).scope),
+		[]field[Access]{dryRunField(func(a *Access) *bool { return &a.DryRun })},
+	),
+	inapplicable: stateless(),
 })

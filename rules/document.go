@@ -9,7 +9,7 @@ import (
 )
 
 // laterSections are the lists of the rule language that may only be empty.
-var laterSections = []string{"access", "system", "priority"}
+var laterSections = []string{"system"}
 
 // documentKeys are the sections, then the later sections, then the keys that
 // hold no rules.
@@ -123,7 +123,7 @@ func writeDocument(s *Set) *doctree.Node {
 	root := &doctree.Node{Kind: doctree.Map}
 	for i, sec := range sections {
 		if sec.len(s) > 0 || i == 0 && s.len() == 0 {
-			root.Items = append(root.Items, doctree.Node{Kind: doctree.String, Text: sec.name()}, sec.write(s))
+			root.Items = append(root.Items, textNode(sec.name()), sec.write(s))
 		}
 	}
 	return root

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/spillway-go/spillway/internal/doctree"
 )
@@ -17,6 +15,29 @@ type vocabulary struct {
 	roles []role
 	// later are the keys of the rule language that this version cannot enforce.
 	later []string
+	// inapplicable are the keys of other kinds of rule that users may expect here.
+	inapplicable []inapplicable
+	// secret are the keys whose values no message may quote.
+	secret []string
+	// kind is the section whose rules have these keys.
+	kind string
+}
+
+// An inapplicable is a field that a kind of rule does not have.
+type inapplicable struct {
+	name   string
+	reason string // finishes "these rules"
+}
+
+func newVocabulary[R any](fields []field[R]) vocabulary {
+	var v vocabulary
+	for _, f := range fields {
+		v.names, v.roles = append(v.names, f.name), append(v.roles, f.role)
+		if f.shape.form == formMatch || f.shape.form == formOverrides {
+			v.secret = append(v.secret, f.name)
+		}
+	}
+	return v
 }
 
 func (v *vocabulary) withRole(r role) []string {
@@ -67,7 +88,7 @@ func (d *draft) gather(n *doctree.Node) bool {
 	err := n.Entries(func(e doctree.Entry) bool {
 		switch i := indexWord(d.names, e.Key.Text); {
 		case !e.Key.IsScalar():
-			d.report.add(e.Key, "", "a field name is needed here, not "+e.Key.Describe()+"; write field: value")
+			d.report.add(e.Key, "", "a field name is needed here, not "+e.Key.Kind.String()+"; write field: value")
 		case i < 0:
 			d.unknown(e)
 		case d.entries[i].Key == nil:
@@ -83,53 +104,6 @@ func (d *draft) gather(n *doctree.Node) bool {
 	return err == nil && !d.report.full()
 }
 
-func (d *draft) unknown(e doctree.Entry) {
-	key := e.Key.Text
-	if i := indexWord(d.later, key); i >= 0 {
-		d.report.add(e.Key, d.later[i], "is "+notSupported+"; remove it")
-		return
-	}
-	d.report.add(e.Key, "", "unknown field "+doctree.Quote(key)+"; "+d.suggest(e))
-}
-
-// suggest returns the likeliest fix for an unknown key.
-func (d *draft) suggest(e doctree.Entry) string {
-	key := e.Key.Text
-	if e.Value.Kind == doctree.Null && strings.IndexFunc(key, unicode.IsDigit) == 0 {
-		return "a comma ends a value here, so write a thousand as 1000 and a half as 0.5"
-	}
-	if strings.Contains(key, "\u00a0") {
-		return "replace the no-break spaces (U+00A0) with plain ones"
-	}
-	if strings.HasPrefix(key, "//") || strings.HasPrefix(key, "/*") {
-		return "comments start with #, not with // or /*"
-	}
-	if name, _, ok := strings.Cut(key, ":"); ok && d.excuse(indexWord(d.names, name)) {
-		return "put a space after the colon"
-	}
-	if d.vocabulary == documentKeys && holdsSection(e.Value) {
-		return "to read the rules inside it, give their key to --key or file.WithKey"
-	}
-	if fold(key) == "window" && slices.Contains(d.names, "rate") {
-		return "the period is part of the limit, so write rate: N/period, such as rate: 100/min"
-	}
-	for _, s := range sections {
-		if indexWord(s.keys().names, key) >= 0 {
-			return "it belongs in a rule under " + s.name() + ":"
-		}
-	}
-	if indexWord(documentKeys.names, key) >= 0 {
-		return "it belongs at the top of the document, so check the indentation"
-	}
-	if isSentinelField(key) {
-		return "that is one of Sentinel's, so use " + orList(d.names)
-	}
-	if i := nearestWord(d.names, key); d.excuse(i) {
-		return fmt.Sprintf("did you mean %q?", d.names[i])
-	}
-	return "use " + orList(d.names)
-}
-
 // excuse keeps field i, if there is one, from being reported as missing too.
 func (d *draft) excuse(i int) bool {
 	if i >= 0 {
@@ -138,20 +112,35 @@ func (d *draft) excuse(i int) bool {
 	return i >= 0
 }
 
-// judge records the outcome of reading or checking the value of field i.
-func (d *draft) judge(i int, err error) {
-	d.states[i] = good
+// A verdict takes the faults in the value of one field.
+type verdict struct {
+	*draft
+	field int
+}
+
+// refuse reports err, unless it is nil, at a node. That is nil for a rule
+// written in Go.
+func (v verdict) refuse(at *doctree.Node, err error) {
 	if err == nil {
 		return
 	}
-	d.states[i] = faulty
-	d.report.add(d.entries[i].Value, d.names[i], err.Error())
+	v.states[v.field] = faulty
+	if !v.report.full() {
+		v.report.add(at, v.names[v.field], err.Error())
+	}
 }
 
 func (d *draft) state(field string) state { return d.states[slices.Index(d.names, field)] }
 
 // has reports whether the rule gives a field, whatever its value.
 func (d *draft) has(field string) bool { return d.state(field) >= faulty }
+
+// isSettled reports whether other fields can be judged by this one: it is good,
+// or there is no attempt at it.
+func (d *draft) isSettled(field string) bool {
+	s := d.state(field)
+	return s == absent || s == good
+}
 
 // lacks reports whether the rule makes no attempt at any field of a role.
 func (d *draft) lacks(r role) bool {

@@ -96,7 +96,7 @@ var refused = map[string]string{
 	flow("concurrency: 2147483648"): "at most 2147483647",
 	flow("concurrency: -1e30"):      "is negative",
 	flow("concurrency: auto"):       "not supported in this version",
-	flow("qps: 1, dryRun: false"):   "dry_run: is not supported in this version",
+	flow("qps: 1, localRate: 1/s"):  "local_rate: is not supported in this version",
 	flow("qps: 1, name: ''"):        `name: "" is empty`,
 
 	flow("qps: 1, burst: 0"):                          "burst: 0 needs an algorithm",
@@ -132,10 +132,7 @@ var refused = map[string]string{
 	degrade("error_count: 1, open_for: 1, max_open_for: 4s"): `open_for: "1" has no unit`,
 
 	resource(`""`):          "is empty",
-	resource(`[]`):          "takes one value",
-	resource(`["a", "b"]`):  "a list of several resources is not supported in this version",
-	resource(`"/api/*"`):    "not supported in this version",
-	resource(`"regex:a+"`):  "not supported in this version",
+	resource(`[]`):          "the list is empty",
 	resource(`"a "`):        "white space",
 	resource(`"a\tb"`):      "a control character (U+0009)",
 	resource(`"a\u00a0b"`):  "a no-break space (U+00A0)",
@@ -169,8 +166,7 @@ func TestOnlyANegativeLimitIsTakenForUnlimited(t *testing.T) {
 }
 
 func TestLaterFieldsAreRefused(t *testing.T) {
-	for field := range strings.FieldsSeq(`shared when unless per default max_keys show_keys dry_run min max counts wait
-		queue reserve warm_up cold_factor overrides relate cluster on_store_error local_rate`) {
+	for field := range strings.FieldsSeq(`min max cluster on_store_error local_rate`) {
 		_, err := rules.Parse([]byte(flow("qps: 1, " + field + ": 1")))
 		checkOneFault(t, err, field+": is not supported in this version")
 	}
@@ -184,7 +180,7 @@ flow:
   - resource: b
     burst: many
     name: twin
-  - {resource: c, qps: 1, per: ip}
+  - {resource: c, qps: 1, min: 10}
 `))
 	at := func(line, column int) rules.Position {
 		return rules.Position{File: "rules.yaml", Line: line, Column: column}
@@ -194,7 +190,7 @@ flow:
 		{at(2, 44), `degrade rule 1 ("twin")`, "error_count", `"0.2" is not a whole number; write one such as 10`},
 		{at(5, 5), `flow rule 2 ("twin")`, "", "has no limit; add qps, rate or concurrency"},
 		{at(6, 12), `flow rule 2 ("twin")`, "burst", `"many" is not a number; write one such as 20 or 0.5`},
-		{at(8, 27), `flow rule 3 ("c")`, "per", "is not supported in this version; remove it"},
+		{at(8, 27), `flow rule 3 ("c")`, "min", "is not supported in this version; remove it"},
 	}
 	if diff := cmp.Diff(want, faultsOf(t, err)); diff != "" {
 		t.Errorf("faults differ (-want +got):\n%s", diff)
@@ -251,7 +247,7 @@ func TestReportIsBounded(t *testing.T) {
 		t.Errorf("got %d faults, ending with: %v", len(faults), faults[len(faults)-1])
 	}
 	for _, f := range faults {
-		if len(f.String()) > 300 {
+		if len(f.String()) > 400 {
 			t.Fatalf("a fault takes %d bytes: %.300s", len(f.String()), f)
 		}
 	}

@@ -12,10 +12,11 @@ type role uint8
 
 const (
 	identity role = iota // says which rule this is, not what it does
-	grade                // a flow rule has exactly one
+	grade                // a flow or access rule has exactly one
 	trigger              // opens a breaker
 	tuning               // adjusts a grade or a trigger, and means nothing without
 	action               // has an effect by itself
+	option               // goes with any of these
 )
 
 // A field is one row in the table of a kind of rule. The rows drive reading,
@@ -26,42 +27,55 @@ type field[R any] struct {
 	shape shape
 	doc   string
 
-	// read checks a document's value and stores it in the rule.
-	read func(*R, *doctree.Node) error
-	// check reports whether the rule has the field, and what is wrong with it.
-	check func(*R) (bool, error)
+	// read stores a document's value in the rule, and reports its faults.
+	read func(*R, *doctree.Node, verdict)
+	// check reports the faults of the value, and returns whether the rule has one.
+	check func(*R, verdict) bool
 	// write returns the field's value, if the rule has one.
 	write func(*R) (doctree.Node, bool)
+	// describe, for a list or a map, returns the value for String, or "" for none.
+	describe func(rule *R, showKeys bool) string
+
+	// parse and fault are read and check for a single value. Their errors
+	// finish a sentence that starts with the value.
+	parse func(*R, string) error
+	fault func(*R) error
 }
 
 // newField returns a field of type t that is reached through get and set.
 func newField[R, T any](name string, role role, t valueType[T], get func(*R) (T, bool), set func(*R, T), doc string) field[R] {
+	parse := func(rule *R, text string) error {
+		value, err := t.parse(text)
+		if err != nil {
+			return err
+		}
+		set(rule, value)
+		return t.check(value)
+	}
 	return field[R]{
-		name: name, role: role, shape: t.shape, doc: doc,
-		read: func(rule *R, n *doctree.Node) error {
-			n, err := t.scalar(n)
-			if err != nil {
-				return err
-			}
-			value, err := t.parse(n.Text)
-			if err == nil {
-				set(rule, value)
-				err = t.check(value)
-			}
-			if err != nil {
-				return badValue(role, n.Text, err)
+		name: name, role: role, shape: t.shape, doc: doc, parse: parse,
+		fault: func(rule *R) error {
+			if value, ok := get(rule); ok {
+				return t.check(value)
 			}
 			return nil
 		},
-		check: func(rule *R) (bool, error) {
+		read: func(rule *R, n *doctree.Node, v verdict) {
+			if !n.IsScalar() {
+				v.refuse(n, t.shape.notScalar(n))
+			} else if err := parse(rule, n.Text); err != nil {
+				v.refuse(n, badValue(role, n.Text, err))
+			}
+		},
+		check: func(rule *R, v verdict) bool {
 			value, ok := get(rule)
 			if !ok {
-				return false, nil
+				return false
 			}
 			if err := t.check(value); err != nil {
-				return true, badValue(role, t.format(value), err)
+				v.refuse(nil, badValue(role, t.format(value), err))
 			}
-			return true, nil
+			return true
 		},
 		write: func(rule *R) (doctree.Node, bool) {
 			value, ok := get(rule)
@@ -92,12 +106,13 @@ func badValue(role role, text string, err error) error {
 	return fmt.Errorf("%s %w", doctree.Quote(text), err)
 }
 
-func nameField[R any](member func(*R) *string) field[R] {
-	return structField("name", identity, nameType, member,
-		"Shown in errors, logs and metrics, and unique among all rules in force. By default it is derived from what the rule says.")
-}
-
-func resourceField[R any](member func(*R) *string) field[R] {
-	return structField("resource", identity, resourceType, member,
-		`The exact name that calls give to Entry. Write a star as \*.`)
+// writeFields returns as a map those of fields that the rule has.
+func writeFields[R any](fields []field[R], rule *R) doctree.Node {
+	n := doctree.Node{Kind: doctree.Map}
+	for i := range fields {
+		if value, ok := fields[i].write(rule); ok {
+			n.Items = append(n.Items, textNode(fields[i].name), value)
+		}
+	}
+	return n
 }

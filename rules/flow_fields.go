@@ -1,84 +1,87 @@
 package rules
 
 import (
-	"errors"
-	"strings"
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/spillway-go/spillway/internal/unit"
 )
 
+const maxColdFactor = 1_000_000
+
 var flowSection = newTable(table[Flow]{
 	key:        "flow",
 	rules:      func(s *Set) *[]Flow { return &s.Flow },
-	identify:   func(f *Flow) (string, string) { return f.Name, f.Resource },
+	scope:      (*Flow).scope,
 	crossCheck: crossCheckFlow,
-	fields: []field[Flow]{
-		nameField(func(f *Flow) *string { return &f.Name }),
-		resourceField(func(f *Flow) *string { return &f.Resource }),
-		newField("qps", grade, qpsType(),
-			func(f *Flow) (float64, bool) { return f.Limit.permits, f.Limit.isQPS() },
-			func(f *Flow, n float64) { f.Limit = QPS(n) },
-			"Permits a second. It may be a fraction; 0 blocks every call."),
-		newField("rate", grade, rateType,
-			func(f *Flow) (unit.Rate, bool) {
-				return unit.Rate{N: f.Limit.permits, Period: f.Limit.period}, f.Limit.grade == GradeRate && !f.Limit.isQPS()
-			},
-			func(f *Flow, r unit.Rate) { f.Limit = Rate(r.N, r.Period) },
-			"Permits in a period, such as 100/s, 6000/min, 30/60s or 1000/day."),
-		newField("concurrency", grade, concurrencyType(),
-			func(f *Flow) (float64, bool) { return f.Limit.permits, f.Limit.grade == GradeConcurrency },
-			func(f *Flow, n float64) { f.Limit = Concurrency(int(n)) },
-			"Permits in flight at once; 0 blocks every call."),
-		structField("algorithm", tuning, keywordType(SlidingWindow, FixedWindow, TokenBucket, LeakyBucket),
-			func(f *Flow) *Algorithm { return &f.Algorithm },
-			"How a rate is counted. The default is sliding-window, or token-bucket when burst is given."),
-		// Rows are read in order, and this one adds to the limit of a grade.
-		newField("burst", tuning, permitsType,
-			func(f *Flow) (float64, bool) { return f.Limit.Burst() },
-			func(f *Flow, n float64) { f.Limit = f.Limit.WithBurst(n) },
-			"The size of a token-bucket (by default the rate's count, at least 1), or how many permits a leaky-bucket may run ahead of its schedule (by default 0)."),
-	},
-	later: []string{
-		"min", "max", "counts", "wait", "queue", "reserve", "warm_up", "cold_factor",
-		"overrides", "relate", "cluster", "on_store_error", "local_rate",
-	},
+	fields: slices.Concat(
+		gradeFields(),
+		flowFields,
+		keyingFields((*Flow).keying),
+		conditionFields((*Flow).scope),
+		[]field[Flow]{dryRunField(func(f *Flow) *bool { return &f.DryRun }), overridesField},
+	),
+	later: []string{"min", "max", "cluster", "on_store_error", "local_rate"},
 })
 
-func (l Limit) isQPS() bool { return l.grade == GradeRate && l.period == time.Second }
-
-func qpsType() valueType[float64] {
-	t := permitsType
-	t.parse = func(text string) (float64, error) {
-		n, err := unit.ParseNumber(text)
-		if err != nil {
-			if _, notRate := unit.ParseRate(text); notRate == nil {
-				return 0, errors.New("has a period; call the field rate, or write a plain number")
-			}
-		}
-		return n, err
-	}
-	t.check = func(n float64) error { return checkPermitsIn(time.Second, n) }
-	return t
-}
-
-func concurrencyType() valueType[float64] {
-	t := wholeType[float64](0, maxCount)
-	parseWhole := t.parse
-	t.parse = func(text string) (float64, error) {
-		if strings.EqualFold(text, "auto") {
-			return 0, errors.New("is " + notSupported + "; write a whole number")
-		}
-		return parseWhole(text)
-	}
-	return t
+var flowFields = []field[Flow]{
+	structField("algorithm", tuning, keywordType(SlidingWindow, FixedWindow, TokenBucket, LeakyBucket),
+		func(f *Flow) *Algorithm { return &f.Algorithm },
+		"How a rate is counted. The default is sliding-window, or token-bucket when burst is given."),
+	burstField,
+	newField("counts", option, keywordType("calls", "weight"),
+		func(f *Flow) (string, bool) { return "calls", f.CountsCalls },
+		func(f *Flow, what string) { f.CountsCalls = what == "calls" },
+		"With calls, each call takes one permit whatever its weight. The default is weight."),
+	structField("wait", option, orNone(durationType), func(f *Flow) *time.Duration { return &f.Wait },
+		"How long a call may wait in all. By default it does not wait."),
+	newField("queue", option, wholeType[int](0, maxHeld),
+		func(f *Flow) (int, bool) { return zeroIf(f.Queue, NoQueue), f.Queue != 0 },
+		func(f *Flow, n int) { f.Queue = cmp.Or(n, NoQueue) },
+		"How many calls may wait. It needs wait. The default is 10000."),
+	structField("reserve", option, orNone(ratioType), func(f *Flow) *float64 { return &f.Reserve },
+		"The share of the limit, rounded up, that is for high-priority calls only: 20% or 0.2."),
+	structField("warm_up", option, orNone(durationType), func(f *Flow) *time.Duration { return &f.WarmUp },
+		"How long a sliding-window or a leaky-bucket takes under full load to rise from its cold limit to the whole one."),
+	structField("cold_factor", option, numberType(1, maxColdFactor), func(f *Flow) *float64 { return &f.ColdFactor },
+		"The cold limit is the limit divided by this. It needs warm_up. The default is 3."),
+	structField("relate", option, relateType, func(f *Flow) *string { return &f.Relate },
+		"The exact name of another resource. The rule blocks its own while that one is at or above the limit."),
 }
 
 func crossCheckFlow(f *Flow, d *draft) {
-	if d.lacks(grade) {
-		d.refuse("", "has no limit; add "+orList(d.withRole(grade)))
+	if checkOneGrade(d, "limit") == "concurrency" {
+		const message = "does not go with concurrency; remove it, or limit a rate instead"
+		for field := range d.given(tuning) {
+			d.refuse(field, message)
+		}
+		if f.WarmUp > 0 {
+			d.refuse("warm_up", message)
+		}
+	} else {
+		checkAlgorithm(f, d)
 	}
-	first := ""
+	if f.Queue != 0 && f.Wait == 0 && isMoot(d, "queue", "wait", "how long a call may wait, such as wait: 200ms") {
+		f.Queue = 0
+	}
+	if f.ColdFactor != 0 && f.WarmUp == 0 && isMoot(d, "cold_factor", "warm_up", "how long warming up takes, such as warm_up: 10s") {
+		f.ColdFactor = 0
+	}
+	if f.Overrides != nil && d.has("overrides") && !isSingle(f.Per) && d.isSettled("per") {
+		d.refuse("overrides", "needs a single per; name the one attribute whose values these are, such as per: user")
+	}
+	if f.Relate != "" {
+		checkRelate(f, d)
+	}
+}
+
+// checkOneGrade reports a rule without exactly one field of the role grade, and
+// returns the first.
+func checkOneGrade(d *draft, what string) (first string) {
+	if d.lacks(grade) {
+		d.refuse("", "has no "+what+"; add "+orList(d.withRole(grade)))
+	}
 	for field := range d.given(grade) {
 		if first == "" {
 			first = field
@@ -86,29 +89,43 @@ func crossCheckFlow(f *Flow, d *draft) {
 		}
 		d.refuse(field, "does not go with "+first+"; keep one, or write a rule for each")
 	}
-	if first == "concurrency" {
-		for field := range d.given(tuning) {
-			d.refuse(field, "does not go with concurrency; remove it, or limit a rate instead")
-		}
+	return first
+}
+
+// checkAlgorithm reports the fields of a rate that do not go with its algorithm.
+func checkAlgorithm(f *Flow, d *draft) {
+	if !d.isSettled("algorithm") {
 		return
 	}
-	if rate := d.entry("rate").Value; d.state("rate") == good && d.state("algorithm") == absent && rate != nil && unit.IsNginxRate(rate.Text) {
-		d.refuse("rate", "nginx's spelling needs an algorithm; add algorithm: leaky-bucket to count as nginx does, or leave out the r")
+	if rate := d.entry("rate").Value; f.Algorithm == "" && rate != nil && d.state("rate") == good && unit.IsNginxRate(rate.Text) {
+		d.refuse("rate", errNginx.Error())
 	}
-	if d.state("burst") == good {
-		checkBurst(f, d)
+	if f.Limit.hasBurst && d.state("burst") == good {
+		if err := checkBurst(f.Limit.burst, cmp.Or(f.Algorithm, TokenBucket), f.Algorithm != ""); err != nil {
+			d.refuse("burst", err.Error())
+		}
+	}
+	if a := f.algorithm(); f.WarmUp > 0 && (a == FixedWindow || a == TokenBucket) {
+		d.refuse("warm_up", "does not go with "+string(a)+"; remove it, or use algorithm: sliding-window or leaky-bucket")
 	}
 }
 
-func checkBurst(f *Flow, d *draft) {
-	burst := f.Limit.burst
-	switch algorithm := d.state("algorithm"); {
-	case algorithm == misspelt, algorithm == faulty, f.Algorithm == LeakyBucket:
-	case f.Algorithm == SlidingWindow, f.Algorithm == FixedWindow:
-		d.refuse("burst", "does not go with "+string(f.Algorithm)+"; remove it, or use token-bucket or leaky-bucket")
-	case burst == 0 && algorithm == absent:
-		d.refuse("burst", "0 needs an algorithm; add algorithm: leaky-bucket to space calls evenly, or token-bucket to block them all")
-	case 0 < burst && burst < 1:
-		d.refuse("burst", "a token-bucket smaller than 1 never holds a permit; write 1 or more, or use algorithm: leaky-bucket")
+// isMoot is for a field that adjusts another, which is zero. If the other is
+// written so, it has turned both off. If it is missing, that is reported.
+func isMoot(d *draft, field, other, fix string) bool {
+	if d.state(other) == absent {
+		d.refuse(field, "needs "+other+"; remove it, or add "+fix)
+	}
+	return d.state(other) == good
+}
+
+func checkRelate(f *Flow, d *draft) {
+	for _, other := range []struct {
+		field string
+		isSet bool
+	}{{"per", len(f.Per) > 0}, {"wait", f.Wait > 0}, {"reserve", f.Reserve > 0}} {
+		if other.isSet {
+			d.refuse(other.field, "does not go with relate, which only watches another resource; remove one, or write a rule for each")
+		}
 	}
 }

@@ -27,9 +27,7 @@ func pick[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(c
 // randomSet returns n valid rules of each kind, with names that a careless
 // writer would turn into something else.
 func randomSet(rng *rand.Rand, n int) (set rules.Set) {
-	resource := func() string {
-		return pick(rng, "a", "null", "~", "010", "1e3", "yes", "<<", "a: b", "a #b", `\*`, "- a", "{a}", `"'`, "é😀", "<&>", "!a", "---", "%TAG")
-	}
+	resource := func() string { return awkwardText(rng) }
 	duration := func() time.Duration {
 		return pick(rng, time.Second, 5*time.Second, 10*time.Second, 24*time.Hour, 1+time.Duration(rng.Int64N(int64(time.Hour))))
 	}
@@ -59,6 +57,7 @@ func randomSet(rng *rand.Rand, n int) (set rules.Set) {
 		}
 		set.Degrade = append(set.Degrade, d)
 	}
+	addLanguage(rng, &set)
 	return set
 }
 
@@ -147,8 +146,10 @@ func TestSingleRulesMarshalAsInADocument(t *testing.T) {
 	set := randomSet(rand.New(rand.NewPCG(5, 6)), 50)
 	// With no methods of its own, this reaches those of each rule.
 	type lists struct {
-		Flow    []rules.Flow    `json:"flow"`
-		Degrade []rules.Degrade `json:"degrade"`
+		Flow     []rules.Flow     `json:"flow"`
+		Degrade  []rules.Degrade  `json:"degrade"`
+		Access   []rules.Access   `json:"access"`
+		Priority []rules.Priority `json:"priority"`
 	}
 	for _, format := range formats {
 		want, err := format.marshal(set)
@@ -179,8 +180,6 @@ func TestSingleRulesAreChecked(t *testing.T) {
 		} {
 			checkOneFault(t, format.unmarshal([]byte(data), &rule), want)
 		}
-		if rule != (rules.Degrade{Resource: "kept"}) {
-			t.Errorf("%s: a refused rule left %v", format.name, rule)
-		}
+		checkSet(t, rules.Set{Degrade: []rules.Degrade{rule}}, rules.Set{Degrade: []rules.Degrade{{Resource: "kept"}}})
 	}
 }

@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	nameType     = textType(shape{form: formText, example: "checkout-limit"}, checkName)
-	resourceType = textType(shape{form: formResource, example: "checkout"}, checkResource)
+	nameType   = textType(shape{form: formText, example: "checkout-limit"}, checkName)
+	relateType = textType(shape{form: formText, example: "checkout"}, checkRelated)
 )
 
 func textType(s shape, check func(string) error) valueType[string] {
@@ -25,11 +25,43 @@ func textType(s shape, check func(string) error) valueType[string] {
 	}
 }
 
-func checkResource(resource string) error {
-	if _, ok := pattern.Literal(resource); !ok {
-		return errors.New("is a pattern, and patterns are " + notSupported + `; name one resource exactly, with \* for a star`)
+func checkRelated(resource string) error {
+	if isPattern(resource) {
+		return errors.New(`is a pattern; name one resource exactly, with \* for a star`)
 	}
 	return checkName(resource)
+}
+
+func checkPattern(p string) error {
+	if err := checkName(p); err != nil {
+		return err
+	}
+	return pattern.Check(p)
+}
+
+func checkAddress(p string) error {
+	if err := checkName(p); err != nil {
+		return err
+	}
+	return pattern.CheckAddress(p)
+}
+
+// checkAddressKey checks the key of an override under "per: ip".
+func checkAddressKey(key string) error {
+	if strings.Contains(key, "/") || isPattern(key) {
+		return errors.New("is a range or a pattern, and overrides are exact; write one address, or give the range its own rule with when")
+	}
+	return checkAddress(key)
+}
+
+func checkAttribute(name string) error {
+	switch {
+	case strings.Contains(name, ","):
+		return errors.New("has a comma; give each attribute by itself, as in per: [user, ip]")
+	case strings.EqualFold(name, headerPrefix):
+		return errors.New("names no header; write one such as header.x-api-key")
+	}
+	return checkName(name)
 }
 
 // checkName refuses a name that is not what it looks like. Names are compared

@@ -47,7 +47,17 @@ func (p *Priority) scope() scope {
 }
 
 var prioritySection = newTable(table[Priority]{
-	key:      "priority",
-	rules:    func(s *Set) *[]Priority { return &s.Priority },
-	identify: func(p *Priority) (string, string) { return p.Name, p.Resource },
+	key:   "priority",
+	rules: func(s *Set) *[]Priority { return &s.Priority },
+	scope: (*Priority).scope,
+	crossCheck: func(_ *Priority, d *draft) {
+		if d.lacks(action) {
+			d.refuse("level", "is missing; add level: low, normal or high")
+		}
+	},
+	fields: append([]field[Priority]{
+		structField("level", action, keywordType(Low, Normal, High), func(p *Priority) *Level { return &p.Level },
+			"The priority of the matching calls that gave none. Of several rules, the highest wins."),
+	}, conditionFields((*Priority).scope)...),
+	inapplicable: stateless(inapplicable{"dry_run", "block nothing"}),
 })

@@ -29,6 +29,8 @@ func documentSchema() *jsonschema.Schema {
 	flow.DependencySchemas = map[string]*jsonschema.Schema{
 		"concurrency": {Not: &jsonschema.Schema{AnyOf: requireEach(flowSection.vocabulary.withRole(tuning))}},
 	}
+	flow.DependencyStrings = map[string][]string{"queue": {"wait"}, "cold_factor": {"warm_up"}, "overrides": {"per"}}
+	flow.DependencySchemas["relate"] = &jsonschema.Schema{Not: &jsonschema.Schema{Required: []string{"per"}}}
 	addProperty(schema, "flow", listSchema("Limits on the rate or the concurrency of resources.", flow))
 
 	degrade := ruleSchema(degradeSection)
@@ -39,6 +41,14 @@ func documentSchema() *jsonschema.Schema {
 	})
 	degrade.DependencyStrings = map[string][]string{"slow_ratio": {"slow_after"}, "slow_after": {"slow_ratio"}}
 	addProperty(schema, "degrade", listSchema("Circuit breakers and off switches.", degrade))
+
+	access := ruleSchema(accessSection)
+	access.OneOf = requireEach(accessSection.vocabulary.withRole(grade))
+	addProperty(schema, "access", listSchema("Rules that block calls by their attributes.", access))
+
+	priority := ruleSchema(prioritySection)
+	priority.Required = append(priority.Required, "level")
+	addProperty(schema, "priority", listSchema("Rules that set the priority of calls.", priority))
 
 	for _, name := range laterSections {
 		addProperty(schema, name, &jsonschema.Schema{
@@ -82,14 +92,23 @@ func requireEach(names []string) (choices []*jsonschema.Schema) {
 }
 
 func ruleSchema[R any](t *table[R]) *jsonschema.Schema {
-	rule := objectSchema()
+	rule := fieldsSchema(t.fields)
 	rule.Required = []string{"resource"}
-	for _, f := range t.fields {
+	return rule
+}
+
+func fieldsSchema[R any](fields []field[R]) *jsonschema.Schema {
+	object := objectSchema()
+	for _, f := range fields {
 		property := valueSchema(f.shape)
 		property.Description = f.doc
-		addProperty(rule, f.name, property)
+		addProperty(object, f.name, property)
 	}
-	return rule
+	return object
+}
+
+func mapSchema(value *jsonschema.Schema) *jsonschema.Schema {
+	return &jsonschema.Schema{Type: "object", MinProperties: new(1), AdditionalProperties: value}
 }
 
 func valueSchema(s shape) *jsonschema.Schema {
@@ -104,9 +123,20 @@ func valueSchema(s shape) *jsonschema.Schema {
 	schema := new(jsonschema.Schema)
 	switch s.form {
 	case formText:
-		schema.Types, schema.MinLength = []string{"string", "number"}, new(1)
-	case formResource:
-		schema.Types, schema.Pattern = []string{"string", "number"}, `^([^*]|\\\*)+$`
+		schema.Types, schema.MinLength = []string{"string", "number", "boolean"}, new(1)
+	case formList:
+		schema = valueSchema(shape{form: formText})
+		schema.Types = append(schema.Types, "array")
+		schema.Items, schema.MinItems = valueSchema(shape{form: formText}), new(1)
+		if s.max > 0 {
+			schema.MaxItems = new(int(s.max))
+		}
+	case formMatch:
+		return mapSchema(valueSchema(shape{form: formList}))
+	case formOverrides:
+		limit := fieldsSchema(overrideFields)
+		limit.MinProperties = new(1)
+		return mapSchema(&jsonschema.Schema{AnyOf: []*jsonschema.Schema{valueSchema(qpsField.shape), valueSchema(rateField.shape), limit}})
 	case formKeyword:
 		for _, word := range s.words {
 			schema.Enum = append(schema.Enum, word)
@@ -123,9 +153,12 @@ func valueSchema(s shape) *jsonschema.Schema {
 			text(`(100(\.0+)?|[0-9]{1,2}(\.[0-9]+)?) ?%`),
 		}
 	case formDuration:
-		return text(duration)
+		schema = text(duration)
 	case formRate:
 		return text(number + `r? ?/ ?(` + timeUnit + `|` + duration + `)`)
+	}
+	if s.zeroIsNone {
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{schema, {Enum: []any{0}}}}
 	}
 	return schema
 }
@@ -160,6 +193,10 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 		"degrade: [{resource: a, error_ratio: 7.5%, slow_ratio: 1, slow_after: 1.5s, min_calls: 0}]":   true,
 		"degrade: [{resource: a, switched_off: false}, {resource: a, error_count: 1, open_for: 1d2h}]": true,
 
+		"flow: [{resource: ['a*', b], qps: 1, per: ip, when: {c: [1, true]}, wait: 0, reserve: 0%}]": true,
+		"flow: [{resource: a, qps: 1, burst: 2, per: b, overrides: {c: 1, d: 2/h, e: {burst: 3}}}]":  true,
+		"{access: [{resource: a, deny: {b: c}}], priority: [{resource: a, level: low}]}":             true,
+
 		"{}":                                                      false,
 		"flow:":                                                   false,
 		"{flow: [], version: 2}":                                  false,
@@ -169,10 +206,16 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 		"access: [{resource: a}]":                                 false,
 		"flow: [{qps: 1}]":                                        false,
 		"flow: [{resource: a}]":                                   false,
-		"flow: [{resource: 'a*', qps: 1}]":                        false,
+		"flow: [{resource: [], qps: 1}]":                          false,
+		"flow: [{resource: a, qps: 1, queue: 1}]":                 false,
+		"flow: [{resource: a, qps: 1, when: {}}]":                 false,
+		"flow: [{resource: a, qps: 1, overrides: {b: 1}}]":        false,
+		"access: [{resource: a, deny: {b: c}, per: d}]":           false,
+		"priority: [{resource: a}]":                               false,
+		"system: [{cpu: 1}]":                                      false,
 		"flow: [{resource: a, qps: -1}]":                          false,
 		"flow: [{resource: a, qps: 1, rate: 1/s}]":                false,
-		"flow: [{resource: a, qps: 1, per: ip}]":                  false,
+		"flow: [{resource: a, qps: 1, cluster: true}]":            false,
 		"flow: [{resource: a, qps: 1, algorithm: gcra}]":          false,
 		"flow: [{resource: a, rate: 5/60}]":                       false,
 		"flow: [{resource: a, concurrency: 1.5}]":                 false,

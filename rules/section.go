@@ -9,7 +9,7 @@ import (
 )
 
 // sections are the lists of rules that work, in the order they are written.
-var sections = []section{flowSection, degradeSection}
+var sections = []section{flowSection, degradeSection, accessSection, prioritySection}
 
 // A section is one list of a document. It hides the type of the rules in it.
 type section interface {
@@ -27,27 +27,24 @@ type section interface {
 
 // A table is the section for rules of type R.
 type table[R any] struct {
-	key    string
-	rules  func(*Set) *[]R
+	key   string
+	rules func(*Set) *[]R
+	scope func(*R) scope
+	// fields are read and written in order. newTable puts name and resource first.
 	fields []field[R]
-	later  []string // see vocabulary
-	// identify returns the name and the resource of a rule.
-	identify func(*R) (name, resource string)
 	// crossCheck reports the fields that do not go together.
 	crossCheck func(*R, *draft)
+	// See vocabulary.
+	later        []string
+	inapplicable []inapplicable
 
 	vocabulary vocabulary
 }
 
-// laterInAnyRule are the fields of every kind of rule that do not work yet.
-var laterInAnyRule = []string{"shared", "when", "unless", "per", "default", "max_keys", "show_keys", "dry_run"}
-
 func newTable[R any](t table[R]) *table[R] {
-	for _, f := range t.fields {
-		t.vocabulary.names = append(t.vocabulary.names, f.name)
-		t.vocabulary.roles = append(t.vocabulary.roles, f.role)
-	}
-	t.vocabulary.later = slices.Concat(laterInAnyRule, t.later)
+	t.fields = slices.Concat(identityFields(t.scope), t.fields)
+	t.vocabulary = newVocabulary(t.fields)
+	t.vocabulary.kind, t.vocabulary.later, t.vocabulary.inapplicable = t.key, t.later, t.inapplicable
 	return &t
 }
 
@@ -61,13 +58,13 @@ func (t *table[R]) read(s *Set, items []doctree.Node, r *report) {
 	t.inspect(rules, r, func(d *draft, index int) bool {
 		item := &items[index]
 		if item.Kind != doctree.Map {
-			r.add(item, "", "a rule is a map of fields, not "+item.Describe()+`; start it with "- resource: NAME", or remove it`)
+			r.add(item, "", "a rule is a map of fields, not "+item.Kind.String()+`; start it with "- resource: NAME", or remove it`)
 			return false
 		}
 		complete := d.gather(item)
 		for i, e := range d.entries {
 			if e.Value != nil {
-				d.judge(i, t.fields[i].read(&rules[index], e.Value))
+				t.fields[i].read(&rules[index], e.Value, verdict{d, i})
 			}
 		}
 		return complete
@@ -79,8 +76,8 @@ func (t *table[R]) validate(s *Set, r *report) {
 	t.inspect(rules, r, func(d *draft, index int) bool {
 		clear(d.states)
 		for i := range t.fields {
-			if given, err := t.fields[i].check(&rules[index]); given {
-				d.judge(i, err)
+			if t.fields[i].check(&rules[index], verdict{d, i}) && d.states[i] == absent {
+				d.states[i] = good
 			}
 		}
 		return true
@@ -94,18 +91,22 @@ func (t *table[R]) inspect(rules []R, r *report, fill func(d *draft, index int) 
 	for i := 0; i < len(rules) && !r.full(); i++ {
 		before := len(r.faults)
 		whole := fill(d, i)
-		name, resource := t.identify(&rules[i])
+		s := t.scope(&rules[i])
 		if whole {
-			checkIdentity(d, name)
+			checkIdentity(d, *s.name)
 			t.crossCheck(&rules[i], d)
 		}
 		for j := before; j < len(r.faults); j++ {
-			r.faults[j].Rule = t.label(i, cmp.Or(name, resource))
+			r.faults[j].Rule = t.label(i, s)
 		}
 	}
 }
 
-func (t *table[R]) label(index int, name string) string {
+func (t *table[R]) label(index int, s scope) string {
+	name := cmp.Or(*s.name, *s.resource)
+	if name == "" && len(*s.resources) > 0 {
+		name = (*s.resources)[0]
+	}
 	if name == "" {
 		return fmt.Sprintf("%s rule %d", t.key, index+1)
 	}
@@ -140,34 +141,4 @@ func (t *table[R]) write(s *Set) doctree.Node {
 	return list
 }
 
-func (t *table[R]) writeRule(rule *R) doctree.Node {
-	item := doctree.Node{Kind: doctree.Map}
-	for _, f := range t.fields {
-		if value, ok := f.write(rule); ok {
-			item.Items = append(item.Items, doctree.Node{Kind: doctree.String, Text: f.name}, value)
-		}
-	}
-	return item
-}
-
-// describe returns a rule on one line, as "resource: field value field value".
-// No value holds a colon, so different rules never share a line.
-func (t *table[R]) describe(rule *R) string {
-	_, resource := t.identify(rule)
-	line := append(append(make([]byte, 0, 128), resource...), ':')
-	for i := range t.fields {
-		f := &t.fields[i]
-		if f.role == identity {
-			continue
-		}
-		value, ok := f.write(rule)
-		if !ok {
-			continue
-		}
-		line = append(append(line, ' '), f.name...)
-		if value.Text != "true" {
-			line = append(append(line, ' '), value.Text...)
-		}
-	}
-	return string(line)
-}
+func (t *table[R]) writeRule(rule *R) doctree.Node { return writeFields(t.fields, rule) }

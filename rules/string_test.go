@@ -64,18 +64,19 @@ func meaning(set rules.Set) (lines []string) {
 	for _, rule := range set.Degrade {
 		lines = append(lines, rule.String())
 	}
+	for _, rule := range set.Access {
+		lines = append(lines, rule.String())
+	}
+	for _, rule := range set.Priority {
+		lines = append(lines, rule.String())
+	}
 	return lines
 }
 
 func TestDefaultsDoNotChangeTheString(t *testing.T) {
 	set := randomSet(rand.New(rand.NewPCG(3, 4)), 500)
 	want := meaning(set)
-	for i, rule := range set.Flow {
-		set.Flow[i] = rule.WithDefaults()
-	}
-	for i, rule := range set.Degrade {
-		set.Degrade[i] = rule.WithDefaults()
-	}
+	set = withDefaults(set)
 	if diff := cmp.Diff(want, meaning(set)); diff != "" {
 		t.Errorf("strings differ (-written +filled in):\n%s", diff)
 	}

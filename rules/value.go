@@ -33,17 +33,17 @@ type valueType[T any] struct {
 
 // A shape is what a value looks like in a document.
 type shape struct {
-	form     form
-	example  string
-	min, max float64  // of a number
-	words    []string // of a keyword
+	form       form
+	example    string
+	min, max   float64  // of a number, or of a list's length
+	words      []string // of a keyword
+	zeroIsNone bool     // of a ratio or a duration
 }
 
 type form uint8
 
 const (
 	formText form = iota
-	formResource
 	formKeyword
 	formBoolean
 	formNumber
@@ -51,6 +51,9 @@ const (
 	formRatio
 	formDuration
 	formRate
+	formList
+	formMatch
+	formOverrides
 )
 
 func (s shape) kind() doctree.Kind {
@@ -60,31 +63,46 @@ func (s shape) kind() doctree.Kind {
 	return doctree.String
 }
 
-// scalar returns the one scalar that n must be.
-func (t valueType[T]) scalar(n *doctree.Node) (*doctree.Node, error) {
-	if t.shape.form == formResource && n.Kind == doctree.List && len(n.Items) > 0 {
-		if len(n.Items) > 1 {
-			return nil, errors.New("a list of several resources is " + notSupported + "; write one rule for each")
+// notScalar explains a node that stands where one value should.
+func (s shape) notScalar(n *doctree.Node) error {
+	if n.Kind == doctree.Null {
+		return fmt.Errorf("has no value; write one such as %s, or remove the field", s.example)
+	}
+	return fmt.Errorf("takes one value, not %s; write one such as %s", n.Describe(), s.example)
+}
+
+// orNone returns t with a zero that means what leaving the field out does.
+func orNone[T float64 | time.Duration](t valueType[T]) valueType[T] {
+	parse, check := t.parse, t.check
+	t.shape.zeroIsNone = true
+	t.parse = func(text string) (T, error) {
+		if strings.TrimSpace(text) == "0" { // the same in any unit
+			return 0, nil
 		}
-		n = &n.Items[0]
+		return parse(text)
 	}
-	switch {
-	case n.IsScalar():
-		return n, nil
-	case n.Kind == doctree.Null:
-		return nil, fmt.Errorf("has no value; write one such as %s, or remove the field", t.shape.example)
+	t.check = func(value T) error {
+		if value == 0 {
+			return nil
+		}
+		return check(value)
 	}
-	return nil, fmt.Errorf("takes one value, not %s; write one such as %s", n.Describe(), t.shape.example)
+	return t
 }
 
 // notSupported marks the parts of the rule language that do not work yet.
 const notSupported = "not supported in this version"
 
-var permitsType = valueType[float64]{
-	shape:  shape{form: formNumber, example: "20", max: maxPermits},
-	parse:  unit.ParseNumber,
-	check:  func(n float64) error { return checkRange(n, 0, maxPermits) },
-	format: unit.FormatNumber,
+var permitsType = numberType(0, maxPermits)
+
+// numberType returns the type of the numbers from lowest to highest.
+func numberType(lowest, highest float64) valueType[float64] {
+	return valueType[float64]{
+		shape:  shape{form: formNumber, example: "20", min: lowest, max: highest},
+		parse:  unit.ParseNumber,
+		check:  func(n float64) error { return checkRange(n, lowest, highest) },
+		format: unit.FormatNumber,
+	}
 }
 
 func checkRange(n, lowest, highest float64) error {

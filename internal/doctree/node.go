@@ -21,6 +21,22 @@ const (
 	Tagged // a value under a YAML tag that changes its meaning; Text is the tag
 )
 
+// String names the kind in a message that must not quote a value.
+func (k Kind) String() string {
+	switch k {
+	case Null:
+		return "nothing"
+	case List:
+		return "a list"
+	case Map:
+		return "a map"
+	case Tagged:
+		return "a YAML tag"
+	default:
+		return "a single value"
+	}
+}
+
 // A Node is one value of a document. An alias shares the Items of its anchor,
 // so a tree may be cyclic, or far larger than its text: see [Node.CheckSize].
 type Node struct {
@@ -39,18 +55,13 @@ func (n *Node) IsScalar() bool { return n.Kind == String || n.Kind == Literal }
 
 // Describe names n in a message, briefly whatever its size.
 func (n *Node) Describe() string {
-	switch n.Kind {
-	case Null:
-		return "nothing"
-	case List:
-		return "a list"
-	case Map:
-		return "a map"
-	case Tagged:
-		return "the YAML tag " + Quote(n.Text)
-	default:
+	switch {
+	case n.IsScalar():
 		return Quote(n.Text)
+	case n.Kind == Tagged:
+		return "the YAML tag " + Quote(n.Text)
 	}
+	return n.Kind.String()
 }
 
 // Quote quotes a document's text for a message: on one line, with invisible

@@ -53,11 +53,15 @@ func Read(text string) (*Node, error) {
 	if _, isSyntax := errors.AsType[*Error](err); isSyntax && strings.HasPrefix(strings.TrimSpace(start), `"`) {
 		// Only Unmarshal says where the JSON goes wrong.
 		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(struct{}))); ok {
-			return nil, errorAt(text, int(syntax.Offset)-1, "not valid JSON: "+syntax.Error()+"; check the commas, quotes and brackets up to here, and remove any comment")
+			return nil, errorAt(text, int(syntax.Offset)-1, "not valid JSON: "+quotedLetter.ReplaceAllString(syntax.Error(), "character")+"; check the commas, quotes and brackets up to here, and remove any comment")
 		}
 	}
 	return root, err
 }
+
+// quotedLetter finds the character in a JSON error, unless it is JSON's own
+// punctuation: it may be a part of a secret.
+var quotedLetter = regexp.MustCompile(`character '[^][{},:"'][^']*'`)
 
 var leadingMarkers = regexp.MustCompile(`^(\s*---\s)+`)
 

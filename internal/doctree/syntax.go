@@ -20,6 +20,9 @@ func explain(text string, err error) error {
 			problem, line = rest, n
 		}
 	}
+	if strings.HasPrefix(problem, "unknown anchor") {
+		problem = "unknown anchor" // its name may be a secret pattern that lacks quotes
+	}
 	where := "at or after this line"
 	if len(text) <= maxBisect {
 		where, line = "near here", firstFailingLine(text, err)
@@ -54,9 +57,10 @@ func lineOf(text string, number int) string {
 	return ""
 }
 
+// hasSlashComment tells /* from the pattern of all paths by the end of the comment.
 func hasSlashComment(text string) bool {
 	return slices.ContainsFunc(strings.Fields(text), func(word string) bool {
-		return strings.HasPrefix(word, "//") || word == "/*"
+		return strings.HasPrefix(word, "//") || word == "/*" && strings.Contains(text, "*/")
 	})
 }
 
@@ -71,7 +75,7 @@ func likelyFix(problem, indent, nearby string) string {
 	case hasSlashComment(nearby):
 		return "comments start with #, not with // or /*"
 	case strings.Contains(problem, "unknown anchor"), strings.Contains(problem, "alphabetic or numeric"):
-		return "quote a value that starts with * or &, and define an anchor before its alias"
+		return `quote a value that starts with * or &, as in "*", and define an anchor before its alias`
 	case strings.Contains(problem, "incompatible YAML"):
 		return "remove the %YAML line"
 	case strings.Contains(problem, "escape"):
@@ -83,7 +87,9 @@ func likelyFix(problem, indent, nearby string) string {
 	case strings.Contains(problem, "max depth"):
 		return "nest it less deeply"
 	case strings.Contains(problem, "expected ','"), strings.Contains(problem, "node content"):
-		return "check the commas and brackets, and quote a value that has any of , [ ] { } in it"
+		return "check the commas and brackets, and quote a value that has any of , [ ] { } in it or starts with a colon"
+	case strings.Contains(problem, "mapping values"):
+		return `quote a value that has ": " in it or ends with a colon, check the indentation, and put a space after each field's colon`
 	default:
 		return `check the indentation, put a space after each colon, and quote a value that has ": " in it or starts with punctuation`
 	}

@@ -91,7 +91,7 @@ func (m *merger) entries(n *Node, depth int, yield func(Entry) bool) error {
 	for i := 0; i < len(merged) && !m.stopped; i++ {
 		source := &merged[i]
 		if source.Kind != Map {
-			return source.errorf("<< merges maps, not %s; write <<: *anchor", source.Describe())
+			return source.errorf("<< merges maps, not %s; write <<: *anchor", source.Kind)
 		}
 		if err := m.spend(source, depth); err != nil {
 			return err

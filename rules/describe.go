@@ -1,0 +1,82 @@
+package rules
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/spillway-go/spillway/internal/doctree"
+)
+
+// describe returns a rule in canonical form on one line, as "resources: field
+// value field value". Nothing after the resources holds ": ", and a value with a
+// space is in quotes or brackets, so different rules never share a line unless
+// their values are hidden.
+func (t *table[R]) describe(rule *R) string {
+	s := t.scope(rule)
+	line := append(make([]byte, 0, 128), describeResources(s)...)
+	line = append(line, ':')
+	for i := range t.fields {
+		f := &t.fields[i]
+		if f.role == identity {
+			continue
+		}
+		if text, ok := f.say(rule, *s.showKeys); ok {
+			line = append(append(line, ' '), f.name...)
+			if text != "" {
+				line = append(append(line, ' '), text...)
+			}
+		}
+	}
+	return string(line)
+}
+
+// say returns the field's value for describe, if the rule has one. That of a
+// flag that is set is empty.
+func (f *field[R]) say(rule *R, showKeys bool) (text string, ok bool) {
+	if f.describe != nil {
+		text = f.describe(rule, showKeys)
+		return text, text != ""
+	}
+	value, ok := f.write(rule)
+	switch {
+	case !ok, value.Kind == doctree.Literal && value.Text == "true":
+		return "", ok
+	case f.shape.form == formText:
+		return quoteUnlessPlain(value.Text), true
+	}
+	return value.Text, true
+}
+
+func describeResources(s scope) string {
+	const separator = ", "
+	if len(*s.resources) == 0 && !strings.Contains(*s.resource, separator) {
+		return *s.resource
+	}
+	if len(*s.resources) == 0 {
+		return strconv.Quote(*s.resource)
+	}
+	return joinWith(*s.resources, separator, func(resource string) string {
+		if strings.Contains(resource, separator) || strings.HasPrefix(resource, `"`) {
+			return strconv.Quote(resource)
+		}
+		return resource
+	})
+}
+
+// quote returns text as a Go string that does not hold ": ".
+func quote(text string) string { return strings.ReplaceAll(strconv.Quote(text), ": ", `:\x20`) }
+
+func quoteUnlessPlain(text string) string {
+	if text == "" || strings.ContainsAny(text, ` ",=|:`) {
+		return quote(text)
+	}
+	return text
+}
+
+func joinWith(list []string, separator string, format func(string) string) string {
+	parts := make([]string, len(list))
+	for i, s := range list {
+		parts[i] = format(s)
+	}
+	return strings.Join(parts, separator)
+}
