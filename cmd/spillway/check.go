@@ -120,13 +120,17 @@ func readDocument(path string, stdin io.Reader) ([]byte, error) {
 }
 
 func withDefaults(set rules.Set) rules.Set {
-	for i, rule := range set.Flow {
-		set.Flow[i] = rule.WithDefaults()
-	}
-	for i, rule := range set.Degrade {
-		set.Degrade[i] = rule.WithDefaults()
-	}
+	fillIn(set.Flow)
+	fillIn(set.Degrade)
+	fillIn(set.Access)
+	fillIn(set.Priority)
 	return set
+}
+
+func fillIn[R interface{ WithDefaults() R }](list []R) {
+	for i, rule := range list {
+		list[i] = rule.WithDefaults()
+	}
 }
 
 func printJSON(w io.Writer, files []checkedFile) error {
@@ -134,6 +138,8 @@ func printJSON(w io.Writer, files []checkedFile) error {
 	for _, file := range files {
 		all.Flow = append(all.Flow, file.set.Flow...)
 		all.Degrade = append(all.Degrade, file.set.Degrade...)
+		all.Access = append(all.Access, file.set.Access...)
+		all.Priority = append(all.Priority, file.set.Priority...)
 	}
 	document, err := all.MarshalJSON()
 	if err != nil {

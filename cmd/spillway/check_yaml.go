@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/spillway-go/spillway/rules"
 )
 
 // printYAML prints one YAML document for each file, under a comment.
@@ -18,12 +20,15 @@ func printYAML(w io.Writer, files []checkedFile) error {
 		if i > 0 {
 			out.WriteString("---\n")
 		}
-		fmt.Fprintf(&out, "# %s is valid: %s, %s\n", file.name,
-			countRules(len(file.set.Flow), "flow"), countRules(len(file.set.Degrade), "degrade"))
-		if len(file.set.Flow)+len(file.set.Degrade) == 0 {
+		set := file.set
+		fmt.Fprintf(&out, "# %s is valid: %s\n", file.name, summarize(set))
+		if len(set.Flow)+len(set.Degrade)+len(set.Access)+len(set.Priority) == 0 {
 			out.WriteString("flow: []\n")
 		}
-		if err := errors.Join(writeList(&out, "flow", file.set.Flow), writeList(&out, "degrade", file.set.Degrade)); err != nil {
+		if err := errors.Join(
+			writeList(&out, "flow", set.Flow), writeList(&out, "degrade", set.Degrade),
+			writeList(&out, "access", set.Access), writeList(&out, "priority", set.Priority),
+		); err != nil {
 			return err
 		}
 	}
@@ -42,30 +47,79 @@ func writeList[R yaml.Marshaler](out *strings.Builder, key string, list []R) err
 		if err != nil {
 			return err
 		}
-		indent := "  - "
-		for field := range slices.Chunk(node.(*yaml.Node).Content, 2) {
-			value, err := formatScalar(field[1])
-			if err != nil {
-				return err
-			}
-			out.WriteString(indent + field[0].Value + ": " + value)
-			indent = "    "
+		if err := writeMap(out, node.(*yaml.Node), "  - ", "    "); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+// maxSimpleKey is the length up to which the encoder writes a key with no "? ".
+const maxSimpleKey = 128
+
+// writeMap starts the first line of n with lead, and the others with indent.
+func writeMap(out *strings.Builder, n *yaml.Node, lead, indent string) error {
+	for entry := range slices.Chunk(n.Content, 2) {
+		key, err := formatScalar(entry[0])
+		if err != nil {
+			return err
+		}
+		if len(entry[0].Value) > maxSimpleKey {
+			key = "? " + key + "\n" + indent
+		}
+		out.WriteString(lead + key + ":")
+		if err := writeValue(out, entry[1], indent+"  "); err != nil {
+			return err
+		}
+		lead = indent
+	}
+	return nil
+}
+
+// writeValue finishes a line with n, or puts n under it.
+func writeValue(out *strings.Builder, n *yaml.Node, indent string) error {
+	switch n.Kind {
+	case yaml.MappingNode:
+		out.WriteString("\n")
+		return writeMap(out, n, indent, indent)
+	case yaml.SequenceNode:
+		out.WriteString("\n")
+		for _, item := range n.Content {
+			out.WriteString(indent + "-")
+			if err := writeValue(out, item, indent+"  "); err != nil {
+				return err
+			}
+		}
+		return nil
+	default:
+		text, err := formatScalar(n)
+		out.WriteString(" " + text + "\n")
+		return err
+	}
+}
+
 var plainText = regexp.MustCompile(`^[\w/][\w/.%{} -]*$`)
 
-// formatScalar returns a rule's value and a newline. It leaves to the encoder
-// whatever may need quotes.
+// formatScalar leaves to the encoder whatever may need quotes.
 func formatScalar(n *yaml.Node) (string, error) {
 	untagged := yaml.Node{Kind: yaml.ScalarNode, Value: n.Value}
 	if n.Tag == "" || plainText.MatchString(n.Value) && untagged.ShortTag() == n.Tag {
-		return n.Value + "\n", nil
+		return n.Value, nil
 	}
 	text, err := yaml.Marshal(n)
-	return string(text), err
+	return strings.TrimSuffix(string(text), "\n"), err
+}
+
+// summarize counts the rules of a set, the rarer kinds only if it has any.
+func summarize(set rules.Set) string {
+	counts := []string{countRules(len(set.Flow), "flow"), countRules(len(set.Degrade), "degrade")}
+	if len(set.Access) > 0 {
+		counts = append(counts, countRules(len(set.Access), "access"))
+	}
+	if len(set.Priority) > 0 {
+		counts = append(counts, countRules(len(set.Priority), "priority"))
+	}
+	return strings.Join(counts, ", ")
 }
 
 func countRules(n int, kind string) string {

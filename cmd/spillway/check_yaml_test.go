@@ -23,9 +23,13 @@ func FuzzCheckPrintsWhatTheEncoderWould(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, name string) {
 		set := rules.Set{
-			Flow:    []rules.Flow{{Name: name, Resource: name, Limit: rules.QPS(0.5)}, {Resource: "b", Limit: rules.Concurrency(1)}},
-			Degrade: []rules.Degrade{{Resource: name, ErrorRatio: 0.5, SwitchedOff: true}},
+			Flow:     []rules.Flow{{Name: name, Resource: name, Limit: rules.QPS(0.5)}, {Resource: "b", Limit: rules.Concurrency(1)}},
+			Degrade:  []rules.Degrade{{Resource: name, ErrorRatio: 0.5, SwitchedOff: true}},
+			Access:   []rules.Access{{Resources: []string{name, "*"}, Deny: rules.Match{"a": {name}, "b": {name, "c"}}}},
+			Priority: []rules.Priority{{Resource: name, Level: rules.Low}},
 		}
+		set.Flow[0].Per, set.Flow[0].Algorithm = []string{"user"}, rules.TokenBucket
+		set.Flow[0].Overrides = map[string]rules.Limit{name: rules.QPS(2), "z": rules.QPS(1).WithBurst(3)}
 		if set.Validate() != nil {
 			set = rules.Set{}
 		}
@@ -51,7 +55,7 @@ func TestCheckPrintsARuleInLittleMemory(t *testing.T) {
 		t.Fatal(err)
 	}
 	runtime.ReadMemStats(&after)
-	if perRule := (after.TotalAlloc - before.TotalAlloc) / count; perRule > 4000 {
+	if perRule := (after.TotalAlloc - before.TotalAlloc) / count; perRule > 5000 {
 		t.Errorf("allocated %d bytes for each rule", perRule)
 	}
 }
