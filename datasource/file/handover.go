@@ -1,6 +1,7 @@
 package file
 
 import (
+	"slices"
 	"time"
 
 	"github.com/spillway-go/spillway/rules"
@@ -36,11 +37,12 @@ func (t *tracker) awaitHandover(ready map[string]version, now time.Time) {
 }
 
 // givesUpRule reports whether the next version of a document is good, and leaves
-// some resource with fewer rules of a kind than the current one.
+// some resource with fewer rules of a kind than the current one. A rule counts
+// for each resource in its list, a pattern by its text, and a dry run not at all.
 func givesUpRule(parser rules.Parser, current, next []byte) bool {
 	type place struct {
-		resource string
-		grade    rules.Grade // 0 for a degrade rule
+		section, resource string
+		grade             rules.Grade // of a flow rule
 	}
 	balance := make(map[place]int)
 	for sign, data := range map[int][]byte{-1: current, +1: next} {
@@ -48,11 +50,28 @@ func givesUpRule(parser rules.Parser, current, next []byte) bool {
 		if err != nil {
 			return false
 		}
-		for _, rule := range set.Flow {
-			balance[place{rule.Resource, rule.Limit.Grade()}] += sign
+		count := func(section string, grade rules.Grade, resource string, resources []string, dryRun bool) {
+			if dryRun {
+				return
+			}
+			if resource != "" {
+				resources = []string{resource}
+			}
+			for _, r := range slices.Compact(slices.Sorted(slices.Values(resources))) {
+				balance[place{section, r, grade}] += sign
+			}
 		}
-		for _, rule := range set.Degrade {
-			balance[place{resource: rule.Resource}] += sign
+		for _, r := range set.Flow {
+			count("flow", r.Limit.Grade(), r.Resource, r.Resources, r.DryRun)
+		}
+		for _, r := range set.Degrade {
+			count("degrade", 0, r.Resource, r.Resources, r.DryRun)
+		}
+		for _, r := range set.Access {
+			count("access", 0, r.Resource, r.Resources, r.DryRun)
+		}
+		for _, r := range set.Priority {
+			count("priority", 0, r.Resource, r.Resources, false)
 		}
 	}
 	for _, n := range balance {

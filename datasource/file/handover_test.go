@@ -1,0 +1,27 @@
+package file
+
+import (
+	"testing"
+
+	"github.com/spillway-go/spillway/rules"
+)
+
+func TestGivesUpRule(t *testing.T) {
+	const pair = "flow: [{resource: [a, 'b*'], qps: 1}]"
+	for _, tc := range []struct {
+		current, next string
+		want          bool
+	}{
+		{pair, "flow: [{resource: 'b*', qps: 2}, {resource: a, qps: 3}]", false},
+		{pair, "flow: [{resource: a, qps: 1}]", true},
+		{pair, "flow: [{resource: [a, 'b*'], qps: 1, dry_run: true}]", true},
+		{"flow: [{resource: [a, a], qps: 1}]", "flow: [{resource: a, qps: 1}]", false},
+		{"access: [{resource: a, deny: {b: c}}]", "degrade: [{resource: a, error_count: 1}]", true},
+		{"priority: [{resource: a, level: low}]", "priority: [{resource: a, level: high}]", false},
+		{"priority: [{resource: a, level: low}]", "flow: []", true},
+	} {
+		if got := givesUpRule(rules.Parser{}, []byte(tc.current), []byte(tc.next)); got != tc.want {
+			t.Errorf("from %s to %s: got %v", tc.current, tc.next, got)
+		}
+	}
+}
