@@ -17,12 +17,15 @@ const (
 	// RulesRefused: a document is bad or a source cannot be read, and the last
 	// good rules stay in force. The event has Source and Err.
 	RulesRefused EventKind = "rules refused"
-	// RuleRestarted: a rule's kind, algorithm or period changed, so it counts
-	// afresh. The event has Source, Resource and Rule.
+	// RuleRestarted: a rule's algorithm, period, per, shared or relate changed, so
+	// it counts afresh. The event has Source, Resource and Rule.
 	RuleRestarted EventKind = "rule restarted"
 	// BreakerChanged: a breaker changed state. The event has Resource, Rule, From
-	// and To, and OpenFor if it opened.
+	// and To, OpenFor if it opened, and Key if the rule shows its keys.
 	BreakerChanged EventKind = "breaker changed"
+	// AttributeMissing: a rule's first 100 calls have all lacked an attribute that it
+	// keys on, which is likely a typo. The event has Resource, Rule and Attribute.
+	AttributeMissing EventKind = "attribute missing"
 	// TableFull: new resources have started to be counted under [OtherResources].
 	TableFull EventKind = "resource table full"
 )
@@ -41,6 +44,10 @@ type Event struct {
 
 	// Resource and Rule name the rule concerned.
 	Resource, Rule string
+	// Key is as in [entry.BlockError].
+	Key string
+	// Attribute is the name of an attribute.
+	Attribute string
 	// From and To are a breaker's states.
 	From, To degrade.State
 	// OpenFor is how long the breaker will stay open.

@@ -2,14 +2,21 @@ package spillway
 
 import (
 	"context"
+	"errors"
+	"hash/maphash"
 	"sync"
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/ledger"
 	"github.com/spillway-go/spillway/internal/registry"
 	"github.com/spillway-go/spillway/internal/rulebook"
 )
+
+// ErrClosed is the error of [Guard.Watch] on a Guard that has been closed, and of
+// the calls that were waiting when it was.
+var ErrClosed = errors.New("the guard is closed")
 
 // A Guard decides which calls may go ahead. Make one with [New]. It is safe for
 // concurrent use, and shares nothing with other Guards.
@@ -25,7 +32,7 @@ type Guard struct {
 	loaded *feed   // the feed of Load
 
 	life     context.Context // ends at Close
-	end      context.CancelFunc
+	end      context.CancelCauseFunc
 	watchers sync.WaitGroup
 }
 
@@ -37,59 +44,57 @@ func New(opts ...Option) *Guard {
 	}
 
 	g := &Guard{origin: time.Now(), reporter: newReporter(s), loaded: &feed{name: loadSource}}
-	g.life, g.end = context.WithCancel(context.Background())
-	now := g.now
+	g.life, g.end = context.WithCancelCause(context.Background())
+	env := &chain.Env{Now: g.now, Seed: maphash.MakeSeed(), Custom: s.slots, OnDryRun: g.reporter.wouldBlock, Life: g.life}
 	g.resources = registry.New(registry.Config{
 		Capacity:   s.maxResources,
 		SharedName: OtherResources,
-		NewChain:   func() *entry.Chain { return entry.NewChain(now, s.slots) },
+		Env:        env,
 		OnFull:     func() { g.reporter.report(Event{Kind: TableFull}) },
 	})
 	g.book = rulebook.New(rulebook.Config{
-		Resources: g.resources,
-		Now:       now,
+		Env:       env,
 		Origin:    g.origin,
+		Resources: g.resources,
 		OnChange:  g.reporter.breakerChanged,
+		OnAbsent:  g.reporter.attributeMissing,
 	})
+	env.Resolve = g.book.Resolve
 	return g
 }
 
-// Entry asks to start a call to a resource. If the call is admitted, the caller
-// must end it with [entry.Entry.Exit].
+// Entry asks to start a call to a resource, and waits if a rule says so. If the
+// call is admitted, the caller must end it with [entry.Entry.Exit].
 //
 // If it is blocked, the error is an [*entry.BlockError], which matches
-// [entry.ErrBlocked]. If ctx has ended, the error is ctx's and the call is not
+// [entry.ErrBlocked]. If ctx has ended or ends while the call waits, the error is
+// ctx's, and if the Guard is closed meanwhile it is [ErrClosed]; such a call is not
 // counted. With any error, the Entry's methods do nothing.
 func (g *Guard) Entry(ctx context.Context, resource string, opts ...entry.Option) (entry.Entry, error) {
 	if err := ctx.Err(); err != nil {
 		return entry.Entry{}, err
 	}
-	chain := g.resources.Find(resource)
-	if chain == nil {
-		chain = g.resources.Add(resource, g.now())
+	ch := g.resources.Find(resource)
+	if ch == nil {
+		ch = g.resources.Add(resource, g.now())
 	}
 	now := g.now()
-	e, err := chain.Enter(ctx, resource, now, opts)
-	block, ok := err.(*entry.BlockError) //nolint:errorlint // Enter does not wrap it.
-	if !ok {
-		return e, err
+	h, err := ch.Enter(ctx, resource, now, opts)
+	if block, ok := err.(*entry.BlockError); ok { //nolint:errorlint // Enter does not wrap it.
+		g.reporter.blocked(ctx, block, ch.Stats(), now)
 	}
-	if len(block.Resource) > registry.MaxName { // only a custom slot's can be
-		block = new(*block)
-		block.Resource = g.resources.Shorten(block.Resource)
-	}
-	g.reporter.blocked(ctx, block, chain, now)
-	return e, block
+	return entry.Entry(h), err
 }
 
-// Close stops following the sources, and waits for them to stop. The rules stay
-// in force and the Guard goes on deciding calls. A second Close does nothing.
+// Close stops following the sources and waits for them to stop, and releases the
+// calls that are waiting with [ErrClosed]. The rules stay in force and the Guard
+// goes on deciding calls, but lets none wait. A second Close does nothing.
 //
 // Close does not wait for an [OnEvent] function that is under way, so that one
 // may call it.
 func (g *Guard) Close() {
 	g.mu.Lock()
-	g.end()
+	g.end(ErrClosed)
 	g.mu.Unlock()
 	g.watchers.Wait()
 }

@@ -20,7 +20,7 @@ const loadSource = "Load"
 // and does not touch the rules of watched sources. If any rule is unusable, Load
 // changes nothing and says why.
 //
-// Used permits, calls in flight and open breakers carry over to the new version
+// Used permits, calls in flight, waiters and open breakers carry over to the new version
 // of each rule.
 func (g *Guard) Load(set rules.Set) error {
 	document := &ledger.Document{Name: loadSource, Err: set.Validate()}
@@ -69,7 +69,7 @@ func (g *Guard) enforce(from *feed) (events []Event) {
 		}
 	}
 	for _, a := range diff.Restarted {
-		events = append(events, Event{Kind: RuleRestarted, Source: a.Source, Resource: a.Resource, Rule: a.Name})
+		events = append(events, Event{Kind: RuleRestarted, Source: a.Source, Resource: a.Resource(), Rule: a.Name})
 	}
 	return events
 }

@@ -6,6 +6,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/chain"
 )
 
 const defaultMaxResources = 10_000
@@ -15,7 +16,7 @@ type Option func(*settings)
 
 type settings struct {
 	logger       *zap.Logger
-	slots        []entry.Slot
+	slots        []chain.Step
 	maxResources int
 	onBlock      []func(context.Context, *entry.BlockError)
 	onEvent      []func(Event)
@@ -32,7 +33,7 @@ func WithLogger(logger *zap.Logger) Option {
 func WithSlot(slot entry.Slot) Option {
 	return func(s *settings) {
 		if slot != nil {
-			s.slots = append(s.slots, slot)
+			s.slots = append(s.slots, customStep{slot})
 		}
 	}
 }
@@ -45,7 +46,8 @@ func WithMaxResources(n int) Option {
 }
 
 // OnBlock adds a function that is told of each blocked call, on that call's
-// goroutine and before Entry returns. It may use the Guard.
+// goroutine and before Entry returns. It also hears of each call that a dry run
+// would have blocked, with DryRun set in the error. It may use the Guard.
 func OnBlock(f func(ctx context.Context, block *entry.BlockError)) Option {
 	return func(s *settings) {
 		if f != nil {

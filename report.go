@@ -11,10 +11,14 @@ import (
 
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/stat"
 )
 
 // summaryEvery is the least time between two log lines about blocked calls.
 const summaryEvery = 10 * time.Second
+
+// breakerLinesPerSecond is the most changes of breakers that are logged in a second.
+const breakerLinesPerSecond = 100
 
 // A reporter tells the log and the listeners. No lock may be held around it.
 type reporter struct {
@@ -22,6 +26,8 @@ type reporter struct {
 	onBlock     []func(context.Context, *entry.BlockError)
 	onEvent     []func(Event)
 	nextSummary atomic.Int64
+
+	breakerSecond, breakerLines atomic.Int64
 }
 
 func newReporter(s settings) *reporter {
@@ -33,9 +39,9 @@ func newReporter(s settings) *reporter {
 	return &reporter{logger: logger.Named("spillway"), onBlock: s.onBlock, onEvent: s.onEvent}
 }
 
-func (r *reporter) blocked(ctx context.Context, block *entry.BlockError, chain *entry.Chain, now time.Duration) {
+func (r *reporter) blocked(ctx context.Context, block *entry.BlockError, window *stat.Window, now time.Duration) {
 	if next := r.nextSummary.Load(); int64(now) >= next && r.nextSummary.CompareAndSwap(next, int64(now+summaryEvery)) {
-		stats := chain.Stats().Snapshot(now)
+		stats := window.Snapshot(now)
 		r.logger.Info("calls blocked",
 			zap.String("resource", block.Resource), zap.String("rule", block.Rule), zap.String("reason", string(block.Reason)),
 			zap.Int64("blocked", stats.Blocked), zap.Float64("blocked_per_second", stats.BlockedPerSecond))
@@ -45,8 +51,18 @@ func (r *reporter) blocked(ctx context.Context, block *entry.BlockError, chain *
 	}
 }
 
+func (r *reporter) wouldBlock(ctx context.Context, err error) {
+	for _, f := range r.onBlock {
+		f(ctx, err.(*entry.BlockError)) //nolint:errorlint // Rules do not wrap it.
+	}
+}
+
+func (r *reporter) attributeMissing(resource, rule, attribute string) {
+	r.report(Event{Kind: AttributeMissing, Resource: resource, Rule: rule, Attribute: attribute})
+}
+
 func (r *reporter) breakerChanged(c degrade.Change) {
-	r.report(Event{Kind: BreakerChanged, Resource: c.Resource, Rule: c.Rule, From: c.From, To: c.To, OpenFor: c.OpenFor})
+	r.report(Event{Kind: BreakerChanged, Resource: c.Resource, Rule: c.Rule, Key: c.Key, From: c.From, To: c.To, OpenFor: c.OpenFor})
 }
 
 func (r *reporter) report(events ...Event) {
@@ -67,16 +83,34 @@ func (r *reporter) log(events []Event) {
 		case RuleRestarted:
 			r.logger.Warn(message, source, resource, rule)
 		case BreakerChanged:
-			from, to := zap.Stringer("from", e.From), zap.Stringer("to", e.To)
-			if e.To == degrade.Open {
-				r.logger.Warn(message, resource, rule, from, to, zap.Duration("open_for", e.OpenFor))
-			} else {
-				r.logger.Info(message, resource, rule, from, to)
+			if !r.mayLogBreaker() {
+				break
 			}
+			from, to := zap.Stringer("from", e.From), zap.Stringer("to", e.To)
+			key := zap.Skip()
+			if e.Key != "" {
+				key = zap.String("key", e.Key)
+			}
+			if e.To == degrade.Open {
+				r.logger.Warn(message, resource, rule, key, from, to, zap.Duration("open_for", e.OpenFor))
+			} else {
+				r.logger.Info(message, resource, rule, key, from, to)
+			}
+		case AttributeMissing:
+			r.logger.Warn(message, resource, rule, zap.String("attribute", e.Attribute))
 		case TableFull:
 			r.logger.Warn(message, zap.String("counted_as", OtherResources))
 		}
 	}
+}
+
+// mayLogBreaker keeps a million keys whose breakers open from flooding the log.
+func (r *reporter) mayLogBreaker() bool {
+	second := time.Now().Unix()
+	if r.breakerSecond.Swap(second) != second {
+		r.breakerLines.Store(0)
+	}
+	return r.breakerLines.Add(1) <= breakerLinesPerSecond
 }
 
 // notify tells the listeners, until ctx ends.

@@ -14,35 +14,57 @@ const OtherResources = "(other)"
 
 // Stats returns a resource's statistics, which are zero if it has none of its own.
 func (g *Guard) Stats(resource string) stat.Snapshot {
-	chain := g.resources.Find(resource)
-	if chain == nil {
+	ch := g.resources.Find(resource)
+	if ch == nil {
 		if resource != OtherResources {
 			return stat.Snapshot{}
 		}
-		chain = g.resources.Shared()
+		ch = g.resources.Shared()
 	}
-	return chain.Stats().Snapshot(g.now())
+	return ch.Stats().Snapshot(g.now())
 }
 
 // A RuleStatus describes a rule in force.
 type RuleStatus struct {
 	// Name is the rule's name, given or derived, and unique in the Guard.
 	Name string
-	// Resource is the resource that the rule applies to.
+	// Resource is the rule's resource pattern, or several joined by commas.
 	Resource string
 	// Source and Document say where it came from.
 	Source, Document string
 
-	// Flow or Degrade is a copy of the rule, with its defaults filled in. The
-	// other is nil.
-	Flow    *rules.Flow
-	Degrade *rules.Degrade
+	// One of these is a copy of the rule, with its defaults filled in, and the others
+	// are nil. The copy has the attribute values that were written in the rule.
+	Flow     *rules.Flow
+	Degrade  *rules.Degrade
+	Access   *rules.Access
+	Priority *rules.Priority
 
-	// Used is the number of permits that count against a flow rule's limit.
-	Used float64
-	// State is the state of a degrade rule's breaker.
-	State degrade.State
 	// Blocked counts the calls that the rule has blocked, across reloads.
+	Blocked int64
+	// WouldBlock counts those that it would have blocked while it was a dry run.
+	WouldBlock int64
+	// LackedAttribute counts the calls that lacked an attribute that it keys on.
+	LackedAttribute int64
+	// MostBlocked is up to ten keys, the most blocked first, if the rule shows its keys.
+	MostBlocked []KeyCount
+
+	// Keys is the number of states that the rule keeps, overflow states aside.
+	Keys int
+	// Waiting is the number of calls in its queues.
+	Waiting int
+	// Used is the permits that count against a flow rule's limit, and State is the
+	// state of a breaker. For a list of resources they are the sum and the worst.
+	// They are zero for a rule whose states go by a pattern or by per: see [Guard.Usage].
+	Used  float64
+	State degrade.State
+}
+
+// A KeyCount is a key, as in [entry.BlockError], and a number of its calls.
+type KeyCount struct {
+	Key string
+	// Blocked may be too low if the rule has blocked more than 64 keys, but is never
+	// too high.
 	Blocked int64
 }
 
@@ -52,20 +74,27 @@ func (g *Guard) Rules() []RuleStatus {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 
-	active, now := g.book.Active(), g.now()
-	list := make([]RuleStatus, len(active))
-	for i, a := range active {
+	all := g.book.Status()
+	list := make([]RuleStatus, len(all))
+	for i, s := range all {
 		list[i] = RuleStatus{
-			Name: a.Name, Resource: a.Resource, Source: a.Source, Document: a.Document,
-			Used: a.Used(now), State: a.State(), Blocked: a.Blocked(),
+			Name: s.Name, Resource: s.Resource(), Source: s.Source, Document: s.Document,
+			Flow: copyOf(s.Flow), Degrade: copyOf(s.Degrade), Access: copyOf(s.Access), Priority: copyOf(s.Priority),
+			Blocked: s.Blocked, WouldBlock: s.WouldBlock, LackedAttribute: s.LackedAttribute,
+			Keys: s.Keys, Waiting: s.Waiting, Used: s.Used, State: s.State,
 		}
-		if a.Flow != nil {
-			list[i].Flow = new(*a.Flow)
-		} else {
-			list[i].Degrade = new(*a.Degrade)
+		for _, k := range s.MostBlocked {
+			list[i].MostBlocked = append(list[i].MostBlocked, KeyCount(k))
 		}
 	}
 	return list
+}
+
+func copyOf[R interface{ WithDefaults() R }](rule *R) *R {
+	if rule == nil {
+		return nil
+	}
+	return new((*rule).WithDefaults())
 }
 
 // A SourceStatus describes a source of rules.

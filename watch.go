@@ -14,9 +14,6 @@ import (
 // firstRulesWithin bounds Watch when its context has no deadline.
 const firstRulesWithin = 5 * time.Second
 
-// ErrClosed is the error of [Guard.Watch] on a Guard that has been closed.
-var ErrClosed = errors.New("the guard is closed")
-
 // Watch puts a source's rules in force and follows their changes until
 // [Guard.Close]. The rules of all sources, and of [Guard.Load], hold together.
 //

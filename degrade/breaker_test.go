@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/refusal"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -125,16 +128,23 @@ func TestBreakerDecidesAsTheModel(t *testing.T) {
 			m := &model{rule: randomRule(rng)}
 			var now time.Duration
 			changes := 0
-			breaker := degrade.NewBreaker("A", m.rule, func(c degrade.Change) {
-				changes++
-				visited[[2]degrade.State{c.From, c.To}] = true
-			})
-			chain := entry.NewChain(func() time.Duration { return now }, []entry.Slot{breaker})
+			env := &chain.Env{Now: func() time.Duration { return now }, Seed: maphash.MakeSeed()}
+			env.Resolve = func(*chain.Chain, string) *chain.Plan { return env.NewPlan(nil, nil) }
+			ch, circuits := env.NewChain("A"), degrade.NewCircuits(seed%2 == 0)
+			var breaker degrade.Breaker
+			load := func() {
+				breaker = circuits.Bind(degrade.NewPolicy(&m.rule, &refusal.Issuer{Tally: new(refusal.Tally)}, nil, func(c degrade.Change) {
+					changes++
+					visited[[2]degrade.State{c.From, c.To}] = true
+				}))
+				ch.SetPlan(env.NewPlan([]chain.Link{{Step: breaker, Plain: true}}, nil))
+			}
+			load()
 
 			for step := range 1000 {
 				now += pick(rng, 0, 0, 0, tick, pick(rng, 0, 0, 0, 9*tick))
 				if rng.IntN(50) == 0 {
-					breaker.Update("A", m.rule)
+					load()
 				}
 				if len(m.out) > rng.IntN(3) {
 					i := rng.IntN(len(m.out))
@@ -143,16 +153,16 @@ func TestBreakerDecidesAsTheModel(t *testing.T) {
 					end(c, now, pick(rng, entry.Succeeded, entry.Succeeded, pick(rng, entry.Failed, entry.Failed, entry.Canceled, entry.Ignored)))
 					m.exit(c)
 				} else {
-					e, err := chain.Enter(t.Context(), "A", now, nil)
+					e, err := ch.Enter(t.Context(), "A", now, nil)
 					if (err == nil) != m.admits(now) {
 						t.Fatalf("%v: step %d: got %v", m.rule, step, err)
 					}
 					if err == nil {
-						m.out = append(m.out, &call{entry: e, start: now, changes: m.changes})
+						m.out = append(m.out, &call{entry: entry.Entry(e), start: now, changes: m.changes})
 					}
 				}
-				if breaker.State() != m.state || changes != m.changes {
-					t.Fatalf("%v: step %d: %v after %d changes, want %v after %d", m.rule, step, breaker.State(), changes, m.state, m.changes)
+				if state, _ := breaker.State(env.Probe("A", nil)); state != m.state || changes != m.changes {
+					t.Fatalf("%v: step %d: %v after %d changes, want %v after %d", m.rule, step, state, changes, m.state, m.changes)
 				}
 			}
 		})

@@ -1,6 +1,7 @@
 package degrade
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/spillway-go/spillway/internal/ring"
@@ -32,65 +33,76 @@ func (c *counts) add(d counts, sign int64) {
 
 func (c counts) bad() bool { return c.failed > 0 || c.slow > 0 }
 
-// A history is what a closed breaker remembers of its calls.
-type history struct {
-	buckets ring.Queue[bucket]
-	total   counts
-	streak  int // failures since the last success
-}
-
 type bucket struct {
 	start time.Duration
 	counts
 }
 
-// record adds a call that ended at now, and returns when its bucket ends.
-func (h *history) record(now, window time.Duration, call counts) time.Duration {
-	for h.buckets.Len() > 0 && now-h.buckets.At(0).start >= window {
-		h.total.add(h.buckets.Pop().counts, -1)
+func (b *bucket) empty() bool { return b.counts == counts{} }
+
+// earlier is the buckets before a circuit's newest.
+type earlier struct {
+	buckets ring.Queue[bucket]
+	total   counts
+}
+
+func windowOf(rule *rules.Degrade) time.Duration { return cmp.Or(rule.Window, streakWindow) }
+
+// record adds a call that ended at now to the history of a closed circuit.
+func (s *circuit) record(rule *rules.Degrade, now time.Duration, call counts) {
+	window := windowOf(rule)
+	if d := s.detail; d != nil {
+		for e := &d.earlier; e.buckets.Len() > 0 && now-e.buckets.At(0).start >= window; {
+			e.total.add(e.buckets.Pop().counts, -1)
+		}
 	}
-	slice := max(window/windowSlices, 1)
-	if h.buckets.Len() == 0 || now-h.buckets.Last().start >= slice {
-		h.buckets.Push(bucket{start: now})
+	if s.newest.empty() || now >= s.bucketEnd(rule) {
+		if !s.newest.empty() && now-s.newest.start < window {
+			e := &s.details().earlier
+			e.buckets.Push(s.newest)
+			e.total.add(s.newest.counts, 1)
+		}
+		s.newest = bucket{start: now}
 	}
-	h.amend(call)
+	s.newest.add(call, 1)
 
 	switch {
 	case call.failed > 0:
-		h.streak++
+		s.streak = min(s.streak+1, mostInARow)
 	case call.finished > 0:
-		h.streak = 0
-	}
-	return h.buckets.Last().start + slice
-}
-
-// amend adds calls to the newest bucket, if there is one.
-func (h *history) amend(calls counts) {
-	if h.buckets.Len() > 0 {
-		h.buckets.Last().add(calls, 1)
-		h.total.add(calls, 1)
+		s.streak = 0
 	}
 }
 
-func (h *history) clear() {
-	h.buckets.Clear()
-	h.total, h.streak = counts{}, 0
+const mostInARow = 1<<31 - 1
+
+func (s *circuit) bucketEnd(rule *rules.Degrade) time.Duration {
+	return s.newest.start + max(windowOf(rule)/windowSlices, 1)
+}
+
+func (s *circuit) total() counts {
+	total := s.newest.counts
+	if s.detail != nil {
+		total.add(s.detail.earlier.total, 1)
+	}
+	return total
 }
 
 // trips reports whether any of the rule's triggers is reached.
-func (h *history) trips(rule *rules.Degrade) bool {
-	t := h.total
+func (s *circuit) trips(rule *rules.Degrade) bool {
+	t := s.total()
 	reached := func(bad, all int64, ratio float64) bool {
-		return ratio > 0 && all >= int64(rule.RatioMinCalls()) && float64(bad)/float64(all) >= ratio
+		return ratio > 0 && bad > 0 && all >= int64(rule.RatioMinCalls()) && float64(bad)/float64(all) >= ratio
 	}
 	return reached(t.failed, t.finished, rule.ErrorRatio) ||
 		reached(t.slow, t.finished+t.abandoned, rule.SlowRatio) ||
 		rule.ErrorCount > 0 && t.failed >= int64(rule.ErrorCount) && t.finished >= int64(rule.MinCalls) ||
-		rule.ConsecutiveErrors > 0 && h.streak >= rule.ConsecutiveErrors
+		rule.ConsecutiveErrors > 0 && int(s.streak) >= rule.ConsecutiveErrors
 }
 
-// calm reports whether a success would only add to the count: it has no streak
-// to end, and cannot trip the breaker by bringing the window up to min_calls.
-func (h *history) calm(rule *rules.Degrade) bool {
-	return h.streak == 0 && (!h.total.bad() || h.total.finished >= int64(rule.RatioMinCalls()))
+// calm reports whether a success would only add to the newest bucket: it has no
+// streak to end, and cannot trip the breaker by bringing the window up to min_calls.
+func (s *circuit) calm(rule *rules.Degrade) bool {
+	t := s.total()
+	return !s.newest.empty() && s.streak == 0 && (!t.bad() || t.finished >= int64(rule.RatioMinCalls()))
 }

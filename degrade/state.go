@@ -1,7 +1,8 @@
-// Package degrade enforces degrade rules: circuit breakers and the off switch.
+// Package degrade enforces the circuit breakers of degrade rules.
 //
-// Programs meet its [State] in a Guard's events and rule status. [Breaker] is
-// the slot that the Guard builds from a rule.
+// Programs meet its [State] in a Guard's events and rule status. The rest is what
+// a Guard builds from a rule: a [Policy] is one version of it, and [Circuits] are
+// what it has seen, which outlive that version.
 package degrade
 
 import "time"
@@ -32,7 +33,9 @@ func (s State) String() string {
 // A Change is a breaker's move from one state to another.
 type Change struct {
 	Resource, Rule string
-	From, To       State
+	// Key is set only if the rule shows its keys.
+	Key      string
+	From, To State
 	// OpenFor is how long the breaker will stay open, if To is [Open].
 	OpenFor time.Duration
 }

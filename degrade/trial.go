@@ -19,20 +19,25 @@ type probe struct {
 	start time.Duration
 }
 
-// admit gives a new probe a place if one is free. If not, it returns a time
-// before which none will be, unless a probe comes back.
-func (t *trial) admit(now time.Duration, rule *rules.Degrade) (id uint32, fullUntil time.Duration) {
+// fullUntil returns a time before which no place is free, unless a probe comes back.
+func (t *trial) fullUntil(rule *rules.Degrade) time.Duration {
+	// If a reload has lowered probes to the number that have succeeded, one more
+	// is let through, to close the breaker.
+	surplus := t.out.Len() - max(rule.Probes-t.succeeded, 1)
+	if surplus < 0 {
+		return 0
+	}
+	return t.out.At(surplus).start + rule.ProbeTimeout
+}
+
+// admit gives a free place to a new probe.
+func (t *trial) admit(now time.Duration, rule *rules.Degrade) (id uint32) {
 	for t.out.Len() > 0 && now-t.out.At(0).start >= rule.ProbeTimeout {
 		t.out.Pop()
 	}
-	// If a reload has lowered probes to the number that have succeeded, one more
-	// is let through, to close the breaker.
-	if t.out.Len() >= max(rule.Probes-t.succeeded, 1) {
-		return 0, t.out.At(0).start + rule.ProbeTimeout
-	}
 	t.lastID++
 	t.out.Push(probe{id: t.lastID, start: now})
-	return t.lastID, 0
+	return t.lastID
 }
 
 // release frees a probe's place, unless it has timed out already.

@@ -18,6 +18,7 @@ const (
 	ReasonConcurrency Reason = "concurrency"  // a concurrency limit
 	ReasonBreaker     Reason = "breaker"      // a circuit breaker that is open, or busy probing
 	ReasonSwitchedOff Reason = "switched_off" // the off switch
+	ReasonAccess      Reason = "access"       // an access rule
 	ReasonCustom      Reason = "custom"       // a custom slot that gave no reason of its own
 )
 
@@ -35,11 +36,24 @@ type BlockError struct {
 	RetryAfter time.Duration
 	// Permanent is set if the call cannot be admitted until the rules change.
 	Permanent bool
+	// Key is the call's values of the rule's per attributes, if the rule has
+	// show_keys. Several are joined by commas.
+	Key string
+	// DryRun is set if the rule only would have blocked the call. Such an error goes
+	// to the Guard's OnBlock functions, and is never returned by Entry.
+	DryRun bool
 }
 
 // Error names the resource and the rule, and says when to try again.
 func (e *BlockError) Error() string {
-	text := "spillway: " + strconv.Quote(e.Resource) + " blocked"
+	text := "spillway: " + strconv.Quote(e.Resource)
+	if e.DryRun {
+		text += " would be"
+	}
+	text += " blocked"
+	if e.Key != "" {
+		text += " for " + strconv.Quote(e.Key)
+	}
 	if e.Rule != "" {
 		text += " by rule " + strconv.Quote(e.Rule)
 	}

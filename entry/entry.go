@@ -7,6 +7,9 @@ package entry
 import (
 	"context"
 	"errors"
+	"time"
+
+	"github.com/spillway-go/spillway/internal/chain"
 )
 
 // An Entry is an admitted call, which lasts until [Entry.Exit].
@@ -14,101 +17,69 @@ import (
 // It is a small value that may be copied, and used from any goroutine. Its
 // methods do nothing once the call has exited, and nothing on the zero Entry,
 // which is what a blocked call gets.
-type Entry struct {
-	call       *Call
-	generation uint64
-}
-
-// A Call's state is one word, so that an Entry can tell in one step whether
-// the pooled Call is still its own and change it if so. The low bits are marks;
-// the rest is the generation, which Exit increases.
-const (
-	markFailed = 1 << iota
-	markIgnored
-	markCanceled
-	markBlockedInside
-	nextGeneration
-	marks = nextGeneration - 1
-)
+type Entry chain.Handle
 
 // Exit ends the call and frees the permits that it holds.
-func (e Entry) Exit() {
-	marked, ok := e.end()
-	if !ok {
-		return
-	}
-	// The count comes first, so that it never shows more calls in flight than a
-	// limit allows.
-	c, stats := e.call, &e.call.chain.stats
-	if c.sample != 0 {
-		stats.Time(c.End(), c.Latency(), c.sample)
-	}
-	if marked&markFailed != 0 {
-		stats.Fail(c.End(), c.lane)
-	}
-	stats.Exit(c.lane)
-	outcome := outcomeOf(marked)
-	c.leave(outcome)
-	if len(c.chain.custom) > 0 {
-		c.leaveCustom(0, outcome)
-	}
-	calls.Put(c)
-}
-
-// end makes every copy of e stale, and returns the call's marks. It reports
-// false if they were stale already.
-func (e Entry) end() (marked uint64, ok bool) {
-	for e.call != nil {
-		state := e.call.state.Load()
-		if state&^marks != e.generation {
-			break
-		}
-		if e.call.state.CompareAndSwap(state, e.generation+nextGeneration) {
-			return state & marks, true
-		}
-	}
-	return 0, false
-}
+func (e Entry) Exit() { chain.Handle(e).Exit() }
 
 // Fail marks the call as failed, unless err is nil. The call still needs [Entry.Exit].
 //
 // [context.Canceled] and [ErrBlocked] say nothing about the resource's health,
 // so they count as neither a failure nor a success.
 func (e Entry) Fail(err error) {
+	if err != nil {
+		e.fail(err)
+	}
+}
+
+func (e Entry) fail(err error) {
 	switch {
-	case err == nil:
 	case errors.Is(err, context.Canceled):
-		e.mark(markCanceled)
+		chain.Handle(e).Mark(chain.MarkCanceled)
 	case errors.Is(err, ErrBlocked):
-		e.mark(markBlockedInside)
+		chain.Handle(e).Mark(chain.MarkBlockedInside)
 	default:
-		e.mark(markFailed)
+		chain.Handle(e).Mark(chain.MarkFailed)
 	}
 }
 
 // Ignore leaves the call out of circuit breakers, even if it has failed.
 // The call still needs [Entry.Exit].
-func (e Entry) Ignore() { e.mark(markIgnored) }
+func (e Entry) Ignore() { chain.Handle(e).Mark(chain.MarkIgnored) }
 
-func (e Entry) mark(mark uint64) {
-	for e.call != nil {
-		state := e.call.state.Load()
-		if state&^marks != e.generation || e.call.state.CompareAndSwap(state, state|mark) {
-			return
-		}
+// Untimed keeps the call's outcome but not its latency, as suits a stream. The
+// call is left out of the quantiles, and is never slow.
+func (e Entry) Untimed() { chain.Handle(e).Mark(chain.MarkUntimed) }
+
+// Settle gives the call's true weight, once it is known: the tokens used, say, or
+// 0 for a good login. Rate rules that count weight get the difference back at
+// once, or go into debt for it. It may be called again; a negative n does nothing.
+func (e Entry) Settle(n int) {
+	if n >= 0 {
+		chain.Handle(e).Settle(int64(n))
 	}
 }
 
-func outcomeOf(marked uint64) Outcome {
-	switch {
-	case marked == 0:
-		return Succeeded
-	case marked&markIgnored != 0:
-		return Ignored
-	case marked&markFailed != 0:
-		return Failed
-	case marked&markCanceled != 0:
-		return Canceled
-	}
-	return Ignored
+// Waited returns how long the call waited before it was admitted. Unlike the other
+// methods, it works after Exit too.
+func (e Entry) Waited() time.Duration { return chain.Handle(e).Waited() }
+
+// Quota returns the present state of the tightest rate rule that admitted the call:
+// the one with the fewest permits left. It reports false if there is none. Dry
+// runs and relate rules do not count.
+func (e Entry) Quota() (Quota, bool) {
+	q, ok := chain.Handle(e).Quota()
+	return Quota(q), ok
+}
+
+// A Quota is what a limit allows one key.
+type Quota struct {
+	// Limit is the most permits that can be free at once: a window's count, what a
+	// bucket admits in one burst, or a concurrency limit.
+	Limit int64
+	// Remaining is how many are free now.
+	Remaining int64
+	// Reset is how long until all are free, if no more are used. It is 0 for a
+	// concurrency limit.
+	Reset time.Duration
 }

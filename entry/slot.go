@@ -1,11 +1,13 @@
 package entry
 
-// A Slot is one check in a resource's chain. Limits and breakers are slots, and
-// programs add their own with the Guard's WithSlot option. A Slot must be safe
-// for concurrent use, and must not keep the [*Call] after a method returns.
+import "github.com/spillway-go/spillway/internal/chain"
+
+// A Slot is a program's own check of calls, added with the Guard's WithSlot
+// option. A Slot must be safe for concurrent use, and must not keep the [*Call]
+// after a method returns.
 type Slot interface {
-	// Enter decides on a call that every earlier slot has admitted. It returns
-	// nil to admit the call. If the error has no Resource or Reason, the caller
+	// Enter decides on a call that the rules and earlier slots have admitted. It
+	// returns nil to admit the call. If the error has no Resource or Reason, the caller
 	// gets a copy with them filled in.
 	Enter(c *Call) (Ticket, *BlockError)
 
@@ -22,11 +24,11 @@ type Outcome uint8
 
 // The outcomes of a call.
 const (
-	Succeeded Outcome = iota // it exited with no error
-	Failed                   // it exited after Fail
-	Ignored                  // it exited after Ignore, or its error was a block
-	Canceled                 // its error was context.Canceled
-	Blocked                  // a later slot refused it: give back what it was granted
+	Succeeded = Outcome(chain.Succeeded) // it exited with no error
+	Failed    = Outcome(chain.Failed)    // it exited after Fail
+	Ignored   = Outcome(chain.Ignored)   // it exited after Ignore, or its error was a block
+	Canceled  = Outcome(chain.Canceled)  // its error was context.Canceled
+	Blocked   = Outcome(chain.Blocked)   // a later slot refused it: give back what it was granted
 )
 
 // String returns the outcome's name in lower case.

@@ -1,139 +1,206 @@
 package flow
 
 import (
-	"math/big"
 	"time"
 
-	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/refusal"
+	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/uint128"
-	"github.com/spillway-go/spillway/rules"
 )
 
-const (
-	// scaleBits bounds the ticks in a permit and in a nanosecond, which leaves
-	// room to add up their products with any weight and time.
-	scaleBits = 62
-	// farthest is the latest time that a bucket will name: 146 years on.
-	farthest = 1 << 62
-)
+// timerSlack is how late a waiter may wake and still count at its turn in a
+// bucket. Timers are always a little late, and a pace that lost that time on
+// every call could never exceed a thousand a second.
+const timerSlack = 25 * time.Millisecond
+
+// latestTick bounds a schedule, so that no debt can overflow it.
+var latestTick = uint128.Mul(1<<63, 1<<62)
 
 // A bucket is both the token bucket and the leaky bucket, as the generic cell
 // rate algorithm: each permit moves a schedule on by one interval, and the
 // schedule may be at most the burst ahead of the clock.
 //
-// Time is counted in ticks, chosen so that the interval is a whole number of
-// them. Nothing is rounded, so a call exactly on a boundary is admitted.
+// A ticket is the time from which a charge's permits were scheduled.
 type bucket struct {
-	nextPays bool // leaky: a call's own weight does not delay it
-	shut     bool // the limit is 0
-	perNano  uint64
-	interval uint64
-	burst    uint128.Uint
+	schedule uint128.Uint // when all that was used has been paid for
+	terms    *terms
+}
 
-	schedule uint128.Uint // when all that was confirmed has been paid for
-	held     uint64       // permits taken and not yet confirmed
-	excess   *excess
+// terms say how a schedule is to be read. Most states share those of their pace,
+// which keeps a key small.
+type terms struct {
+	limit  *limit
+	excess excess
+	spent  float64 // see warmUp
 }
 
 // An excess is the used permits that a lowered burst had no room for. Paying
 // them off at a lowered rate could block every call for minutes, so they hold
-// nothing back. They drain at their old rate, and count again if the burst is
+// nothing back. They drain at their old pace, and count again if the burst is
 // raised before that.
 type excess struct {
-	permits, perNano *big.Rat
-	since            time.Duration
+	pace     *pace
+	schedule uint128.Uint
 }
 
-func (b *bucket) setLimit(now time.Duration, limit rules.Limit) {
-	// A rate of 0 has no interval. What was used goes on draining at the old rate.
-	if b.shut = limit.Permits() == 0; b.shut {
-		return
+func (e excess) left(now time.Duration) uint128.Uint {
+	if e.pace == nil {
+		return uint128.Uint{}
 	}
-	permits, _ := limit.Burst()
-	burst := decimal(permits)
-	used := b.carry(now, burst)
-
-	b.interval, b.perNano = scale(interval(limit))
-	b.burst = b.cost(burst)
-	b.schedule = b.ticks(now).Add(b.cost(used))
+	return e.schedule.Sub(e.pace.ticks(now))
 }
 
-// carry returns the used permits to carry over to a new burst, and notes the excess.
-func (b *bucket) carry(now time.Duration, burst *big.Rat) *big.Rat {
-	ahead := b.schedule.Sub(b.ticks(now))
-	if ahead == (uint128.Uint{}) && b.excess == nil {
-		return new(big.Rat)
+func (b *bucket) adopt(l *limit, now time.Duration) {
+	// A rate of 0 has no pace. What was used goes on draining at the old one.
+	if l.pace != nil && (b.terms == nil || b.terms.limit != l) {
+		b.carryOver(l, now)
 	}
-	inPermits := func(ticks uint128.Uint) *big.Rat {
-		return new(big.Rat).SetFrac(ticks.Big(), new(big.Int).SetUint64(b.interval))
-	}
-	// Only a leaky bucket's last call can reach beyond the burst. It pays in full.
-	beyond := ahead.Sub(b.burst)
-	within, perNano := inPermits(ahead.Sub(beyond)), inPermits(b.ticks(1))
+}
 
-	if e := b.excess; e != nil {
-		left := new(big.Rat).Mul(e.perNano, big.NewRat(int64(now-e.since), 1))
-		if left.Sub(e.permits, left).Sign() > 0 {
-			within, perNano = within.Add(within, left), e.perNano
+func (b *bucket) carryOver(l *limit, now time.Duration) {
+	p, next := l.pace, terms{limit: l}
+	if t := b.terms; t != nil {
+		old, at := t.limit.pace, t.limit.endedBy(now)
+		ahead := b.schedule.Sub(old.ticks(at))
+		// What lies beyond the burst is a debt, or a leaky bucket's last call. It pays in full.
+		beyond := ahead.Sub(old.burst)
+		within, drains := p.convert(ahead.Sub(beyond), old), old
+		if left := t.excess.left(at); !left.IsZero() {
+			within, drains = within.Add(p.convert(left, t.excess.pace)), t.excess.pace
+		}
+		if over := within.Sub(p.burst); !over.IsZero() {
+			within, next.excess = p.burst, excess{drains, drains.ticks(at).Add(drains.convert(over, p))}
+		}
+		if t.limit.warmUp != nil && l.warmUp != nil {
+			next.spent = b.spentAt(old.ticks(at)) / t.limit.warmUp.stock * l.warmUp.stock
+		}
+		b.schedule = p.ticks(at).Add(within).Add(p.convert(beyond, old))
+	}
+	if b.terms = &p.plain; next.excess.pace != nil || l.warmUp != nil {
+		b.terms = new(next)
+	}
+}
+
+// allowance returns how far ahead of the clock the schedule may be for r.
+func allowance(r request) uint128.Uint {
+	if r.high {
+		return r.limit.pace.burst.Add(r.limit.pace.gap)
+	}
+	return r.limit.pace.ordinaryBurst
+}
+
+func (b *bucket) turn(r request) time.Duration {
+	p, capacity := r.limit.pace, r.capacity()
+	if capacity == 0 || r.permits > capacity && !p.nextPays {
+		return chain.Never
+	}
+	due := b.schedule
+	if !p.nextPays {
+		due = due.Add(p.permits(r.permits))
+	}
+	if due = due.Sub(allowance(r)); p.ticks(r.now).Less(due) {
+		return p.time(due)
+	}
+	return r.now
+}
+
+func (b *bucket) charge(r request) chain.Charge {
+	p := r.limit.pace
+	if p == nil {
+		return chain.Charge{}
+	}
+	at := max(r.since, r.now-timerSlack)
+	clock, cost := p.ticks(at), p.permits(r.permits)
+	if w := r.limit.warmUp; w != nil {
+		spent := b.spentAt(clock)
+		b.terms.spent = spent + float64(r.permits)
+		cost = cost.Add(p.ticks(w.surcharge(spent, b.terms.spent)))
+	}
+	from := clock
+	if clock.Less(b.schedule) {
+		from = b.schedule
+		at = p.time(from)
+	}
+	if !p.gap.IsZero() {
+		if from = from.Add(p.gap); r.high { // it uses the gap that is there
+			from = uint128.Max(b.schedule, clock.Add(p.gap))
 		}
 	}
-	b.excess = nil
-	if within.Cmp(burst) > 0 {
-		b.excess = &excess{permits: new(big.Rat).Sub(within, burst), perNano: perNano, since: now}
-		within.Set(burst)
+	b.schedule = uint128.Min(from.Add(cost), latestTick)
+	return chain.Charge{Ticket: int64(at), Permits: r.permits}
+}
+
+// refund holds back what the refill may have made good already. Had the charge
+// not been made, the bucket could have been full and let that time go to waste.
+func (b *bucket) refund(r request, part chain.Charge) {
+	if b.terms == nil {
+		return
 	}
-	return within.Add(within, inPermits(beyond))
-}
-
-func (b *bucket) take(now time.Duration, n int64) (entry.Ticket, time.Duration) {
-	cost := uint128.Mul(uint64(n), b.interval)
-	if b.shut || !b.nextPays && b.burst.Less(cost) {
-		return 0, refusal.Never
+	l := b.terms.limit
+	p := l.pace
+	cost := p.permits(part.Permits)
+	if !r.high {
+		cost = cost.Add(p.gap)
 	}
-	clock := b.ticks(now)
-	turn := uint128.Max(b.schedule, clock).Add(uint128.Mul(b.held, b.interval))
-	if !b.nextPays {
-		turn = turn.Add(cost)
+	if w := l.warmUp; w != nil {
+		spent := max(b.terms.spent-float64(part.Permits), 0)
+		cost = cost.Add(p.ticks(w.surcharge(spent, b.terms.spent)))
+		b.terms.spent = spent
 	}
-	if turn = turn.Sub(b.burst); clock.Less(turn) {
-		return 0, time.Duration(turn.CeilDiv(b.perNano, farthest))
+	cost = cost.Sub(p.ticks(max(r.since-time.Duration(part.Ticket), 0)))
+	if e := &b.terms.excess; e.pace != nil { // the excess was used last
+		owed := p.convert(e.left(r.now), e.pace)
+		e.schedule, cost = e.schedule.Sub(e.pace.convert(cost, p)), cost.Sub(owed)
 	}
-	b.held += uint64(n)
-	return 0, admitted
+	b.schedule = uint128.Max(b.schedule.Sub(cost), uint128.Min(b.schedule, p.ticks(r.now)))
 }
 
-func (b *bucket) confirm(now time.Duration, n int64) {
-	b.held -= uint64(n)
-	b.schedule = uint128.Max(b.schedule, b.ticks(now)).Add(uint128.Mul(uint64(n), b.interval))
-}
-
-func (b *bucket) giveBack(_ entry.Ticket, n int64) { b.held -= uint64(n) }
-
-func (b *bucket) used(now time.Duration) float64 {
-	return b.schedule.Sub(b.ticks(now)).Float() / float64(max(b.interval, 1))
-}
-
-func (b *bucket) ticks(t time.Duration) uint128.Uint { return uint128.Mul(uint64(t), b.perNano) }
-
-// cost returns the whole ticks in a number of permits.
-func (b *bucket) cost(permits *big.Rat) uint128.Uint {
-	return uint128.FromBig(floorMul(permits, new(big.Int).SetUint64(b.interval)))
-}
-
-// scale chooses a tick for an interval in nanoseconds, and returns the ticks in
-// the interval and in a nanosecond. Only a rate with very many digits has no
-// exact tick; its interval is rounded down in the 19th digit.
-func scale(interval *big.Rat) (ticks, perNano uint64) {
-	num, denom := interval.Num(), interval.Denom()
-	if num.BitLen() > scaleBits {
-		denom = floorMul(new(big.Rat).Inv(interval), big.NewInt(1<<scaleBits))
-		num = floorMul(interval, denom)
+func (b *bucket) read(r request) reading {
+	if b.terms == nil {
+		return reading{}
 	}
-	return num.Uint64(), denom.Uint64()
+	p := b.terms.limit.pace
+	ahead := b.schedule.Sub(p.ticks(r.now))
+	state := reading{used: ahead.Float() / float64(p.interval), reset: p.time(ahead)}
+	if r.capacity() > 0 && !allowance(r).Less(ahead) {
+		free, _ := allowance(r).Sub(ahead).Div(p.interval, mostPermits)
+		if p.nextPays {
+			free++
+		}
+		state.remaining = min(int64(free), r.capacity())
+	}
+	return state
 }
 
-func floorMul(x *big.Rat, y *big.Int) *big.Int {
-	product := new(big.Int).Mul(x.Num(), y)
-	return product.Quo(product, x.Denom())
+// spentAt returns how much of a warm-up's stock is spent at a tick. Time that the
+// schedule leaves unused restores it.
+func (b *bucket) spentAt(clock uint128.Uint) float64 {
+	l := b.terms.limit
+	rest := clock.Sub(b.schedule).Float() / float64(l.pace.perNano)
+	return max(min(b.terms.spent, l.warmUp.stock)-rest/float64(l.warmUp.length)*l.warmUp.stock, 0)
 }
+
+func (b *bucket) idle(now time.Duration) bool {
+	t := b.terms
+	if t == nil {
+		return true
+	}
+	clock := t.limit.pace.ticks(now)
+	return !clock.Less(b.schedule) && t.excess.left(now).IsZero() && (t.spent == 0 || b.spentAt(clock) == 0)
+}
+
+func (b *bucket) limit() *limit {
+	if b.terms == nil {
+		return nil
+	}
+	return b.terms.limit
+}
+
+func (b *bucket) clone() meter {
+	c := *b
+	if c.terms != nil && c.terms != &c.terms.limit.pace.plain {
+		c.terms = new(*c.terms)
+	}
+	return &c
+}
+
+func (b *bucket) forget() { *b = bucket{} }

@@ -1,7 +1,11 @@
-// Package flow enforces flow rules: [Rate] limits the permits used in a period,
-// and [Concurrency] the permits in flight.
+// Package flow enforces flow rules: limits on the permits that are used in a
+// period, or are in flight. A Guard builds them from its rules; programs have no
+// need to make their own.
 //
-// Both are slots that a Guard builds from its rules; programs have no need to
-// make their own. They never read the clock or sleep: they are state machines
-// that are handed the time by each call.
+// A [Policy] is one version of a rule, and a [State] is what has been counted.
+// They are apart so that a state outlives the version that it began under, and
+// [State.Bind] joins them into a step of a chain.
+//
+// Each algorithm is a meter: a small state machine that is handed the time. It
+// serves alike for a rule with one state and for one with a million keys.
 package flow

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"math/big"
 	"math/rand/v2"
 	"slices"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow"
+	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/refusal"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -20,37 +23,56 @@ var (
 	origin     = time.Date(2026, 3, 4, 5, 6, 7, 890_123_456, time.UTC)
 )
 
-// A bench is a limit on a clock of its own, followed by a slot that may veto.
+// A bench is a limit on a clock of its own, followed by a step that may veto.
 type bench struct {
-	chain *entry.Chain
+	env   *chain.Env
+	chain *chain.Chain
 	now   time.Duration
 	veto  func() bool
+
+	many    bool // the state is a table, as for a pattern
+	state   flow.State
+	policy  *flow.Policy
+	limiter flow.Limiter
 }
 
-func newBench(limit entry.Slot) *bench {
-	b := new(bench)
-	b.chain = entry.NewChain(func() time.Duration { return b.now }, []entry.Slot{b})
-	b.chain.Pause()
-	b.chain.Resume([]entry.Slot{limit})
+func newBench(rule rules.Flow, many bool) *bench {
+	b := &bench{many: many}
+	b.env = &chain.Env{Now: func() time.Duration { return b.now }, Seed: maphash.MakeSeed(), Custom: []chain.Step{b}}
+	b.chain = b.env.NewChain("A")
+	b.env.Resolve = func(*chain.Chain, string) *chain.Plan { return b.env.NewPlan(nil, nil) }
+	b.load(rule)
 	return b
 }
 
-func (b *bench) Enter(*entry.Call) (entry.Ticket, *entry.BlockError) {
-	if veto := b.veto; veto != nil {
-		if b.veto = nil; veto() {
-			return 0, &entry.BlockError{}
-		}
+func (b *bench) load(rule rules.Flow) {
+	old := b.policy
+	b.policy = flow.NewPolicy(new(rule.WithDefaults()), &refusal.Issuer{Tally: new(refusal.Tally)}, nil, origin)
+	if old == nil {
+		b.state = b.policy.NewState(b.many)
+	} else {
+		defer old.Retire(b.now)
 	}
-	return 0, nil
+	b.limiter = b.state.Bind(b.policy, b.now)
+	b.chain.SetPlan(b.env.NewPlan([]chain.Link{{Step: b.limiter}}, nil))
 }
 
-func (*bench) Exit(*entry.Call, entry.Ticket, entry.Outcome) {}
+func (b *bench) Enter(*chain.Call, *chain.Grant) error {
+	if veto := b.veto; veto != nil {
+		if b.veto = nil; veto() {
+			return &entry.BlockError{Reason: entry.ReasonCustom}
+		}
+	}
+	return nil
+}
+
+func (*bench) Exit(*chain.Call, *chain.Grant, chain.Outcome) {}
 
 func (b *bench) enter(n int64) (entry.Entry, *entry.BlockError) {
-	e, err := b.chain.Enter(context.Background(), "A", b.now, []entry.Option{entry.Weight(int(n))})
+	h, err := b.chain.Enter(context.Background(), "A", b.now, []entry.Option{entry.Weight(int(n))})
 	b.veto = nil
 	block, _ := errors.AsType[*entry.BlockError](err)
-	return e, block
+	return entry.Entry(h), block
 }
 
 func (b *bench) call(n int64) *entry.BlockError {
@@ -89,8 +111,7 @@ func TestRateDecidesAsTheModel(t *testing.T) {
 	eachSeed(t, 40, func(t *testing.T, algorithm rules.Algorithm, rng *rand.Rand) {
 		s := randomSpec(rng)
 		rule, m := s.rule(algorithm), modelOf(algorithm, s, origin)
-		limit := flow.NewRate("A", rule, origin)
-		b := newBench(limit)
+		b := newBench(rule, rng.IntN(2) == 0)
 
 		var uses []use
 		for range 150 {
@@ -98,7 +119,7 @@ func TestRateDecidesAsTheModel(t *testing.T) {
 			n, vetoed := pick(rng, 1, 1, 1, 2, rng.Int64N(30)+1), rng.IntN(5) == 0
 			b.veto = func() bool { return vetoed }
 			if rng.IntN(20) == 0 {
-				limit.Update("A", rule, b.now)
+				b.load(rule)
 			}
 
 			block := b.call(n)
@@ -126,7 +147,7 @@ func TestRateDecidesAsTheModel(t *testing.T) {
 func TestLateReturnsNeverExceedTheLimit(t *testing.T) {
 	eachSeed(t, 40, func(t *testing.T, algorithm rules.Algorithm, rng *rand.Rand) {
 		s := randomSpec(rng)
-		b := newBench(flow.NewRate("A", s.rule(algorithm), origin))
+		b := newBench(s.rule(algorithm), rng.IntN(2) == 0)
 
 		var uses []use // in the order of their takes; 0 permits once returned
 		var call func(depth int)
@@ -173,7 +194,7 @@ func TestLargeWindowsAreNeverEarlyAndHardlyLate(t *testing.T) {
 				late = slidingModel{limit, s.period + s.period/100}
 			}
 
-			b := newBench(flow.NewRate("A", s.rule(algorithm), origin))
+			b := newBench(s.rule(algorithm), rng.IntN(2) == 0)
 			var uses []use
 			for range 1500 {
 				b.now += time.Duration(rng.Int64N(int64(pick(rng, 1, time.Millisecond, 12*time.Millisecond))))
@@ -208,7 +229,7 @@ func TestBucketsAtTheExtremes(t *testing.T) {
 		{rules.QPS(2.0 / 3).WithBurst(2), 2, 3*time.Second + 1}, // the float64 is below two thirds
 		{rules.Rate(0.1234567890123456, 365*day).WithBurst(1), 1, 255_441_602_298_974_585},
 	} {
-		b := newBench(flow.NewRate("A", rules.Flow{Limit: c.limit, Algorithm: rules.TokenBucket}, origin))
+		b := newBench(rules.Flow{Limit: c.limit, Algorithm: rules.TokenBucket}, false)
 		first := b.call(c.take)
 		b.now = c.refill - 1
 		early := b.call(c.take)
@@ -222,7 +243,7 @@ func TestBucketsAtTheExtremes(t *testing.T) {
 func TestRateIgnoresATimeThatRunsBack(t *testing.T) {
 	for _, algorithm := range algorithms {
 		s := spec{permits: rat(1), burst: rat(1), period: time.Second}
-		b := newBench(flow.NewRate("A", s.rule(algorithm), origin))
+		b := newBench(s.rule(algorithm), false)
 		b.now = time.Minute
 		for b.call(1) == nil {
 			continue
@@ -241,15 +262,14 @@ func TestConcurrencyDecidesAsTheModel(t *testing.T) {
 	for seed := range uint64(50) {
 		rng := rand.New(rand.NewPCG(seed, 3))
 		var limit, inFlight int64
-		slot := flow.NewConcurrency("A", rules.Flow{Limit: rules.Concurrency(0)})
-		b := newBench(slot)
+		b := newBench(rules.Flow{Limit: rules.Concurrency(0)}, seed%2 == 0)
 
 		var calls []held
 		for step := range 500 {
 			switch action := rng.IntN(20); {
 			case action == 0:
 				limit = rng.Int64N(12)
-				slot.Update("A", rules.Flow{Limit: rules.Concurrency(int(limit))})
+				b.load(rules.Flow{Limit: rules.Concurrency(int(limit))})
 			case action < 8 && len(calls) > 0:
 				i := rng.IntN(len(calls))
 				calls[i].Exit()
@@ -265,7 +285,7 @@ func TestConcurrencyDecidesAsTheModel(t *testing.T) {
 					calls, inFlight = append(calls, held{e, n}), inFlight+n
 				}
 			}
-			if got := slot.Used(); got != float64(inFlight) {
+			if got := b.limiter.Usage(b.env.Probe("A", nil)).Used; got != float64(inFlight) {
 				t.Fatalf("seed %d, step %d: Used = %v, want %d", seed, step, got, inFlight)
 			}
 		}

@@ -1,40 +1,78 @@
 package flow
 
 import (
-	"math/big"
-	"strconv"
 	"time"
 
-	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/rules"
+	"github.com/spillway-go/spillway/internal/chain"
 )
 
-// admitted is the time that a meter gives for a call that need not wait.
-const admitted = time.Duration(0)
+// mostPermits bounds every sum of permits, so that adding two cannot overflow.
+const mostPermits = 1 << 61
 
-// A meter is a rate algorithm. It is not safe for concurrent use, and the
-// times that it is handed never go back.
+// A meter is the state of one algorithm for one key. Its zero value has counted
+// nothing. It is not safe for concurrent use, and the times that it is handed
+// never go back.
 type meter interface {
-	// setLimit sets the limit, keeping the permits that are used.
-	setLimit(now time.Duration, limit rules.Limit)
+	// adopt carries what was counted over to l, if that is a new limit. It comes
+	// before the other methods, which count under the limit last adopted.
+	adopt(l *limit, now time.Duration)
 
-	// take takes n > 0 permits if they are free. Otherwise it changes nothing,
-	// and returns when they will be, which may be refusal.Never.
-	take(now time.Duration, n int64) (t entry.Ticket, admitAt time.Duration)
+	// turn returns the earliest time, from r.now on, at which r would be admitted.
+	// That may be chain.Never or chain.Unknown.
+	turn(r request) time.Duration
 
-	// giveBack undoes a take of n permits.
-	giveBack(t entry.Ticket, n int64)
+	// charge counts r, whether or not it is admitted.
+	charge(r request) chain.Charge
 
-	// used returns the permits that count against the limit.
-	used(now time.Duration) float64
+	// refund undoes all or part of a charge. No other was made after r.since.
+	refund(r request, part chain.Charge)
+
+	// read returns the state as a call like r sees it.
+	read(r request) reading
+
+	// idle reports whether the state is as good as new.
+	idle(now time.Duration) bool
+
+	// limit returns the limit last adopted, if the meter needs to remember it.
+	limit() *limit
+
+	// clone returns a copy that shares nothing which either may change.
+	clone() meter
+
+	// forget makes the state new.
+	forget()
+}
+
+// A request is a call's claim on a meter.
+type request struct {
+	limit   *limit
+	now     time.Duration
+	since   time.Duration // when it began to wait, or else now
+	permits int64
+	high    bool // it may use the reserve
+}
+
+// capacity returns how many permits r may see in use, with its own.
+func (r request) capacity() int64 {
+	if r.high {
+		return r.limit.permits
+	}
+	return r.limit.ordinary
+}
+
+// A reading is the state of a meter.
+type reading struct {
+	used      float64
+	remaining int64
+	reset     time.Duration
 }
 
 // A lender is a meter that can count permits ahead of their use. Buckets cannot:
 // they would refill behind a loan, and then admit more than their burst.
 type lender interface {
-	// lend, straight after a successful take, takes a loan for use before the
-	// returned time, which is also its ticket. The loan may be 0.
-	lend() (n int64, until time.Duration)
+	// lend takes a loan, which may be of 0 permits. Its ticket is the last time at
+	// which it may be used.
+	lend(r request) chain.Charge
 }
 
 // loanSize returns how many of the free permits to lend for a span of time that
@@ -45,62 +83,4 @@ func loanSize(uses, free int64) int64 {
 		return 0
 	}
 	return free / 2
-}
-
-// A holder is a meter whose take only sets permits aside, until they are either
-// confirmed or given back. A bucket could not undo a take exactly: it cannot
-// tell how much of it the refill has already made good.
-type holder interface {
-	confirm(now time.Duration, n int64)
-}
-
-func newMeter(algorithm rules.Algorithm, origin time.Time) meter {
-	switch algorithm {
-	case rules.FixedWindow:
-		return &fixedWindow{origin: time.Duration(origin.UnixNano())}
-	case rules.TokenBucket:
-		return &bucket{}
-	case rules.LeakyBucket:
-		return &bucket{nextPays: true}
-	default:
-		return &slidingWindow{}
-	}
-}
-
-// wholeWindow returns a limit as a whole number of permits: a fraction is
-// rounded up, and the period stretched to keep the rate. A limit of 0 has no
-// rate, and keeps the current period for what was used before.
-func wholeWindow(limit rules.Limit, current time.Duration) (permits int64, period time.Duration) {
-	if limit.Permits() == 0 {
-		return 0, max(current, limit.Period())
-	}
-	permits = int64(limit.Permits())
-	if float64(permits) == limit.Permits() {
-		return permits, limit.Period()
-	}
-	permits++
-	stretched := interval(limit)
-	stretched.Mul(stretched, big.NewRat(permits, 1))
-	return permits, time.Duration(ceilDiv(stretched.Num(), stretched.Denom()).Int64())
-}
-
-// interval returns the nanoseconds for each permit of a limit above 0.
-func interval(limit rules.Limit) *big.Rat {
-	period := big.NewRat(int64(limit.Period()), 1)
-	return period.Quo(period, decimal(limit.Permits()))
-}
-
-// decimal returns the number that was written as x: 0.3 is three tenths, and
-// not the float64 just below.
-func decimal(x float64) *big.Rat {
-	if whole := int64(x); float64(whole) == x {
-		return big.NewRat(whole, 1)
-	}
-	r, _ := new(big.Rat).SetString(strconv.FormatFloat(x, 'g', -1, 64))
-	return r
-}
-
-func ceilDiv(x, y *big.Int) *big.Int {
-	quotient, rest := new(big.Int).QuoRem(x, y, new(big.Int))
-	return quotient.Add(quotient, big.NewInt(int64(rest.Sign())))
 }

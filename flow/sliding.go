@@ -3,27 +3,20 @@ package flow
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/refusal"
+	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/ring"
-	"github.com/spillway-go/spillway/rules"
 )
 
 // logSlices bounds a sliding window's log. A limit up to this has a record for
 // each use. Above it, the uses in one slice of the period share a record.
 const logSlices = 100
 
-// A slidingWindow admits at most limit permits in any span of one period.
-// A ticket is the time of the record that holds the permits.
+// A slidingWindow admits at most its limit in any span of one period. A ticket is
+// the time of the record that holds the permits.
 type slidingWindow struct {
-	limit  int64
-	period time.Duration
-	slice  time.Duration // 0 if the log is exact
-
-	log      ring.Queue[record]
-	total    int64         // the permits in the log
-	sliceEnd time.Duration // the newest record takes the uses before this time
-	expired  time.Duration // the records before this time have left the log
+	newest record // has no permits if the log is empty
+	under  *limit
+	past   *past // nil until it is needed: most keys are used once
 }
 
 // A record holds permits that were used after the record before it, and no later
@@ -33,88 +26,199 @@ type record struct {
 	permits int64
 }
 
-func (w *slidingWindow) setLimit(now time.Duration, limit rules.Limit) {
-	w.expire(now)
-	w.limit, w.period = wholeWindow(limit, w.period)
-	w.slice, w.sliceEnd = 0, 0
-	if w.limit > logSlices {
-		w.slice = w.period / logSlices
-	}
+type past struct {
+	records ring.Queue[record]
+	permits int64
+	warmth  warmth
 }
 
-func (w *slidingWindow) take(now time.Duration, n int64) (entry.Ticket, time.Duration) {
-	if n > w.limit {
-		return 0, refusal.Never
-	}
-	w.expire(now)
-	if lacking := w.total + n - w.limit; lacking > 0 {
-		return 0, w.whenFreed(lacking)
-	}
-	if w.log.Len() == 0 || now >= w.sliceEnd && now > w.log.Last().at {
-		w.log.Push(record{})
-		w.sliceEnd = now + w.slice
-	}
-	return entry.Ticket(w.charge(now, n)), admitted
-}
-
-func (w *slidingWindow) lend() (int64, time.Duration) {
-	n := loanSize(w.log.Last().permits, w.limit-w.total)
-	if n == 0 || w.slice == 0 || w.sliceEnd == 0 {
-		return 0, 0
-	}
-	return n, w.charge(w.sliceEnd, n)
-}
-
-func (w *slidingWindow) giveBack(t entry.Ticket, n int64) {
-	at := time.Duration(t)
-	i := w.log.Len()
-	for i > 0 && w.log.At(i-1).at >= at {
-		i--
-	}
-	if at < w.expired || i == w.log.Len() {
+func (w *slidingWindow) adopt(l *limit, now time.Duration) {
+	// A limit of 0 has no rate, and leaves the period as a fraction may have stretched it.
+	if w.under == l || w.under != nil && l.permits == 0 {
 		return
 	}
-	r := w.log.At(i)
-	n = min(n, r.permits)
-	r.permits -= n
-	w.total -= n
-	if r.permits == 0 {
-		if i == w.log.Len()-1 {
-			w.sliceEnd = 0
+	if old := w.under; old != nil {
+		at := old.endedBy(now)
+		w.expire(at)
+		if old.warmUp != nil && w.past != nil {
+			if w.past.warmth.use(old, at, 0); l.warmUp == nil {
+				w.past.warmth = warmth{}
+			}
 		}
-		w.log.Remove(i)
+	}
+	w.under = l
+}
+
+func (w *slidingWindow) turn(r request) time.Duration {
+	capacity, warmUp := r.capacity(), r.limit.warmUp
+	if r.permits > capacity {
+		return chain.Never
+	}
+	w.expire(r.now)
+	// An empty window admits any weight that it can hold, however cold it is.
+	at, used := r.now, w.total()
+	for i := 0; used > 0; i++ {
+		oldest := w.at(i)
+		freed := oldest.at + r.limit.period
+		if used+r.permits <= capacity {
+			if warmUp == nil {
+				return at
+			}
+			if warm := w.warmth().allows(warmUp, used+r.permits, capacity, at); warm < freed {
+				return warm
+			}
+		}
+		at, used = freed, used-oldest.permits
+	}
+	return at
+}
+
+func (w *slidingWindow) charge(r request) chain.Charge {
+	w.expire(r.since)
+	if w.newest.permits > 0 && !w.sharesNewest(r.now) {
+		p := w.makePast()
+		p.records.Push(w.newest)
+		p.permits += w.newest.permits
+		w.newest = record{}
+	}
+	if w.under.warmUp != nil {
+		w.makePast().warmth.use(w.under, r.now, r.permits)
+	}
+	return w.add(r.now, min(r.permits, mostPermits-w.total()))
+}
+
+func (w *slidingWindow) lend(r request) chain.Charge {
+	n, slice := loanSize(w.newest.permits, r.limit.permits-w.total()), w.slice()
+	if n == 0 || slice == 0 || !w.sharesNewest(r.now) {
+		return chain.Charge{}
+	}
+	return w.add(r.now-r.now%slice+slice-1, n)
+}
+
+func (w *slidingWindow) refund(r request, part chain.Charge) {
+	at := time.Duration(part.Ticket)
+	if w.newest.permits == 0 || w.newest.at < at || r.now-at >= w.under.period {
+		return
+	}
+	i := w.older()
+	for i > 0 && w.at(i-1).at >= at {
+		i--
+	}
+	held := w.at(i)
+	n := min(part.Permits, held.permits)
+	held.permits -= n
+	switch {
+	case i < w.older():
+		if w.past.permits -= n; held.permits == 0 {
+			w.past.records.Remove(i)
+		}
+	case held.permits == 0 && i > 0:
+		w.newest = *w.past.records.Last()
+		w.past.permits -= w.newest.permits
+		w.past.records.Remove(i - 1)
+	}
+	if w.under.warmUp != nil {
+		w.makePast().warmth.use(w.under, r.now, -n)
 	}
 }
 
-func (w *slidingWindow) used(now time.Duration) float64 {
-	w.expire(now)
-	return float64(w.total)
+func (w *slidingWindow) read(r request) reading {
+	w.expire(r.now)
+	used, allowed := w.total(), r.capacity()
+	if warmUp := r.limit.warmUp; warmUp != nil {
+		allowed = w.warmth().allowed(warmUp, allowed, r.now)
+	}
+	state := reading{used: float64(used), remaining: max(allowed-used, 0)}
+	if used > 0 {
+		state.reset = w.newest.at + w.under.period - r.now
+	}
+	return state
 }
 
-// charge adds permits that are used by the time at to the newest record, and
-// returns that record's time.
-func (w *slidingWindow) charge(at time.Duration, n int64) time.Duration {
-	r := w.log.Last()
-	r.at = max(r.at, at)
-	r.permits += n
-	w.total += n
-	return r.at
+func (w *slidingWindow) idle(now time.Duration) bool {
+	l := w.under
+	return l == nil || (w.newest.permits == 0 || now-w.newest.at >= l.period) &&
+		(l.warmUp == nil || now >= w.warmth().busyUntil && w.warmth().levelAt(l.warmUp, now) == 0)
+}
+
+func (w *slidingWindow) limit() *limit { return w.under }
+
+func (w *slidingWindow) clone() meter {
+	c := *w
+	if p := w.past; p != nil {
+		c.past = &past{p.records.Clone(), p.permits, p.warmth}
+	}
+	return &c
+}
+
+func (w *slidingWindow) forget() { *w = slidingWindow{} }
+
+// slice returns the span within which uses share a record, or 0 for none. Debts
+// can make the log of even a small limit long, and then it is sliced too.
+func (w *slidingWindow) slice() time.Duration {
+	if w.under.permits > logSlices || w.older() >= logSlices {
+		return w.under.period / logSlices
+	}
+	return 0
+}
+
+func (w *slidingWindow) sharesNewest(now time.Duration) bool {
+	slice := w.slice()
+	return now <= w.newest.at || slice > 0 && w.newest.at >= now-now%slice
+}
+
+// add puts permits that are used by the time at in the newest record.
+func (w *slidingWindow) add(at time.Duration, n int64) chain.Charge {
+	if w.newest.permits > 0 {
+		at = max(at, w.newest.at)
+	}
+	w.newest = record{at, w.newest.permits + n}
+	return chain.Charge{Ticket: int64(at), Permits: n}
 }
 
 func (w *slidingWindow) expire(now time.Duration) {
-	for w.log.Len() > 0 && now-w.log.At(0).at >= w.period {
-		r := w.log.Pop()
-		w.total -= r.permits
-		w.expired = r.at + 1
+	period := w.under.period
+	for w.older() > 0 && now-w.past.records.At(0).at >= period {
+		w.past.permits -= w.past.records.Pop().permits
+	}
+	if now-w.newest.at >= period {
+		w.newest.permits = 0
 	}
 }
 
-// whenFreed returns when n of the permits in the log will have been freed.
-func (w *slidingWindow) whenFreed(n int64) time.Duration {
-	for i := 0; ; i++ {
-		r := w.log.At(i)
-		if n -= r.permits; n <= 0 {
-			return r.at + w.period
-		}
+// at returns record i, counting from the oldest.
+func (w *slidingWindow) at(i int) *record {
+	if i == w.older() {
+		return &w.newest
 	}
+	return w.past.records.At(i)
+}
+
+// older returns the number of records before the newest.
+func (w *slidingWindow) older() int {
+	if w.past == nil {
+		return 0
+	}
+	return w.past.records.Len()
+}
+
+func (w *slidingWindow) total() int64 {
+	if w.past == nil {
+		return w.newest.permits
+	}
+	return w.newest.permits + w.past.permits
+}
+
+func (w *slidingWindow) warmth() warmth {
+	if w.past == nil {
+		return warmth{}
+	}
+	return w.past.warmth
+}
+
+func (w *slidingWindow) makePast() *past {
+	if w.past == nil {
+		w.past = new(past)
+	}
+	return w.past
 }

@@ -94,8 +94,8 @@ type Flow struct {
 // resource is in Resource, header names are in lower case, and IP addresses have
 // their usual spelling.
 //
-// An override with no burst gets the rule's, if that is not the default, and
-// otherwise the default for its own limit.
+// An override with no burst gets a token bucket of its own count, or a leaky
+// bucket with the rule's burst.
 func (f Flow) WithDefaults() Flow {
 	f.scope().canonicalize()
 	f.keying().canonicalize(f.scope())
@@ -127,10 +127,9 @@ func (f *Flow) canonicalOverrides() map[string]Limit {
 	if len(f.Overrides) == 0 {
 		return nil
 	}
-	handsDownBurst := f.Limit != Rate(f.Limit.permits, f.Limit.period).withDefaultBurst(f.Algorithm) && f.Limit.hasBurst
 	overrides := make(map[string]Limit, len(f.Overrides))
 	for key, limit := range f.Overrides {
-		if handsDownBurst && !limit.hasBurst {
+		if f.Algorithm == LeakyBucket && !limit.hasBurst {
 			limit = limit.WithBurst(f.Limit.burst)
 		}
 		overrides[f.canonicalKey(key)] = limit.withDefaultBurst(f.Algorithm)

@@ -35,7 +35,7 @@ func TestStringOfTheWholeLanguage(t *testing.T) {
 			flow("qps: 9, algorithm: token-bucket, per: u, show_keys: yes, overrides: {b: 5, c: {burst: 2}}"),
 			flow("qps: 9, burst: 9, per: u, show_keys: yes, overrides: {c: {Burst: 2, rate: 9/s}, b: 5/s}"),
 		},
-		`a: qps 9 burst 20 per u show_keys overrides "b"=(rate 5/h burst 20)`: {flow("qps: 9, burst: 20, per: u, show_keys: yes, overrides: {b: 5/h}")},
+		`a: qps 9 burst 20 per u show_keys overrides "b"=(rate 5/h burst 5)`: {flow("qps: 9, burst: 20, per: u, show_keys: yes, overrides: {b: 5/h}")},
 
 		"a*, b: qps 1":    {"flow: [{resource: [b, a*, b], qps: 1}]"},
 		`"a*, b": qps 1`:  {"flow: [{resource: 'a*, b', qps: 1}]", "flow: [{resource: ['a*, b'], qps: 1}]"},

@@ -7,7 +7,7 @@ package stat
 import "time"
 
 // A Snapshot is a resource's statistics at one moment. A call whose context
-// had already ended is in none of them.
+// ended before it was decided is in none of them.
 type Snapshot struct {
 	// Passed, Blocked and Failed count calls since the resource was first seen.
 	// A failed call is also a passed one.
@@ -15,6 +15,8 @@ type Snapshot struct {
 
 	// InFlight is the number of passed calls that have not exited.
 	InFlight int64
+	// Waiting is the number of calls in queues. They are in no other figure yet.
+	Waiting int64
 
 	// PassedPerSecond, BlockedPerSecond and FailedPerSecond are mean rates over
 	// the sliding window: the current second and the nine before it.

@@ -32,6 +32,8 @@ type Window struct {
 	bucketEnd atomic.Int64 // when the newest bucket ends; 0 before the first call
 	stripes   stripe.Set[tally]
 
+	waiting atomic.Int64
+
 	mu    sync.Mutex    // held to start a bucket, and to read
 	since time.Duration // the first call
 	// A bucket is only a note of the totals at its start, so that a call writes
@@ -78,6 +80,9 @@ func (w *Window) Block(now time.Duration, lane *uint32) {
 	}
 }
 
+// Wait counts calls into or out of the queues.
+func (w *Window) Wait(calls int64) { w.waiting.Add(calls) }
+
 // Exit counts the end of an admitted call.
 func (w *Window) Exit(lane uint32) {
 	w.stripes.At(lane).exited.Add(1)
@@ -95,12 +100,12 @@ func (w *Window) Time(now, latency time.Duration, weight uint32) {
 	w.latency[bucketOf(now)/halfBuckets%2].add(latency, weight)
 }
 
-// Idle reports whether no call is in flight and none is left in the window.
+// Idle reports whether no call is in flight or waiting, and none is left in the window.
 func (w *Window) Idle(now time.Duration) bool {
 	if bucketOf(now)-w.newest() < bucketCount {
 		return false
 	}
-	return w.totals().InFlight == 0
+	return w.waiting.Load() == 0 && w.totals().InFlight == 0
 }
 
 // Snapshot returns the statistics as they are at now.
@@ -109,6 +114,7 @@ func (w *Window) Snapshot(now time.Duration) Snapshot {
 	defer w.mu.Unlock()
 
 	s := w.totals()
+	s.Waiting = w.waiting.Load()
 	newest := w.newest()
 	current := max(bucketOf(now), newest)
 	if oldest := max(current-bucketCount+1, 0); oldest <= newest {

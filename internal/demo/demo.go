@@ -103,11 +103,13 @@ func describe(e spillway.Event, guard *spillway.Guard) string {
 	case spillway.RulesApplied:
 		lines := []string{"rules applied:"}
 		for _, rule := range guard.Rules() {
+			text := rule.Name
 			if rule.Flow != nil {
-				lines = append(lines, "  "+rule.Flow.String())
-			} else {
-				lines = append(lines, "  "+rule.Degrade.String())
+				text = rule.Flow.String()
+			} else if rule.Degrade != nil {
+				text = rule.Degrade.String()
 			}
+			lines = append(lines, "  "+text)
 		}
 		return strings.Join(lines, "\n")
 	case spillway.RulesRefused:

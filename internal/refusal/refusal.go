@@ -2,57 +2,79 @@
 package refusal
 
 import (
-	"math"
 	"sync/atomic"
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/stripe"
+	"github.com/spillway-go/spillway/internal/chain"
 )
 
-// Never is the time at which a rule admits a call that it can never admit.
-const Never = time.Duration(math.MaxInt64)
-
-// Unknown is the time at which a rule admits a call if that depends on others.
-const Unknown = time.Duration(0)
-
-// An Issuer speaks for one rule. It hands out its last error again for as long
-// as that is true, so a flood of blocked calls allocates about once a
-// millisecond. It must be labelled before use.
+// An Issuer speaks for one version of a rule. It hands out its last error again
+// for as long as that is true, so a flood of like calls allocates about once a
+// millisecond.
 type Issuer struct {
-	last  atomic.Pointer[entry.BlockError]
-	count stripe.Counter
+	// Rule is the rule's name.
+	Rule string
+	// DryRun marks the errors as not enforced.
+	DryRun bool
+	// KeyOf returns a call's key as text. It is nil unless keys may be shown.
+	KeyOf func(*chain.Call) string
+	// Tally counts the errors.
+	Tally *Tally
+
+	last atomic.Pointer[issued]
 }
 
-// Label sets the names in the errors from now on.
-func (i *Issuer) Label(resource, rule string) {
-	i.last.Store(&entry.BlockError{Resource: resource, Rule: rule})
+type issued struct {
+	entry.BlockError
+	resource uint64
 }
-
-// Count returns the number of calls refused.
-func (i *Issuer) Count() int64 { return i.count.Sum() }
 
 // Refuse counts c as blocked and returns its error. The rule would admit the
-// call at the given time, which may be [Never] or [Unknown].
-func (i *Issuer) Refuse(c *entry.Call, reason entry.Reason, admitAt time.Duration) *entry.BlockError {
-	if i.count.Add(c.Lane(), 1) {
-		i.count.Spread()
+// call at the given turn, which may be [chain.Never] or [chain.Unknown]. No lock
+// may be held.
+func (i *Issuer) Refuse(c *chain.Call, reason entry.Reason, turn time.Duration) error {
+	count := &i.Tally.blocked
+	if i.DryRun {
+		count = &i.Tally.wouldBlock
+	}
+	if count.Add(c.Lane(), 1) {
+		count.Spread()
+	}
+	var key string
+	if i.KeyOf != nil {
+		key = i.Tally.note(c.Env(), i.KeyOf(c))
 	}
 
-	permanent := admitAt == Never
+	permanent := turn == chain.Never
 	var retryAfter time.Duration
-	if wait := admitAt - c.Start(); wait > 0 && !permanent {
+	if wait := turn - c.Start(); wait > 0 && turn < chain.Unknown {
 		retryAfter = (wait + time.Millisecond - 1) / time.Millisecond * time.Millisecond
 	}
 
-	last := i.last.Load()
-	if last.RetryAfter == retryAfter && last.Permanent == permanent && last.Reason == reason {
-		return last
+	last, resource := i.last.Load(), c.ResourceHash()
+	if last != nil && last.resource == resource && last.RetryAfter == retryAfter && last.Permanent == permanent &&
+		last.Reason == reason && last.Key == key {
+		return &last.BlockError
 	}
-	next := &entry.BlockError{
-		Resource: last.Resource, Rule: last.Rule,
-		Reason: reason, RetryAfter: retryAfter, Permanent: permanent,
-	}
-	i.last.CompareAndSwap(last, next) // a plain store could undo a Label
-	return next
+	next := &issued{entry.BlockError{
+		Resource: c.ResourceName(), Rule: i.Rule, Reason: reason,
+		RetryAfter: retryAfter, Permanent: permanent, Key: key, DryRun: i.DryRun,
+	}, resource}
+	i.last.Store(next)
+	return &next.BlockError
 }
+
+// A Wall is the step that blocks every call it applies to, for good.
+type Wall struct {
+	Issuer *Issuer
+	Reason entry.Reason
+}
+
+// Enter blocks the call.
+func (w *Wall) Enter(c *chain.Call, _ *chain.Grant) error {
+	return w.Issuer.Refuse(c, w.Reason, chain.Never)
+}
+
+// Exit is never called.
+func (*Wall) Exit(*chain.Call, *chain.Grant, chain.Outcome) {}

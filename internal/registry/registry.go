@@ -3,23 +3,18 @@
 // A resource that a rule names is pinned and always has a chain of its own. The
 // others have one while there is room, and past that share a single chain.
 //
-// A name is known by a 64-bit hash with a random seed, and is not kept. Among
+// A name is known by a 64-bit hash with a random seed. Among
 // 100,000 names, the chance that any two are confused is below one in a billion.
 package registry
 
 import (
 	"hash/maphash"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/chain"
 )
-
-// MaxName is the length in bytes of the longest name that is shown whole.
-const MaxName = 256
 
 const (
 	// maxSweep is how many resources a new name examines to find an idle one.
@@ -37,8 +32,8 @@ type Config struct {
 	Capacity int
 	// SharedName is a name that always gets the shared chain, unless it is pinned.
 	SharedName string
-	// NewChain makes the chain of a resource without rules.
-	NewChain func() *entry.Chain
+	// Env makes the chains.
+	Env *chain.Env
 	// OnFull is called, with no lock held, when names start to share a chain.
 	OnFull func()
 }
@@ -48,7 +43,7 @@ type Registry struct {
 	config Config
 	seed   maphash.Seed
 	known  table
-	shared *entry.Chain
+	shared *chain.Chain
 
 	restUntil atomic.Int64 // before this time, new names share without looking for room
 
@@ -66,40 +61,40 @@ type resource struct {
 
 // New returns an empty registry.
 func New(config Config) *Registry {
-	r := &Registry{config: config, seed: maphash.MakeSeed(), shared: config.NewChain(), index: make(map[uint64]int)}
+	r := &Registry{config: config, seed: config.Env.Seed, shared: config.Env.NewPool(), index: make(map[uint64]int)}
 	r.known.init()
 	return r
 }
 
 // Shared returns the chain of the resources for which there was no room.
-func (r *Registry) Shared() *entry.Chain { return r.shared }
+func (r *Registry) Shared() *chain.Chain { return r.shared }
 
 // Find returns a resource's own chain, or nil if it has none.
-func (r *Registry) Find(name string) *entry.Chain { return r.known.find(r.hash(name)) }
+func (r *Registry) Find(name string) *chain.Chain { return r.known.find(r.hash(name)) }
 
 // Add returns the chain for a call to a resource that Find did not know.
-func (r *Registry) Add(name string, now time.Duration) *entry.Chain {
+func (r *Registry) Add(name string, now time.Duration) *chain.Chain {
 	if int64(now) < r.restUntil.Load() || name == r.config.SharedName {
 		return r.shared
 	}
-	chain, becameFull := r.add(r.hash(name), now)
+	ch, becameFull := r.add(name, now)
 	if becameFull {
 		r.config.OnFull()
 	}
-	return chain
+	return ch
 }
 
 // Pin returns a resource's own chain, and keeps it until Unpin.
-func (r *Registry) Pin(name string) *entry.Chain {
+func (r *Registry) Pin(name string) *chain.Chain {
 	hash := r.hash(name)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 
 	r.unlist(hash)
-	if chain := r.known.find(hash); chain != nil {
-		return chain
+	if ch := r.known.find(hash); ch != nil {
+		return ch
 	}
-	return r.create(hash)
+	return r.create(name, hash)
 }
 
 // Unpin makes a pinned resource like any other, which drops it if there is no room.
@@ -115,24 +110,23 @@ func (r *Registry) Unpin(name string) {
 	}
 }
 
-// Shorten returns a name as it is shown: whole, or if it is long, its beginning
-// and a hash.
-func (r *Registry) Shorten(name string) string {
-	if len(name) <= MaxName {
-		return name
-	}
-	suffix := "#" + strconv.FormatUint(r.hash(name), 16)
-	return strings.ToValidUTF8(name[:MaxName-len(suffix)], "") + suffix
+// Each calls f for every chain, the shared one too.
+func (r *Registry) Each(f func(*chain.Chain)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f(r.shared)
+	r.known.each(f)
 }
 
 func (r *Registry) hash(name string) uint64 { return maphash.String(r.seed, name) }
 
-func (r *Registry) add(hash uint64, now time.Duration) (chain *entry.Chain, becameFull bool) {
+func (r *Registry) add(name string, now time.Duration) (ch *chain.Chain, becameFull bool) {
+	hash := r.hash(name)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 
-	if chain := r.known.find(hash); chain != nil {
-		return chain, false
+	if ch := r.known.find(hash); ch != nil {
+		return ch, false
 	}
 	if len(r.unpinned) >= r.config.Capacity && !r.dropIdle(now) {
 		becameFull = now >= r.fullUntil
@@ -140,13 +134,13 @@ func (r *Registry) add(hash uint64, now time.Duration) (chain *entry.Chain, beca
 		return r.shared, becameFull
 	}
 	r.list(resource{hash, now})
-	return r.create(hash), false
+	return r.create(name, hash), false
 }
 
-func (r *Registry) create(hash uint64) *entry.Chain {
-	chain := r.config.NewChain()
-	r.known.add(hash, chain)
-	return chain
+func (r *Registry) create(name string, hash uint64) *chain.Chain {
+	ch := r.config.Env.NewChain(name)
+	r.known.add(hash, ch)
+	return ch
 }
 
 // dropIdle drops one idle resource. Each sweep goes on from where the last one

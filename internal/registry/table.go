@@ -3,7 +3,7 @@ package registry
 import (
 	"sync/atomic"
 
-	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/chain"
 )
 
 // A table maps hashes to chains. It is read without a lock and written under the
@@ -17,13 +17,13 @@ type table struct {
 // A link is never modified, so a reader always walks a whole list.
 type link struct {
 	hash  uint64
-	chain *entry.Chain
+	chain *chain.Chain
 	next  *link
 }
 
 func (t *table) init() { t.lists.Store(new(make([]atomic.Pointer[link], 64))) }
 
-func (t *table) find(hash uint64) *entry.Chain {
+func (t *table) find(hash uint64) *chain.Chain {
 	for l := t.list(hash).Load(); l != nil; l = l.next {
 		if l.hash == hash {
 			return l.chain
@@ -32,7 +32,7 @@ func (t *table) find(hash uint64) *entry.Chain {
 	return nil
 }
 
-func (t *table) add(hash uint64, chain *entry.Chain) {
+func (t *table) add(hash uint64, ch *chain.Chain) {
 	if old := *t.lists.Load(); 2*t.len >= len(old) {
 		grown := make([]atomic.Pointer[link], 2*len(old))
 		for i := range old {
@@ -42,7 +42,7 @@ func (t *table) add(hash uint64, chain *entry.Chain) {
 		}
 		t.lists.Store(&grown)
 	}
-	push(t.list(hash), hash, chain)
+	push(t.list(hash), hash, ch)
 	t.len++
 }
 
@@ -57,11 +57,20 @@ func (t *table) remove(hash uint64) {
 	t.len--
 }
 
+func (t *table) each(f func(*chain.Chain)) {
+	lists := *t.lists.Load()
+	for i := range lists {
+		for l := lists[i].Load(); l != nil; l = l.next {
+			f(l.chain)
+		}
+	}
+}
+
 func (t *table) list(hash uint64) *atomic.Pointer[link] {
 	lists := *t.lists.Load()
 	return &lists[hash&uint64(len(lists)-1)]
 }
 
-func push(list *atomic.Pointer[link], hash uint64, chain *entry.Chain) {
-	list.Store(&link{hash, chain, list.Load()})
+func push(list *atomic.Pointer[link], hash uint64, ch *chain.Chain) {
+	list.Store(&link{hash, ch, list.Load()})
 }

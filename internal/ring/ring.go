@@ -1,6 +1,8 @@
 // Package ring provides the queue behind the sliding logs.
 package ring
 
+import "slices"
+
 // A Queue is a first-in, first-out queue that reuses its storage, so it stops
 // allocating once it has been as long as it gets. The zero Queue is empty.
 type Queue[T any] struct {
@@ -47,3 +49,6 @@ func (q *Queue[T]) Remove(i int) {
 
 // Clear removes every item.
 func (q *Queue[T]) Clear() { q.len = 0 }
+
+// Clone returns a queue with the same items that shares no storage with q.
+func (q *Queue[T]) Clone() Queue[T] { return Queue[T]{slices.Clone(q.items), q.head, q.len} }

@@ -6,81 +6,151 @@ import (
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow"
-	"github.com/spillway-go/spillway/rules"
+	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/pattern"
+	"github.com/spillway-go/spillway/internal/refusal"
+	"github.com/spillway-go/spillway/internal/scope"
 )
 
-// An Active is a rule in force, with the slot that holds its state. It is never
-// modified; its successor takes the slot over.
+// An Active is a rule in force, compiled.
 type Active struct {
 	*Rule
 	// Name is unique in the book: the given name, or one derived from the content.
 	Name string
 
-	slot slot
-	born uint64 // the replacement that made the slot
+	counts  *counts
+	applies func(*chain.Call) bool // nil for all calls
+	flow    *flow.Policy
+	breaker *degrade.Policy
+	wall    *refusal.Wall
+
+	// Calls never read the rest.
+	listed      *Rule   // the latest rule that is equal to it
+	seen        uint64  // the latest revision that has it
+	predecessor *Active // only until it is compiled
+	succeeded   bool
+	table       state // the one table of a rule with keys and exact names
 }
 
-type slot interface {
-	entry.Slot
-	Blocked() int64
+// counts pass from a rule to its next version.
+type counts struct {
+	blocks  refusal.Tally
+	absence scope.Absence
 }
 
-// Blocked returns the number of calls that the rule has blocked.
-func (a *Active) Blocked() int64 { return a.slot.Blocked() }
+// A state is what a rule has counted. It is zero for the kinds that count nothing.
+type state struct {
+	limits   flow.State
+	circuits degrade.Circuits
+}
 
-// Used returns the permits that count against a flow rule's limit at now.
-func (a *Active) Used(now time.Duration) float64 {
-	switch s := a.slot.(type) {
-	case *flow.Rate:
-		return s.Used(now)
-	case *flow.Concurrency:
-		return s.Used()
+// A binding is a rule with the state that it counts in. It is never modified once
+// it is in force.
+type binding struct {
+	*Active
+	state   state
+	born    uint64 // the revision that made the state
+	limiter flow.Limiter
+	breaker degrade.Breaker
+
+	id    uint64 // unique in the book
+	homes []home
+}
+
+// A home is where a wide rule counts the resources that it took over from another
+// one. States are known by hash, so they cannot be sorted out and moved.
+type home struct {
+	covers *pattern.List
+	*binding
+}
+
+func (b *Book) compile(a *Active) {
+	t := a.terms()
+	if a.counts == nil {
+		a.counts = new(counts)
 	}
-	return 0
-}
+	a.applies = scope.Condition(t.when, t.unless)
+	issuer := &refusal.Issuer{Rule: a.Name, DryRun: t.isDry, Tally: &a.counts.blocks}
 
-// State returns the state of a degrade rule's breaker.
-func (a *Active) State() degrade.State {
-	if b, ok := a.slot.(*degrade.Breaker); ok {
-		return b.State()
+	var keys *scope.Keys
+	if len(t.per) > 0 {
+		keys = &scope.Keys{
+			Per: t.per, Shared: a.shape.shared, Seed: b.config.Env.Seed, Absence: &a.counts.absence,
+			OnAbsent: func(c *chain.Call, attribute string) {
+				b.config.OnAbsent(c.ResourceName(), a.Name, attribute)
+				c.Restart()
+			},
+		}
+		if t.showKeys {
+			issuer.KeyOf = keys.Text
+		}
 	}
-	return degrade.Closed
-}
 
-// newSlot makes a slot with no history for a.
-func (b *Book) newSlot(a *Active) slot {
-	resource := b.config.Resources.Shorten(a.Resource)
-	switch a.shape.kind {
-	case kindRate:
-		return flow.NewRate(resource, a.namedFlow(), b.config.Origin)
-	case kindConcurrency:
-		return flow.NewConcurrency(resource, a.namedFlow())
-	default:
-		return degrade.NewBreaker(resource, a.namedDegrade(), b.config.OnChange)
-	}
-}
-
-// updateSlot makes an inherited slot enforce a.
-func (b *Book) updateSlot(a *Active) {
-	resource := b.config.Resources.Shorten(a.Resource)
-	switch s := a.slot.(type) {
-	case *flow.Rate:
-		s.Update(resource, a.namedFlow(), b.config.Now())
-	case *flow.Concurrency:
-		s.Update(resource, a.namedFlow())
-	case *degrade.Breaker:
-		s.Update(resource, a.namedDegrade())
+	switch {
+	case a.Flow != nil:
+		a.flow = flow.NewPolicy(a.Flow, issuer, keys, b.config.Origin)
+	case a.Degrade != nil:
+		if a.shape.kind == kindBreaker {
+			a.breaker = degrade.NewPolicy(a.Degrade, issuer, keys, b.config.OnChange)
+		}
+		if a.Degrade.SwitchedOff {
+			a.wall = &refusal.Wall{Issuer: issuer, Reason: entry.ReasonSwitchedOff}
+		}
+	case a.Access != nil:
+		a.wall = &refusal.Wall{Issuer: issuer, Reason: entry.ReasonAccess}
+		a.applies = both(a.applies, scope.Condition(a.Access.Deny, a.Access.Allow))
 	}
 }
 
-func (a *Active) namedFlow() rules.Flow {
-	f := *a.Flow
-	f.Name = a.Name
-	return f
+// both returns the test that two tests pass. Nil is the one that all calls pass.
+func both(first, second func(*chain.Call) bool) func(*chain.Call) bool {
+	if first == nil {
+		return second
+	}
+	return func(c *chain.Call) bool { return first(c) && second(c) }
 }
 
-func (a *Active) namedDegrade() rules.Degrade {
-	d := *a.Degrade
-	d.Name = a.Name
-	return d
+func (a *Active) retire(now time.Duration) {
+	if a.flow != nil {
+		a.flow.Retire(now)
+	}
+	if a.breaker != nil {
+		a.breaker.Retire()
+	}
+}
+
+func (a *Active) keyed() bool { return a.shape.per != "" }
+
+func (a *Active) newState(many bool) (s state) {
+	switch {
+	case a.flow != nil:
+		s.limits = a.flow.NewState(many)
+	case a.breaker != nil:
+		s.circuits = degrade.NewCircuits(many)
+	}
+	return s
+}
+
+// bind makes a count in a state from now on.
+func (b *Book) bind(a *Active, s state, born uint64, now time.Duration) *binding {
+	b.bindings++
+	bound := &binding{Active: a, state: s, born: born, id: b.bindings}
+	switch {
+	case s.limits != nil:
+		bound.limiter = s.limits.Bind(a.flow, now)
+	case s.circuits != nil:
+		bound.breaker = s.circuits.Bind(a.breaker)
+	}
+	return bound
+}
+
+// at returns the binding in which a wide rule counts a resource, passing over the
+// homes whose states are taken.
+func (w *binding) at(resource string, taken func(state) bool) *binding {
+	for _, h := range w.homes {
+		if (h.state == w.state || !taken(h.state)) && h.covers.Match(resource) {
+			return h.binding
+		}
+	}
+	return w
 }

@@ -1,55 +1,113 @@
 package rulebook
 
-import "github.com/spillway-go/spillway/degrade"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spillway-go/spillway/degrade"
+)
 
 // A likeness is a respect in which an old and a new rule may be the same rule.
 type likeness struct {
+	rule     *Active
 	text     string
 	shape    shape
 	triggers [4]bool
+	roles    [2]bool
 }
 
-// likenesses are tried in order. Each reports false for a rule it cannot judge.
-var likenesses = []func(*Rule) (likeness, bool){
-	func(r *Rule) (likeness, bool) { return likeness{text: r.GivenName}, r.GivenName != "" },
-	func(r *Rule) (likeness, bool) { return likeness{text: r.content}, true },
-	func(r *Rule) (likeness, bool) { return mechanism(r), true },
-	func(r *Rule) (likeness, bool) {
-		return likeness{shape: shape{kind: r.shape.kind, period: r.shape.period}}, true
-	},
-	func(r *Rule) (likeness, bool) { return likeness{shape: shape{kind: r.shape.kind}}, true },
+// A stage pairs the rules that are alike in one respect.
+type stage struct {
+	// of reports false for a rule that it cannot judge.
+	of func(*Active) (likeness, bool)
+	// accept, if set, may turn a pair down.
+	accept func(old, next *Active) bool
 }
+
+// stages are tried in order. Those that leave out the shape only find the rules
+// that have to start afresh, so that this can be reported.
+var stages = []stage{
+	{of: func(a *Active) (likeness, bool) { return likeness{rule: a}, true }},
+	{of: func(a *Active) (likeness, bool) { return likeness{text: a.GivenName}, a.GivenName != "" }},
+	{of: func(a *Active) (likeness, bool) { return likeness{text: a.content}, true }},
+	{of: func(a *Active) (likeness, bool) { return mechanism(a.Rule), true }},
+	{of: func(a *Active) (likeness, bool) { return likeness{text: conditions(a.Rule), shape: a.shape}, true }},
+	{of: func(a *Active) (likeness, bool) { return likeness{shape: a.shape}, true }, accept: shareCalls},
+	{of: func(a *Active) (likeness, bool) {
+		return likeness{text: conditions(a.Rule), shape: shape{kind: a.shape.kind, period: a.shape.period, per: a.shape.per}}, true
+	}},
+	{of: func(a *Active) (likeness, bool) {
+		return likeness{text: conditions(a.Rule), shape: shape{kind: a.shape.kind}}, true
+	}},
+}
+
+// mostTries bounds the old rules that a stage turns down for one new rule.
+const mostTries = 16
 
 // mechanism is alike for rules that differ only in their numbers.
 func mechanism(r *Rule) likeness {
-	l := likeness{shape: r.shape}
+	t := r.terms()
+	l := likeness{text: conditions(r), shape: r.shape, roles: [...]bool{t.isDefault, t.isDry}}
 	if d := r.Degrade; d != nil {
 		l.triggers = [...]bool{d.ErrorRatio > 0, d.ErrorCount > 0, d.ConsecutiveErrors > 0, d.SlowRatio > 0}
 	}
 	return l
 }
 
+func conditions(r *Rule) string {
+	t := r.terms()
+	if len(t.when)+len(t.unless) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%q %q", t.when, t.unless)
+}
+
+// shareCalls reports whether a rule's conditions were edited rather than replaced.
+// Exempting one more address must not give everyone else a new allowance, while a
+// rule for another plan is another rule.
+func shareCalls(old, next *Active) bool {
+	before := old.terms().when
+	for attribute, patterns := range next.terms().when {
+		kept := func(p string) bool { _, found := slices.BinarySearch(before[attribute], p); return found }
+		if len(before[attribute]) > 0 && !slices.ContainsFunc(patterns, kept) {
+			return false
+		}
+	}
+	return true
+}
+
 // pair returns for each new rule of a resource the old one that it replaces, or
 // nil. Both lists are in chain order, so ties pair up in order of limit.
-func pair(old []*Active, next []*Rule) []*Active {
-	replaced := make([]*Active, len(next))
+func pair(old []*binding, next []*Active) []*binding {
+	replaced := make([]*binding, len(next))
 	taken := make([]bool, len(old))
 	left := min(len(old), len(next))
 
-	for _, likenessOf := range likenesses {
+	for _, s := range stages {
 		if left == 0 {
 			break
 		}
 		candidates := make(map[likeness][]int)
-		for i, a := range old {
-			if l, ok := likenessOf(a.Rule); ok && !taken[i] {
+		for i, b := range old {
+			if taken[i] {
+				continue
+			}
+			if l, ok := s.of(b.Active); ok {
 				candidates[l] = append(candidates[l], i)
 			}
 		}
-		for j, r := range next {
-			l, ok := likenessOf(r)
-			if queue := candidates[l]; ok && replaced[j] == nil && len(queue) > 0 {
-				replaced[j], taken[queue[0]] = old[queue[0]], true
+		for j, a := range next {
+			if replaced[j] != nil {
+				continue
+			}
+			l, ok := s.of(a)
+			queue := candidates[l]
+			k := slices.IndexFunc(queue[:min(len(queue), mostTries)], func(i int) bool {
+				return s.accept == nil || s.accept(old[i].Active, a)
+			})
+			if ok && k >= 0 {
+				replaced[j], taken[queue[k]] = old[queue[k]], true
+				copy(queue[1:], queue[:k])
 				candidates[l] = queue[1:]
 				left--
 			}
@@ -65,25 +123,30 @@ func pair(old []*Active, next []*Rule) []*Active {
 // edited copy appeared in another document of the source, and now the original
 // goes. The original has seen every call that the copy has, and the earlier ones
 // too, so the copy takes its place.
-func preferOriginals(old []*Active, taken []bool, replaced []*Active) {
+func preferOriginals(old []*binding, taken []bool, replaced []*binding) {
 	type family struct {
 		source string
 		likeness
 	}
-	leaving := make(map[family]*Active)
-	for i, a := range old {
+	leaving := make(map[family]*binding)
+	for i, b := range old {
 		if !taken[i] {
-			leaving[family{a.Source, mechanism(a.Rule)}] = a
+			leaving[family{b.listed.Source, mechanism(b.Rule)}] = b
 		}
 	}
 	for i, kept := range replaced {
-		if kept == nil || kept.State() != degrade.Closed {
+		if kept == nil || len(leaving) == 0 || kept.tripped() {
 			continue
 		}
-		f := family{kept.Source, mechanism(kept.Rule)}
-		if original := leaving[f]; original != nil && original.born < kept.born && original.Document != kept.Document {
+		f := family{kept.listed.Source, mechanism(kept.Rule)}
+		if original := leaving[f]; original != nil && original.born < kept.born && original.listed.Document != kept.listed.Document {
 			replaced[i] = original
 			delete(leaving, f)
 		}
 	}
+}
+
+// tripped reports whether b is a breaker with a single circuit that is not closed.
+func (b *binding) tripped() bool {
+	return b.state.circuits != nil && b.state.circuits.State() != degrade.Closed
 }

@@ -3,7 +3,6 @@ package rulebook
 import (
 	"cmp"
 	"math"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -17,23 +16,28 @@ import (
 type Rule struct {
 	// Source and Document say where the rule came from.
 	Source, Document string
-	// Resource is the name that it applies to.
-	Resource string
 	// GivenName is the name written in the rule, if any.
 	GivenName string
-	// One of Flow and Degrade is set.
-	Flow    *rules.Flow
-	Degrade *rules.Degrade
+	// Exactly one of these is set.
+	Flow     *rules.Flow
+	Degrade  *rules.Degrade
+	Access   *rules.Access
+	Priority *rules.Priority
 
-	content string // equal for rules that mean the same
+	where   string // its resources as text
+	says    string // the rest of its description, with no private value
+	content string // the same with the values: equal for rules that mean the same
 	shape   shape
+	wide    bool // its state is not simply that of each resource that it names
 }
 
-// A kind is the sort of slot that a rule needs.
+// A kind is the sort of step that a rule needs. They are in chain order.
 type kind uint8
 
 const (
-	kindSwitch kind = iota
+	kindPriority kind = iota
+	kindAccess
+	kindSwitch
 	kindBreaker
 	kindConcurrency
 	kindRate
@@ -42,70 +46,158 @@ const (
 // A shape is what must stay the same for a rule's state to keep its meaning.
 type shape struct {
 	kind      kind
+	shared    bool
 	period    time.Duration
 	algorithm rules.Algorithm
+	per       string
+	relate    string
+}
+
+// terms are the fields that several kinds of rule have.
+type terms struct {
+	resource                   string
+	resources, per             []string
+	when, unless               rules.Match
+	showKeys, isDefault, isDry bool
+}
+
+func (r *Rule) terms() terms {
+	switch {
+	case r.Flow != nil:
+		f := r.Flow
+		return terms{f.Resource, f.Resources, f.Per, f.When, f.Unless, f.ShowKeys, f.Default, f.DryRun}
+	case r.Degrade != nil:
+		d := r.Degrade
+		return terms{d.Resource, d.Resources, d.Per, d.When, d.Unless, d.ShowKeys, d.Default, d.DryRun}
+	case r.Access != nil:
+		a := r.Access
+		return terms{a.Resource, a.Resources, nil, a.When, a.Unless, a.ShowKeys, false, a.DryRun}
+	default:
+		p := r.Priority
+		return terms{p.Resource, p.Resources, nil, p.When, p.Unless, p.ShowKeys, false, false}
+	}
 }
 
 // FromSet copies the rules out of a valid set.
 func FromSet(source, document string, set rules.Set) []*Rule {
-	list := make([]*Rule, 0, len(set.Flow)+len(set.Degrade))
-	add := func(r *Rule, resource, name string) {
+	list := make([]*Rule, 0, len(set.Flow)+len(set.Degrade)+len(set.Access)+len(set.Priority))
+	add := func(r *Rule, name, text string, hasValues bool, reveal func() string) {
+		t := r.terms()
 		r.Source, r.Document, r.GivenName = source, document, name
-		r.Resource, _ = pattern.Literal(resource)
+		r.shape.per = strings.Join(t.per, "\n")
+		r.where, r.says = split(text)
+		r.content = r.says
+		if !t.showKeys && (hasValues || len(t.when)+len(t.unless) > 0) {
+			r.content += reveal()[len(r.where):]
+		}
+		_, isLiteral := pattern.Literal(t.resource)
+		r.wide = r.shape.shared || !isLiteral || slices.ContainsFunc(t.resources, isPattern)
 		list = append(list, r)
 	}
-	for _, f := range set.Flow {
-		f = f.WithDefaults()
-		s := shape{kind: kindConcurrency}
+	for i := range set.Flow {
+		f := set.Flow[i].WithDefaults()
+		s := shape{kind: kindConcurrency, shared: f.Shared || f.Relate != ""}
 		if f.Limit.Grade() == rules.GradeRate {
-			s = shape{kindRate, f.Limit.Period(), f.Algorithm}
+			s.kind, s.period, s.algorithm = kindRate, f.Limit.Period(), f.Algorithm
 		}
-		add(&Rule{Flow: &f, content: f.String(), shape: s}, f.Resource, f.Name)
+		s.relate, _ = pattern.Literal(f.Relate)
+		add(&Rule{Flow: &f, shape: s}, f.Name, f.String(), len(f.Overrides) > 0,
+			func() string { shown := f; shown.ShowKeys = true; return shown.String() })
 	}
-	for _, d := range set.Degrade {
-		d = d.WithDefaults()
-		s := shape{kind: kindSwitch}
+	for i := range set.Degrade {
+		d := set.Degrade[i].WithDefaults()
+		s := shape{kind: kindSwitch, shared: d.Shared}
 		if d.HasTrigger() {
 			s.kind = kindBreaker
 		}
-		add(&Rule{Degrade: &d, content: d.String(), shape: s}, d.Resource, d.Name)
+		add(&Rule{Degrade: &d, shape: s}, d.Name, d.String(), false,
+			func() string { shown := d; shown.ShowKeys = true; return shown.String() })
+	}
+	for i := range set.Access {
+		a := set.Access[i].WithDefaults()
+		add(&Rule{Access: &a, shape: shape{kind: kindAccess}}, a.Name, a.String(), true,
+			func() string { shown := a; shown.ShowKeys = true; return shown.String() })
+	}
+	for i := range set.Priority {
+		p := set.Priority[i].WithDefaults()
+		add(&Rule{Priority: &p, shape: shape{kind: kindPriority}}, p.Name, p.String(), false,
+			func() string { shown := p; shown.ShowKeys = true; return shown.String() })
 	}
 	return list
 }
 
-// equal reports whether two rules have the same fields.
-func equal(a, b *Rule) bool {
-	return reflect.DeepEqual(a.Flow, b.Flow) && reflect.DeepEqual(a.Degrade, b.Degrade)
+// split cuts a rule's description before the colon that ends its resources.
+func split(text string) (where, says string) {
+	colon := strings.LastIndex(text, ": ")
+	return text[:colon], text[colon:]
 }
 
-// compare orders a resource's rules as its chain does. Only what they say counts,
-// so moving a rule within a document changes nothing.
+// Resource returns the rule's resources as text.
+func (r *Rule) Resource() string { return r.where }
+
+func (r *Rule) patterns() []string {
+	t := r.terms()
+	if len(t.resources) > 0 {
+		return t.resources
+	}
+	return []string{t.resource}
+}
+
+// names returns the resources that the rule names exactly.
+func (r *Rule) names() []string {
+	var names []string
+	for _, p := range r.patterns() {
+		if name, ok := pattern.Literal(p); ok {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func isPattern(p string) bool {
+	_, isLiteral := pattern.Literal(p)
+	return !isLiteral
+}
+
+func equal(a, b *Rule) bool {
+	return a.where == b.where && a.content == b.content && a.GivenName == b.GivenName
+}
+
+// compare orders rules as a chain does. Only what they say counts, so moving a rule
+// within a document changes nothing.
 func compare(a, b *Rule) int {
 	rankA, rankB := a.rank(), b.rank()
+	if order := slices.Compare(rankA[:], rankB[:]); order != 0 {
+		return order
+	}
 	return cmp.Or(
-		slices.Compare(rankA[:], rankB[:]),
 		strings.Compare(a.content, b.content),
+		strings.Compare(a.where, b.where),
 		strings.Compare(a.GivenName, b.GivenName),
 		strings.Compare(a.Source, b.Source),
 		strings.Compare(a.Document, b.Document),
 	)
 }
 
-// rank puts first the rules that are switched off, then breakers, then flow rules
-// from the smallest up. So a call that can never pass is told so by the first
-// flow rule, and a flood seldom takes permits only to give them back.
+// rank puts first access rules, then the rules that are switched off, breakers, and
+// flow rules from the smallest up. So a call that can never pass is told so by the
+// first flow rule, and a flood seldom takes permits only to give them back.
 func (r *Rule) rank() [5]float64 {
-	if d := r.Degrade; d != nil {
-		stage := 1.0
-		if d.SwitchedOff {
-			stage = 0
-		}
-		return [...]float64{stage, d.ErrorRatio, float64(d.ErrorCount), float64(d.ConsecutiveErrors), d.SlowRatio}
+	if f := r.Flow; f != nil {
+		return [...]float64{float64(kindRate), heaviest(f), float64(r.shape.period), f.Limit.Permits(), 0}
 	}
-	return [...]float64{2, heaviest(r.Flow), float64(r.shape.period), r.Flow.Limit.Permits(), 0}
+	if d := r.Degrade; d != nil {
+		stage := kindBreaker
+		if d.SwitchedOff {
+			stage = kindSwitch
+		}
+		return [...]float64{float64(stage), d.ErrorRatio, float64(d.ErrorCount), float64(d.ConsecutiveErrors), d.SlowRatio}
+	}
+	return [5]float64{float64(r.shape.kind)}
 }
 
-// heaviest returns the greatest weight that a flow rule can ever admit.
+// heaviest returns the greatest weight that a flow rule can admit at once.
 func heaviest(f *rules.Flow) float64 {
 	burst, _ := f.Limit.Burst()
 	switch permits := f.Limit.Permits(); {
@@ -117,6 +209,3 @@ func heaviest(f *rules.Flow) float64 {
 		return math.Ceil(permits)
 	}
 }
-
-// inert reports whether the rule is an off switch that is not in use.
-func (r *Rule) inert() bool { return r.shape.kind == kindSwitch && !r.Degrade.SwitchedOff }

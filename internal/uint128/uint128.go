@@ -25,14 +25,6 @@ func FromBig(x *big.Int) Uint {
 	return Uint{binary.BigEndian.Uint64(b[:8]), binary.BigEndian.Uint64(b[8:])}
 }
 
-// Big returns x as a [big.Int].
-func (x Uint) Big() *big.Int {
-	var b [16]byte
-	binary.BigEndian.PutUint64(b[:8], x.hi)
-	binary.BigEndian.PutUint64(b[8:], x.lo)
-	return new(big.Int).SetBytes(b[:])
-}
-
 // Float returns x, rounded.
 func (x Uint) Float() float64 { return math.Ldexp(float64(x.hi), 64) + float64(x.lo) }
 
@@ -55,13 +47,31 @@ func (x Uint) Sub(y Uint) Uint {
 	return Uint{hi, lo}
 }
 
+// IsZero reports whether x is 0.
+func (x Uint) IsZero() bool { return x.hi|x.lo == 0 }
+
+// Div returns x ÷ y rounded down and the remainder, or limit if that is less.
+func (x Uint) Div(y, limit uint64) (quotient, rest uint64) {
+	if !x.Less(Mul(y, limit)) {
+		return limit, 0
+	}
+	if y == 1 {
+		return x.lo, 0
+	}
+	return bits.Div64(x.hi, x.lo, y)
+}
+
 // CeilDiv returns x ÷ y rounded up, or limit if that is less.
 func (x Uint) CeilDiv(y, limit uint64) uint64 {
-	if !x.Less(Mul(y, limit)) {
-		return limit
-	}
-	quotient, rest := bits.Div64(x.hi, x.lo, y)
+	quotient, rest := x.Div(y, limit)
 	return quotient + min(rest, 1)
+}
+
+// Scale returns x × num ÷ denom rounded down, or limit × num if that is less.
+func (x Uint) Scale(num, denom, limit uint64) Uint {
+	whole, rest := x.Div(denom, limit)
+	part, _ := Mul(rest, num).Div(denom, num)
+	return Mul(whole, num).Add(Uint{lo: part})
 }
 
 // Max returns the greater of x and y.
@@ -70,4 +80,12 @@ func Max(x, y Uint) Uint {
 		return y
 	}
 	return x
+}
+
+// Min returns the lesser of x and y.
+func Min(x, y Uint) Uint {
+	if x.Less(y) {
+		return x
+	}
+	return y
 }

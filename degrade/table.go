@@ -1,0 +1,57 @@
+package degrade
+
+import (
+	"cmp"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/spillway-go/spillway/internal/keyed"
+)
+
+// A table is the circuits of many keys.
+type table struct {
+	circuits *keyed.Table[circuit, struct{}]
+	latest   atomic.Pointer[Policy] // stands in for those that have been retired
+	changes  herald
+}
+
+func newTable() *table {
+	t := new(table)
+	t.circuits = keyed.New(t)
+	return t
+}
+
+func (t *table) Bind(p *Policy) Breaker {
+	t.latest.Store(p)
+	return &breaker{p, t}
+}
+
+func (t *table) Keys() int { return t.circuits.Len() }
+
+func (t *table) State() State { return Closed }
+
+func (t *table) open(p *Policy, key keyed.Key, now time.Duration, create bool) visit {
+	if p.retired.Load() {
+		p = t.latest.Load()
+	}
+	v := visit{rule: p.rule}
+	var id keyed.ID
+	if create {
+		v.shard, v.circuit, id = t.circuits.Open(key, now, cmp.Or(p.rule.MaxKeys, math.MaxInt))
+	} else {
+		v.shard, v.circuit, id = t.circuits.Peek(key, now)
+	}
+	v.shared = id.Shared()
+	return v
+}
+
+func (t *table) close(v visit) { v.shard.Unlock() }
+
+func (t *table) herald() *herald { return &t.changes }
+
+func (t *table) Idle(_ *struct{}, _ keyed.ID, s *circuit, now time.Duration) bool {
+	return s.idle(t.latest.Load().rule, now)
+}
+
+func (t *table) Fork(_ *struct{}, _ keyed.ID, s *circuit) (circuit, bool) { return s.clone(), true }

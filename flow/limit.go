@@ -1,0 +1,95 @@
+package flow
+
+import (
+	"math/big"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/spillway-go/spillway/rules"
+)
+
+// A limit is a rule's limit or one of its overrides, in the terms of its meter.
+type limit struct {
+	// permits is the most that can be in use at once, and ordinary is the same for
+	// calls that may not use the reserve.
+	permits, ordinary int64
+	period            time.Duration // of a window
+	origin            time.Duration // of a fixed window: from the Unix epoch to time 0
+	pace              *pace         // of a bucket, unless the limit is 0
+	warmUp            *warmUp
+
+	group   uint64        // of the keys that it is for
+	retired *atomic.Int64 // when its policy was replaced, plus 1; 0 until then
+}
+
+func newLimit(rule *rules.Flow, written rules.Limit, origin time.Time) *limit {
+	l := &limit{origin: time.Duration(origin.UnixNano())}
+	switch {
+	case written.Permits() == 0:
+		l.period = written.Period()
+		return l
+	case written.Grade() == rules.GradeConcurrency:
+		l.permits = int64(written.Permits())
+	case rule.Algorithm == rules.TokenBucket || rule.Algorithm == rules.LeakyBucket:
+		l.setPace(rule, written)
+	default:
+		l.permits, l.period = wholeWindow(written)
+	}
+	if l.pace == nil {
+		l.ordinary = l.permits
+		if rule.Reserve > 0 {
+			l.ordinary -= reserved(rule.Reserve, big.NewRat(l.permits, 1))
+		}
+	}
+	if rule.WarmUp > 0 {
+		l.warmUp = newWarmUp(rule, written)
+	}
+	return l
+}
+
+// endedBy returns when the limit stopped being in force, or now if it has not.
+func (l *limit) endedBy(now time.Duration) time.Duration {
+	if retired := l.retired.Load(); retired != 0 {
+		return min(time.Duration(retired-1), now)
+	}
+	return now
+}
+
+// wholeWindow returns a limit above 0 as a whole number of permits: a fraction is
+// rounded up, and the period stretched to keep the rate.
+func wholeWindow(written rules.Limit) (permits int64, period time.Duration) {
+	permits = int64(written.Permits())
+	if float64(permits) == written.Permits() {
+		return permits, written.Period()
+	}
+	permits++
+	stretched := interval(written)
+	return permits, time.Duration(ceil(stretched.Mul(stretched, big.NewRat(permits, 1))))
+}
+
+// reserved returns a share of some permits, rounded up.
+func reserved(share float64, permits *big.Rat) int64 {
+	return ceil(new(big.Rat).Mul(decimal(share), permits))
+}
+
+// interval returns the nanoseconds for each permit of a limit above 0.
+func interval(written rules.Limit) *big.Rat {
+	period := big.NewRat(int64(written.Period()), 1)
+	return period.Quo(period, decimal(written.Permits()))
+}
+
+// decimal returns the number that was written as x: 0.3 is three tenths, and
+// not the float64 just below.
+func decimal(x float64) *big.Rat {
+	if whole := int64(x); float64(whole) == x {
+		return big.NewRat(whole, 1)
+	}
+	r, _ := new(big.Rat).SetString(strconv.FormatFloat(x, 'g', -1, 64))
+	return r
+}
+
+func ceil(x *big.Rat) int64 {
+	quotient, rest := new(big.Int).QuoRem(x.Num(), x.Denom(), new(big.Int))
+	return quotient.Int64() + int64(rest.Sign())
+}

@@ -1,0 +1,195 @@
+package flow
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/keyed"
+	"github.com/spillway-go/spillway/internal/stripe"
+)
+
+// A single is the state for one key, which every call of a busy resource may want
+// at once. So each time that it is unlocked it publishes what it knows, and most
+// calls need no lock: that nothing is free, or that permits lent to the stripes
+// may be taken. Loans are recalled before the meter is asked again, so they never
+// cause a refusal.
+type single struct {
+	lent      stripe.Counter
+	loan      atomic.Int64  // rate: its ticket, the last time to use it; 0 if there is none
+	fullUntil atomic.Int64  // rate: no permit is free before this time
+	mode      atomic.Uint32 // concurrency
+
+	_ [32]byte // keeps the lock off the cache line that every call reads
+
+	mu     sync.Mutex
+	policy *Policy
+	desk   desk
+}
+
+// The modes of a concurrency limit. Calls return permits to the stripes in any mode,
+// but take them only in the first. Otherwise a permit could move behind the back of
+// a call that is gathering them, or be taken when it is owed.
+const (
+	modeOpen      = iota
+	modeGathering // the lock's holder is gathering
+	modeFull      // no permit is free: refuse without the lock
+	modeStale     // permits may have come back: gather again
+	modeQueued    // calls are waiting: whoever returns a permit must hand it over
+)
+
+const singleID keyed.ID = 1
+
+func (s *single) Bind(p *Policy, now time.Duration) Limiter {
+	s.mu.Lock()
+	s.policy = p
+	s.mu.Unlock()
+	s.close(s.open(p, keyed.Key{}, now, true))
+
+	switch l := (limiter{p, s}); {
+	case p.reserves || p.relates:
+		return &l
+	case p.limitsRate():
+		return &quickRate{l, s}
+	default:
+		return &quickConcurrency{l, s}
+	}
+}
+
+func (s *single) Keys() int { return 1 }
+
+func (s *single) Waiting() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.desk.waiting()
+}
+
+func (s *single) open(_ *Policy, _ keyed.Key, now time.Duration, _ bool) *desk {
+	s.mu.Lock()
+	d := &s.desk
+	d.now, d.full = max(d.now, now), 0 // calls may reach the lock out of order
+	switch {
+	case !s.policy.limitsRate():
+		if s.mode.Load() != modeQueued {
+			s.mode.Store(modeGathering)
+		}
+		s.recall(0)
+	case s.loan.Load() != 0:
+		s.recall(s.loan.Swap(0))
+	}
+	d.prepare(d.meter, singleID, s.policy, 0, d.now)
+	return d
+}
+
+func (s *single) recall(ticket int64) {
+	s.desk.meter.refund(s.desk.request(0, chain.Normal), chain.Charge{Ticket: ticket, Permits: s.lent.Drain()})
+}
+
+func (s *single) close(d *desk) {
+	if s.policy.limitsRate() {
+		s.publishRate(d)
+	} else {
+		s.publishConcurrency(d)
+	}
+	s.mu.Unlock()
+}
+
+func (s *single) lends() bool {
+	return !s.policy.reserves && !s.policy.relates && s.policy.base.warmUp == nil
+}
+
+func (s *single) publishRate(d *desk) {
+	waiting := d.finish()
+	if s.fullUntil.Load() != int64(d.full) {
+		s.fullUntil.Store(int64(d.full))
+	}
+	if m, ok := d.meter.(lender); ok && !waiting && s.lends() {
+		if loan := m.lend(d.request(0, chain.Normal)); loan.Permits > 0 {
+			s.lent.Deal(d.lane, loan.Permits)
+			s.loan.Store(loan.Ticket)
+		}
+	}
+}
+
+func (s *single) publishConcurrency(d *desk) {
+	if d.queue != nil && s.mode.Swap(modeQueued) != modeQueued {
+		s.recall(0) // what came back before the mode could say so
+	}
+	if d.finish() {
+		return
+	}
+	r := d.request(0, chain.High)
+	switch r.permits = d.meter.read(r).remaining; {
+	case !s.lends():
+		s.mode.Store(modeStale)
+	case r.permits > 0:
+		s.lent.Deal(d.lane, d.meter.charge(r).Permits)
+		s.mode.Store(modeOpen)
+	case d.limit.permits == 0 || !s.mode.CompareAndSwap(modeGathering, modeFull):
+		s.mode.Store(modeStale)
+	}
+}
+
+// A quickRate is the limiter of a single state that uses what that has published.
+type quickRate struct {
+	limiter
+	single *single
+}
+
+func (l *quickRate) Enter(c *chain.Call, g *chain.Grant) error {
+	s, now, n := l.single, c.Start(), l.permitsOf(c)
+	if loan := s.loan.Load(); int64(now) <= loan && loan != 0 {
+		if taken, enough := s.lent.Take(c.Lane(), n); taken {
+			g.Charge = chain.Charge{Ticket: loan, Permits: n}
+			return nil
+		} else if enough { // another processor got there first
+			s.lent.Spread()
+		}
+	}
+	if turn := time.Duration(s.fullUntil.Load()); now < turn && n == 1 && l.wait == 0 && len(c.Places()) == 0 {
+		return l.issuer.Refuse(c, l.reason(), turn)
+	}
+	return l.limiter.Enter(c, g)
+}
+
+// A quickConcurrency is the same for a concurrency limit.
+type quickConcurrency struct {
+	limiter
+	single *single
+}
+
+func (l *quickConcurrency) Enter(c *chain.Call, g *chain.Grant) error {
+	s, n := l.single, l.permitsOf(c)
+	switch mode := s.mode.Load(); {
+	case mode == modeOpen:
+		if taken, enough := s.lent.Take(c.Lane(), n); taken {
+			return nil
+		} else if enough { // another processor got there first
+			s.lent.Spread()
+		}
+	case mode == modeFull && n == 1 && l.wait == 0 && len(c.Places()) == 0:
+		return l.issuer.Refuse(c, l.reason(), chain.Unknown)
+	}
+	return l.limiter.Enter(c, g)
+}
+
+func (l *quickConcurrency) Exit(c *chain.Call, _ *chain.Grant, _ chain.Outcome) {
+	// The permits are added before the mode is read, and the lock's holder sets the
+	// mode before it looks for them: one of the two must see the other.
+	s := l.single
+	s.lent.Add(c.Lane(), l.permitsOf(c))
+	for {
+		switch mode := s.mode.Load(); mode {
+		case modeOpen, modeStale:
+			return
+		case modeQueued:
+			s.close(s.open(l.Policy, keyed.Key{}, c.Start(), true))
+			return
+		default:
+			if s.mode.CompareAndSwap(mode, modeStale) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package flow
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/spillway-go/spillway/internal/keyed"
+)
+
+// A table is the state for many keys, whose meters are of type S. Rules that match
+// different resources may share one.
+type table[S any, M meterOf[S]] struct {
+	states *keyed.Table[S, desk]
+	latest atomic.Pointer[Policy] // stands in for those that have been retired
+}
+
+func newTable[S any, M meterOf[S]]() *table[S, M] {
+	t := new(table[S, M])
+	t.states = keyed.New(t)
+	return t
+}
+
+func (t *table[S, M]) Bind(p *Policy, _ time.Duration) Limiter {
+	t.latest.Store(p)
+	return &limiter{p, t}
+}
+
+func (t *table[S, M]) Keys() int { return t.states.Len() }
+
+func (t *table[S, M]) Waiting() (n int) {
+	t.states.Each(func(d *desk) { n += d.waiting() })
+	return n
+}
+
+func (t *table[S, M]) open(p *Policy, key keyed.Key, now time.Duration, create bool) *desk {
+	if p.retired.Load() != 0 {
+		p = t.latest.Load()
+	}
+	var shard *keyed.Shard[S, desk]
+	var state *S
+	var id keyed.ID
+	if create {
+		shard, state, id = t.states.Open(key, now, p.maxKeys)
+	} else if shard, state, id = t.states.Peek(key, now); state == nil {
+		state = new(S)
+	}
+	d := &shard.Extra
+	d.locker = shard
+	d.prepare(M(state), id, p, key.Group, shard.Now())
+	return d
+}
+
+func (t *table[S, M]) close(d *desk) {
+	d.finish()
+	d.meter = nil // it points into storage that may be replaced
+	d.locker.Unlock()
+}
+
+// Idle judges a state under the limit that it will have when it is next used.
+func (t *table[S, M]) Idle(d *desk, id keyed.ID, state *S, now time.Duration) bool {
+	m := M(state)
+	if l := m.limit(); l != nil && l.retired.Load() != 0 {
+		m.adopt(t.latest.Load().limitOf(l.group), now)
+	}
+	return m.idle(now) && d.queues[id] == nil
+}
+
+// Fork does not copy calls that are in flight or waiting, which could not be told
+// from those of other keys when they leave.
+func (t *table[S, M]) Fork(d *desk, id keyed.ID, state *S) (fork S, ok bool) {
+	if !t.latest.Load().limitsRate() || d.queues[id] != nil {
+		return fork, false
+	}
+	return *M(state).clone().(M), true
+}

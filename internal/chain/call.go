@@ -1,0 +1,111 @@
+package chain
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Call is what steps know of a call. It is pooled, so they must not keep it.
+type Call struct {
+	state atomic.Uint64 // the generation and marks; see Handle
+
+	chain      *Chain
+	steps      []Step  // those that have admitted the call
+	grants     []Grant // one for each of them, and perhaps more
+	weight     int64
+	start, end time.Duration
+	sample     uint32 // the weight of its latency in the statistics
+	lane       uint32 // kept from call to call
+
+	// The rest is unused by a call with a plain plan, whose ctx is nil.
+	ctx      context.Context
+	resource string
+	hash     uint64
+	plan     *Plan
+	traits   traits
+	applied  []Step // the storage of steps
+	custom   []Grant
+	dryRuns  []dryRun
+	waiting  waiting
+
+	settled settlement
+}
+
+const notEnded = -1
+
+// calls hands a processor the Call that it used last, which is also what keeps
+// a lane with a processor.
+var calls = sync.Pool{New: func() any {
+	return &Call{lane: rand.Uint32(), grants: make([]Grant, 4)}
+}}
+
+// Probe returns a call that is only there to be looked at: for the key and the
+// priority that one with these options would have.
+func (e *Env) Probe(resource string, opts []Option) *Call {
+	c := &Call{chain: e.NewPool(), weight: 1, start: e.Now()}
+	c.describe(context.Background(), resource, opts)
+	c.plan, c.waiting.again = c.chain.currentPlan(resource), true
+	return c
+}
+
+// Context returns the context that was given to Entry. It is nil in a plain plan.
+func (c *Call) Context() context.Context { return c.ctx }
+
+// Resource returns the name that was given to Entry. It is empty in a plain plan.
+func (c *Call) Resource() string { return c.resource }
+
+// ResourceName returns the resource as it is shown.
+func (c *Call) ResourceName() string {
+	if c.chain.pool {
+		return c.chain.env.Shorten(c.resource)
+	}
+	return c.chain.name
+}
+
+// ResourceHash returns the number by which the resource is known.
+func (c *Call) ResourceHash() uint64 {
+	if c.chain.pool {
+		return c.hash
+	}
+	return c.chain.hash
+}
+
+// Env returns the environment of the call's chain.
+func (c *Call) Env() *Env { return c.chain.env }
+
+// Weight returns the number of permits that the call asked for.
+func (c *Call) Weight() int64 { return c.weight }
+
+// Start returns when the call entered, or last woke.
+func (c *Call) Start() time.Duration { return c.start }
+
+// End returns when the call exited, for use in a step's Exit. The clock is read
+// only if someone asks, and only once.
+func (c *Call) End() time.Duration {
+	if c.end == notEnded {
+		c.end = c.chain.env.Now()
+	}
+	return c.end
+}
+
+// Latency returns the time from Start to End, for use in a step's Exit.
+func (c *Call) Latency() time.Duration { return c.End() - c.start }
+
+// Lane returns a number that tends to be the same for calls on one processor
+// and to differ between processors.
+func (c *Call) Lane() uint32 { return c.lane }
+
+// Restart moves Start to the present. A step calls it if its Enter has held the
+// call up, so that the delay does not count as the resource's latency.
+func (c *Call) Restart() { c.start = c.chain.env.Now() }
+
+// leave calls Exit on the steps that have admitted the call. It goes backwards,
+// so that permits are free before a breaker's listeners run.
+func (c *Call) leave(o Outcome) {
+	for i := len(c.steps) - 1; i >= 0; i-- {
+		c.steps[i].Exit(c, &c.grants[i], o)
+	}
+}

@@ -1,0 +1,77 @@
+package chain
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/spillway-go/spillway/stat"
+)
+
+// A Chain is the way through one resource: its statistics, then its plan. It is
+// safe for concurrent use.
+type Chain struct {
+	plan  atomic.Pointer[Plan] // nil if it must be resolved
+	env   *Env
+	hash  uint64
+	name  string // shortened
+	pool  bool
+	stats stat.Window
+}
+
+// NewChain returns the chain of one resource.
+func (e *Env) NewChain(resource string) *Chain {
+	return &Chain{env: e, hash: e.Hash(resource), name: e.Shorten(resource)}
+}
+
+// NewPool returns a chain for the calls of many resources. They share its
+// statistics, but each has its own plan.
+func (e *Env) NewPool() *Chain { return &Chain{env: e, pool: true} }
+
+// SetPlan sets the plan for new calls. With nil, the next call resolves it.
+// Calls in flight exit through the steps that admitted them.
+func (ch *Chain) SetPlan(p *Plan) { ch.plan.Store(p) }
+
+// IsPool reports whether the chain serves many resources.
+func (ch *Chain) IsPool() bool { return ch.pool }
+
+// Stats returns the chain's statistics.
+func (ch *Chain) Stats() *stat.Window { return &ch.stats }
+
+// Enter takes a call that arrives at the time now through the chain.
+func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, opts []Option) (Handle, error) {
+	weight := weightOf(opts)
+	if weight < 0 {
+		return Handle{}, fmt.Errorf("spillway: weight %d is negative", weight)
+	}
+	c := calls.Get().(*Call)
+	c.chain, c.weight, c.start, c.end = ch, weight, now, notEnded
+
+	plan := ch.plan.Load()
+	if plan == nil || !plan.plain {
+		return c.enter(ctx, resource, plan, opts)
+	}
+	c.steps = plan.steps
+	if len(c.steps) > len(c.grants) {
+		c.grants = make([]Grant, len(c.steps))
+	}
+	for i, step := range c.steps {
+		if err := step.Enter(c, &c.grants[i]); err != nil {
+			c.steps = c.steps[:i]
+			c.leave(Blocked)
+			ch.stats.Block(c.start, &c.lane)
+			calls.Put(c)
+			return Handle{}, err
+		}
+	}
+	c.sample = ch.stats.Pass(c.start, &c.lane)
+	return Handle{call: c, generation: c.state.Load()}, nil
+}
+
+func (ch *Chain) currentPlan(resource string) *Plan {
+	if plan := ch.plan.Load(); plan != nil {
+		return plan
+	}
+	return ch.env.Resolve(ch, resource)
+}

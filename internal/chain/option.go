@@ -1,0 +1,169 @@
+package chain
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+)
+
+// An Option describes a call. The zero Option changes nothing.
+type Option struct {
+	kind   optionKind
+	number int64
+	attr   attr
+}
+
+type optionKind uint8
+
+const (
+	optionWeight optionKind = iota + 1
+	optionAttr
+	optionLevel
+	optionMaxWait
+)
+
+// Weight returns the option for a call's weight.
+func Weight(n int) Option { return Option{kind: optionWeight, number: int64(n)} }
+
+// Attr returns the option for an attribute.
+func Attr(name, value string) Option { return Option{kind: optionAttr, attr: attr{name, value}} }
+
+// Priority returns the option for a call's level.
+func Priority(l Level) Option {
+	return Option{kind: optionLevel, number: int64(min(max(l, Low), High))}
+}
+
+// MaxWait returns the option for a call's longest wait.
+func MaxWait(d time.Duration) Option { return Option{kind: optionMaxWait, number: int64(d)} }
+
+// A Level is a priority.
+type Level int8
+
+// The levels.
+const (
+	Low Level = iota - 1
+	Normal
+	High
+)
+
+type attr struct{ name, value string }
+
+// traits are what options say of a call, but for its weight.
+type traits struct {
+	attrs    []attr // the last of a name counts
+	level    Level
+	hasLevel bool
+	maxWait  time.Duration
+
+	inherited *traits // from the context; nil until it has been asked
+}
+
+func weightOf(opts []Option) int64 {
+	weight := int64(1)
+	for i := range opts {
+		if opts[i].kind == optionWeight {
+			weight = opts[i].number
+		}
+	}
+	return weight
+}
+
+func (t *traits) apply(opts []Option) {
+	for i := range opts {
+		switch o := &opts[i]; o.kind {
+		case optionAttr:
+			if o.attr.value != "" {
+				t.attrs = append(t.attrs, o.attr)
+			}
+		case optionLevel:
+			t.level, t.hasLevel = Level(o.number), true
+		case optionMaxWait:
+			t.maxWait = time.Duration(o.number)
+		default:
+		}
+	}
+}
+
+func (t *traits) attr(name string) string {
+	for i := len(t.attrs) - 1; i >= 0; i-- {
+		if a := &t.attrs[i]; a.name == name || len(a.name) == len(name) && sameHeader(a.name, name) {
+			return a.value
+		}
+	}
+	return ""
+}
+
+// sameHeader reports whether two attributes name one header, in any letter case.
+func sameHeader(a, b string) bool {
+	const prefix = "header."
+	return len(a) > len(prefix) && strings.EqualFold(a[:len(prefix)], prefix) && strings.EqualFold(a, b)
+}
+
+type contextKey struct{}
+
+var noTraits traits
+
+func traitsOf(ctx context.Context) *traits {
+	if t, ok := ctx.Value(contextKey{}).(*traits); ok {
+		return t
+	}
+	return &noTraits
+}
+
+// NewContext returns a context that adds attributes and a level to those of ctx.
+func NewContext(ctx context.Context, opts []Option) context.Context {
+	t := *traitsOf(ctx)
+	t.attrs = slices.Clip(t.attrs)
+	t.apply(opts)
+	return context.WithValue(ctx, contextKey{}, &t)
+}
+
+func (c *Call) describe(ctx context.Context, resource string, opts []Option) {
+	c.ctx, c.resource = ctx, resource
+	if c.chain.pool {
+		c.hash = c.chain.env.Hash(resource)
+	}
+	t := &c.traits
+	t.attrs, t.hasLevel, t.maxWait, t.inherited = t.attrs[:0], false, Never, nil
+	t.apply(opts)
+}
+
+func (c *Call) inherited() *traits {
+	if c.traits.inherited == nil {
+		c.traits.inherited = traitsOf(c.ctx)
+	}
+	return c.traits.inherited
+}
+
+// Attr returns the value of an attribute, or "" if the call lacks it. It may run
+// the program's code, so no lock may be held.
+func (c *Call) Attr(name string) string {
+	if c.ctx == nil {
+		return ""
+	}
+	if value := c.traits.attr(name); value != "" {
+		return value
+	}
+	return c.inherited().attr(name)
+}
+
+// Level returns the call's priority: its own, its context's, or that of the
+// rules. No lock may be held.
+func (c *Call) Level() Level {
+	t := &c.traits
+	switch {
+	case c.ctx == nil:
+		return Normal
+	case t.hasLevel:
+		return t.level
+	case c.inherited().hasLevel:
+		t.level = t.inherited.level
+	case c.plan.levelOf != nil:
+		t.level = c.plan.levelOf(c)
+	default:
+		t.level = Normal
+	}
+	t.hasLevel = true
+	return t.level
+}

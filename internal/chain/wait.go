@@ -1,0 +1,198 @@
+package chain
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+)
+
+// A call waits in one queue at a time. When its turn comes, its place holds the
+// permits and the call walks its plan again, so every rule counts it at the moment
+// that it starts. If that sends it to another queue, see yieldPlaces.
+
+var errPostponed = errors.New("postponed")
+
+// A Queue is a step at which calls can wait.
+type Queue interface {
+	// Join gives a place to a call that the step has postponed, or returns the
+	// error that blocks it. The place sends to wake, without blocking, whenever
+	// [Place.Check] has something new to say.
+	Join(c *Call, g *Grant, wake chan<- struct{}) (Place, error)
+}
+
+// A Place is a call's place in a queue, and then the permits that it waited for.
+type Place interface {
+	// Check reports whether the wait is over, for better or worse. If not, it
+	// returns when to check again at the latest.
+	Check(now time.Duration) (over bool, next time.Duration)
+	// Follow reports whether step is a later version of the place's step, and if
+	// so takes on its terms.
+	Follow(step Step) bool
+	// Leave gives up the place, or the permits that it holds.
+	Leave(now time.Duration)
+	// Lasting reports whether the permits are used up until they are returned,
+	// rather than coming free with time.
+	Lasting() bool
+}
+
+// waiting is the part of a Call that concerns queues.
+type waiting struct {
+	arrival time.Duration
+	again   bool    // this is not the call's first walk
+	places  []Place // one for each queue that it has joined
+	next    postponement
+}
+
+// A postponement is the queue that a walk has chosen for its call.
+type postponement struct {
+	queue     Queue
+	grant     Grant
+	turn      time.Duration
+	position  int // the number of steps that had admitted the call before
+	returning bool
+}
+
+// Again reports whether steps have seen this call before.
+func (c *Call) Again() bool { return c.waiting.again }
+
+// Places returns the call's places, in any queue.
+func (c *Call) Places() []Place { return c.waiting.places }
+
+// Patience returns how long the call may wait in all, for a rule that allows wait.
+func (c *Call) Patience(wait time.Duration) time.Duration {
+	if c.ctx == nil {
+		return 0
+	}
+	return min(wait, c.traits.maxWait)
+}
+
+// LastTurn returns the latest turn that the call would wait for, under a rule
+// that allows wait. It may be in the past. The context's deadline counts only if
+// the turn is known, since a call that outlasts it gets the context's error.
+func (c *Call) LastTurn(wait time.Duration, known bool) time.Duration {
+	patience := c.Patience(wait)
+	if patience <= 0 || c.chain.env.Life.Err() != nil {
+		return 0
+	}
+	last := c.waiting.arrival + patience
+	if deadline, ok := c.ctx.Deadline(); ok && known {
+		last = c.start + min(last-c.start, max(time.Until(deadline), 0)-1)
+	}
+	return last
+}
+
+// Postpone returns the result for a step's Enter if the call is to wait in q for
+// a turn, which may be [Unknown]. A call is returning if it has had a turn there.
+//
+// Of several queues the call joins the one with the latest known turn, or else the
+// first.
+func (c *Call) Postpone(q Queue, g *Grant, turn time.Duration, returning bool) error {
+	next := &c.waiting.next
+	if next.queue == nil || turn != Unknown && (next.turn == Unknown || turn > next.turn) {
+		*next = postponement{queue: q, grant: *g, turn: turn, position: len(c.steps), returning: returning}
+	}
+	return errPostponed
+}
+
+// yieldPlaces gives up the lasting permits that a postponed call must not sit on.
+// It keeps those of earlier steps while it waits for more of their kind, an order
+// that cannot deadlock. While it waits for a rate it keeps them only at the front
+// of the queue, or one slow key could fill a pool with calls that do nothing.
+//
+// Permits of rates are always kept, and are counted again when the call starts.
+// Returning them would wake the whole queue, one call after the other, in vain.
+func (c *Call) yieldPlaces() {
+	next := &c.waiting.next
+	for i := range c.steps {
+		keep := next.returning
+		if next.turn == Unknown {
+			keep = i < next.position
+		}
+		if place := c.grants[i].Place; place != nil && place.Lasting() && !keep {
+			place.Leave(c.start)
+		}
+	}
+}
+
+// wait keeps a postponed call until a walk decides it. Any error is a block,
+// unless the call was interrupted.
+func (c *Call) wait() (blocked bool, err error) {
+	w, stats := &c.waiting, &c.chain.stats
+	w.again = true
+	stats.Wait(+1)
+	defer stats.Wait(-1)
+	defer c.leavePlaces()
+
+	wake := make(chan struct{}, 1)
+	for err = errPostponed; err == errPostponed; err = c.walk() { //nolint:errorlint // It is never wrapped.
+		place, err := w.next.queue.Join(c, &w.next.grant, wake)
+		if err != nil {
+			return true, err
+		}
+		if !slices.Contains(w.places, place) {
+			w.places = append(w.places, place)
+		}
+		if err := c.sleep(place, wake); err != nil {
+			return false, err
+		}
+	}
+	return true, err
+}
+
+// sleep returns when the wait for place is over, or its rule no longer concerns
+// the call.
+func (c *Call) sleep(place Place, wake <-chan struct{}) error {
+	env := c.chain.env
+	timer := time.NewTimer(Never)
+	defer timer.Stop()
+	for {
+		changed := env.nextChange()
+		plan := c.chain.currentPlan(c.resource)
+		c.Restart()
+		if err := c.ctx.Err(); err != nil {
+			return err
+		}
+		if env.Life.Err() != nil {
+			return context.Cause(env.Life)
+		}
+		if plan != c.plan && !c.follow(plan, place) {
+			place.Leave(c.start)
+			return nil
+		}
+		over, next := place.Check(c.start)
+		if over {
+			return nil
+		}
+		timer.Reset(next - c.start)
+		select {
+		case <-wake:
+		case <-timer.C:
+		case <-changed:
+		case <-c.ctx.Done():
+		case <-env.Life.Done():
+		}
+	}
+}
+
+// follow moves the call to a new plan, and reports whether place has a step in it.
+func (c *Call) follow(plan *Plan, place Place) bool {
+	c.plan = plan
+	return slices.ContainsFunc(plan.links, func(l Link) bool {
+		return !l.DryRun && (l.Applies == nil || l.Applies(c)) && place.Follow(l.Step)
+	})
+}
+
+// leavePlaces ends the call's waiting. The permits of a place pass to the grant
+// that names it, if there is one.
+func (c *Call) leavePlaces() {
+	w, grants := &c.waiting, c.grants[:len(c.steps)]
+	for _, place := range w.places {
+		if i := slices.IndexFunc(grants, func(g Grant) bool { return g.Place == place }); i >= 0 {
+			grants[i].Place = nil
+		} else {
+			place.Leave(c.start)
+		}
+	}
+	w.places, w.next = nil, postponement{}
+}

@@ -1,0 +1,146 @@
+package chain
+
+import (
+	"context"
+	"slices"
+)
+
+// A dryRun is an error that was not enforced.
+type dryRun struct {
+	step Step
+	err  error
+}
+
+// enter is [Chain.Enter] for a plan that is not plain, or not known.
+func (c *Call) enter(ctx context.Context, resource string, plan *Plan, opts []Option) (Handle, error) {
+	ch := c.chain
+	if plan == nil {
+		plan = ch.env.Resolve(ch, resource)
+		c.Restart() // a reload may have held it up
+	}
+	c.describe(ctx, resource, opts)
+	c.plan, c.dryRuns, c.custom = plan, c.dryRuns[:0], c.custom[:0]
+	c.waiting.arrival, c.waiting.again = c.start, false
+
+	h := Handle{call: c, generation: c.state.Load()}
+	blocked := true
+	err := c.walk()
+	if err == errPostponed { //nolint:errorlint // It is never wrapped.
+		blocked, err = c.wait()
+		h.waited = c.start - c.waiting.arrival
+	}
+	if err == nil && len(ch.env.Custom) > 0 || len(c.dryRuns) > 0 {
+		err = c.runUserCode(err)
+	}
+	if err == nil {
+		c.sample = ch.stats.Pass(c.start, &c.lane)
+		return h, nil
+	}
+	if blocked {
+		ch.stats.Block(c.start, &c.lane)
+	}
+	c.release()
+	return Handle{}, err
+}
+
+// walk takes the call through the links of its plan. Unless all admit it, they
+// get their grants back.
+//
+// It goes on past a step that postpones the call, so that a call is not kept
+// waiting for one rule when another is known to block it.
+func (c *Call) walk() (result error) {
+	links := c.plan.links
+	if len(links) > len(c.grants) {
+		c.grants = make([]Grant, len(links))
+	}
+	c.steps, c.waiting.next.queue = c.applied[:0], nil
+
+	for i := range links {
+		link := &links[i]
+		if link.Applies != nil && !link.Applies(c) || link.DryRun && c.failedDryRun(link.Step) {
+			continue
+		}
+		g := &c.grants[len(c.steps)]
+		g.Place = nil
+		switch err := link.Step.Enter(c, g); {
+		case err == nil:
+			c.steps = append(c.steps, link.Step)
+			c.applied = c.steps
+		case err == errPostponed: //nolint:errorlint // It is never wrapped.
+			result = err
+		case link.DryRun:
+			c.dryRuns = append(c.dryRuns, dryRun{link.Step, err})
+		default:
+			c.withdraw()
+			return err
+		}
+	}
+	if result != nil {
+		c.yieldPlaces()
+		c.withdraw()
+	}
+	return result
+}
+
+// withdraw returns the grants of a walk, but for those that a place accounts for.
+func (c *Call) withdraw() {
+	for i, step := range slices.Backward(c.steps) {
+		if g := &c.grants[i]; g.Place == nil {
+			step.Exit(c, g, Blocked)
+		}
+	}
+	c.steps = nil
+}
+
+func (c *Call) failedDryRun(step Step) bool {
+	return slices.ContainsFunc(c.dryRuns, func(d dryRun) bool { return d.step == step })
+}
+
+// runUserCode reports the dry runs, and asks the custom steps unless the rules
+// have given an error. If one blocks or anything panics, all grants go back.
+func (c *Call) runUserCode(err error) error {
+	env, admitted := c.chain.env, false
+	defer func() {
+		if !admitted {
+			c.leave(Blocked)
+			c.leaveCustom(0, Blocked)
+		}
+	}()
+	for _, d := range c.dryRuns {
+		env.OnDryRun(c.ctx, d.err)
+	}
+	if err != nil {
+		return err
+	}
+	if len(c.dryRuns) > 0 {
+		c.Restart()
+	}
+	for i, step := range env.Custom {
+		c.custom = slices.Grow(c.custom, 1)
+		if err := step.Enter(c, &c.custom[:i+1][i]); err != nil {
+			return err
+		}
+		c.custom = c.custom[:i+1]
+	}
+	c.end, admitted = notEnded, true // a step may have asked for the end too early
+	return nil
+}
+
+// leaveCustom calls Exit on the custom steps that admitted the call, from the
+// given one on, even if one of them panics.
+func (c *Call) leaveCustom(next int, o Outcome) {
+	defer func() {
+		if next < len(c.custom) {
+			c.leaveCustom(next+1, o)
+		}
+	}()
+	for ; next < len(c.custom); next++ {
+		c.chain.env.Custom[next].Exit(c, &c.custom[next], o)
+	}
+}
+
+// release returns to the pool a call whose plan was not plain.
+func (c *Call) release() {
+	c.ctx = nil
+	calls.Put(c)
+}

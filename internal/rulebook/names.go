@@ -1,0 +1,58 @@
+package rulebook
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/spillway-go/spillway/internal/chain"
+)
+
+// nameAll returns a unique name for each rule. One with none goes by what it says,
+// and repeats of that are numbered in chain order.
+func (b *Book) nameAll(all []*Rule) []string {
+	names := make([]string, len(all))
+	uses := make(map[string]int, len(all))
+	for i, r := range all {
+		if names[i] = r.GivenName; r.GivenName == "" {
+			names[i] = b.derivedName(r)
+		}
+		uses[names[i]]++
+	}
+	if len(uses) == len(all) {
+		return names
+	}
+
+	var repeats []int
+	for i, r := range all {
+		if r.GivenName == "" && uses[names[i]] > 1 {
+			repeats = append(repeats, i)
+		}
+	}
+	for _, i := range repeats {
+		if uses[names[i]]--; uses[names[i]] == 0 {
+			delete(uses, names[i])
+		}
+	}
+	slices.SortFunc(repeats, func(i, j int) int { return compare(all[i], all[j]) })
+	numbers := make(map[string]int)
+	for _, i := range repeats {
+		derived := names[i]
+		for uses[names[i]] > 0 {
+			numbers[derived]++
+			names[i] = derived + " #" + strconv.Itoa(numbers[derived]+1)
+		}
+		uses[names[i]] = 1
+	}
+	return names
+}
+
+func (b *Book) derivedName(r *Rule) string {
+	where, says := r.where, r.says
+	if len(where) > chain.MaxName {
+		where = b.config.Env.Shorten(where)
+	}
+	if len(says) > chain.MaxName {
+		says = b.config.Env.Shorten(says)
+	}
+	return where + says
+}

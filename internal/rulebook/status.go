@@ -1,0 +1,152 @@
+package rulebook
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spillway-go/spillway/degrade"
+	"github.com/spillway-go/spillway/flow"
+	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/refusal"
+)
+
+// mostBlockedKeys is the length of a rule's list of keys.
+const mostBlockedKeys = 10
+
+// A Status is a rule in force, and what it has counted.
+type Status struct {
+	*Rule
+	Name                                 string
+	Blocked, WouldBlock, LackedAttribute int64
+	MostBlocked                          []refusal.KeyCount
+	Keys, Waiting                        int
+	// Used and State are those of the rule's single states.
+	Used  float64
+	State degrade.State
+}
+
+// Status returns the rules in force, by their resources and then in chain order.
+func (b *Book) Status() []*Status {
+	byRule := make(map[*Active]*Status, len(b.active))
+	list := make([]*Status, 0, len(b.active))
+	for _, a := range b.active {
+		s := &Status{Rule: a.listed, Name: a.Name, LackedAttribute: a.counts.absence.Count()}
+		s.Blocked, s.WouldBlock = a.counts.blocks.Counts()
+		if a.terms().showKeys {
+			s.MostBlocked = a.counts.blocks.MostBlocked(mostBlockedKeys)
+		}
+		byRule[a], list = s, append(list, s)
+	}
+
+	type use struct {
+		*Active
+		state
+	}
+	counted := make(map[use]bool)
+	count := func(bound *binding, resource string, exact bool) {
+		s := byRule[bound.Active]
+		if u := (use{bound.Active, bound.state}); !counted[u] {
+			counted[u] = true
+			s.addTotals(bound.state)
+		}
+		if exact && !bound.keyed() {
+			s.addSingle(bound, b.config.Env.Probe(resource, nil))
+		}
+	}
+	for _, p := range b.pages {
+		for _, bound := range p.bindings {
+			count(bound, p.name, !bound.wide)
+		}
+	}
+	for _, g := range b.groups {
+		for _, bound := range g.bindings {
+			count(bound, "", bound.shape.shared)
+			for _, h := range bound.homes {
+				count(h.binding, "", false)
+			}
+		}
+	}
+
+	slices.SortFunc(list, func(x, y *Status) int {
+		if x.where != y.where {
+			return strings.Compare(x.where, y.where)
+		}
+		if order := compare(x.Rule, y.Rule); order != 0 {
+			return order
+		}
+		return strings.Compare(x.Name, y.Name)
+	})
+	return list
+}
+
+func (s *Status) addTotals(of state) {
+	switch {
+	case of.limits != nil:
+		s.Keys += of.limits.Keys()
+		s.Waiting += of.limits.Waiting()
+	case of.circuits != nil:
+		s.Keys += of.circuits.Keys()
+	}
+}
+
+func (s *Status) addSingle(bound *binding, c *chain.Call) {
+	u := bound.usage(c)
+	if s.Used += u.Used; s.State != degrade.Open && u.State != degrade.Closed {
+		s.State = u.State
+	}
+}
+
+// A Usage is the state of a rule for one key.
+type Usage struct {
+	flow.Usage
+	State degrade.State
+}
+
+func (b *binding) usage(c *chain.Call) (u Usage) {
+	if b.limiter != nil {
+		u.Usage = b.limiter.Usage(c)
+	} else if b.breaker != nil {
+		u.State, u.Shared = b.breaker.State(c)
+	}
+	return u
+}
+
+// A Target is the state of one rule for one key. Its methods may be called at any
+// time, and may run the program's code.
+type Target struct {
+	binding *binding
+	call    *chain.Call
+}
+
+// Find returns the state that a rule has for calls to a resource with these options.
+func (b *Book) Find(rule, resource string, opts []chain.Option) (Target, error) {
+	a := b.active[rule]
+	if a == nil {
+		return Target{}, errors.New("no rule in force has this name")
+	}
+	if a.flow == nil && a.breaker == nil {
+		return Target{}, errors.New("it is neither a limit nor a breaker")
+	}
+	for _, bound := range b.bindingsOf(resource, b.pages[resource], nil) {
+		if bound.Active == a {
+			return Target{bound, b.config.Env.Probe(resource, opts)}, nil
+		}
+	}
+	return Target{}, fmt.Errorf("it does not match the resource %q", b.config.Env.Shorten(resource))
+}
+
+// Usage returns the state.
+func (t Target) Usage() Usage { return t.binding.usage(t.call) }
+
+// Reset makes the state new.
+func (t Target) Reset() error {
+	switch b := t.binding; {
+	case b.shape.kind == kindConcurrency:
+		return errors.New("its permits are held by calls in flight, and come back when those exit")
+	case b.limiter != nil && b.limiter.Reset(t.call), b.breaker != nil && b.breaker.Reset(t.call):
+		return nil
+	}
+	return errors.New("it has no room for this key, which counts together with others; raise max_keys")
+}

@@ -1,0 +1,221 @@
+package rulebook
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spillway-go/spillway/internal/pattern"
+)
+
+// mostHomes bounds the old rules that a wide rule takes resources over from. The
+// resources of any more start afresh.
+const mostHomes = 64
+
+// A wideChange is what a revision does to the wide rules.
+//
+// Rules are paired for each resource, but the resources of a pattern cannot be
+// listed. So rules are paired within their group, and those that are left over move:
+// they are paired with each group that may match some of the same resources.
+type wideChange struct {
+	edits             []*groupEdit
+	heirs             map[*Active]*Active
+	leaving, arriving pattern.Index[*groupEdit]
+}
+
+type groupEdit struct {
+	*group
+	where string
+	next  []*succession // in chain order
+
+	leavers  []*binding
+	arrivals []*succession
+}
+
+func (r *revision) pairWide() {
+	w := &r.wide
+	w.heirs = make(map[*Active]*Active)
+	edits := make(map[string]*groupEdit)
+	for _, a := range slices.Concat(r.fresh, r.gone) {
+		if !a.wide {
+			continue
+		}
+		e := edits[a.where]
+		if e == nil {
+			e = r.editGroup(a)
+			edits[a.where], w.edits = e, append(w.edits, e)
+		}
+		if !r.isGone(a) {
+			e.next = append(e.next, &succession{Active: a})
+		}
+	}
+
+	r.pairByName()
+	for _, e := range w.edits {
+		r.pairWithinGroup(e)
+	}
+	for _, e := range w.edits {
+		if len(e.arrivals) > 0 {
+			for _, from := range w.leaving.Overlapping(e.patterns, mostHomes) {
+				r.pairAcross(from, e)
+			}
+		}
+	}
+}
+
+func (r *revision) editGroup(a *Active) *groupEdit {
+	e := &groupEdit{group: r.groups[a.where], where: a.where}
+	if e.group == nil {
+		e.group = &group{patterns: a.patterns()}
+	}
+	for _, b := range e.bindings {
+		if !r.isGone(b.Active) {
+			e.next = append(e.next, &succession{Active: b.Active})
+		}
+	}
+	return e
+}
+
+// pairByName pairs the named rules that have moved to another group.
+func (r *revision) pairByName() {
+	named := make(map[string]*binding)
+	for _, e := range r.wide.edits {
+		for _, b := range e.bindings {
+			if b.GivenName != "" {
+				named[b.GivenName] = b
+			}
+		}
+	}
+	for _, e := range r.wide.edits {
+		for _, s := range e.next {
+			if old := named[s.GivenName]; old != nil && old.where != s.where {
+				r.handOver(old, s)
+			}
+		}
+	}
+}
+
+func (r *revision) handOver(old *binding, s *succession) {
+	if s.from = r.succeed(old, s.Active); old != nil {
+		r.wide.heirs[old.Active] = s.Active
+	}
+}
+
+func (r *revision) pairWithinGroup(e *groupEdit) {
+	w := &r.wide
+	slices.SortFunc(e.next, func(a, b *succession) int { return inChainOrder(a.Active, b.Active) })
+	old := slices.DeleteFunc(slices.Clone(e.bindings), func(b *binding) bool { return w.heirs[b.Active] != nil })
+	next := slices.DeleteFunc(slices.Clone(e.next), func(s *succession) bool { return s.predecessor != nil })
+	stays := make(map[*Active]bool)
+	for i, before := range pair(old, activesOf(next)) {
+		if r.handOver(before, next[i]); before != nil {
+			stays[before.Active], stays[next[i].Active] = true, true
+		}
+	}
+
+	for _, b := range e.bindings {
+		if r.isGone(b.Active) && !stays[b.Active] {
+			e.leavers = append(e.leavers, b)
+		}
+	}
+	for _, s := range e.next {
+		if !stays[s.Active] {
+			e.arrivals = append(e.arrivals, s)
+		}
+	}
+	if len(e.leavers) > 0 {
+		w.leaving.Add(e.patterns, e)
+	}
+	if len(e.arrivals) > 0 && len(r.pages) > 0 {
+		w.arriving.Add(e.patterns, e)
+	}
+}
+
+// pairAcross pairs the rules that leave one group with those that arrive in another.
+// A state has one heir. Other rules that need some of it borrow it as a home.
+func (r *revision) pairAcross(from, to *groupEdit) {
+	for i, old := range pair(from.leavers, activesOf(to.arrivals)) {
+		switch s := to.arrivals[i]; {
+		case old == nil || old == s.from:
+		case s.from == nil && r.wide.heirs[old.Active] == nil:
+			r.handOver(old, s)
+		case old.shape == s.shape && !s.shape.shared:
+			s.donors = append(s.donors, r.succeed(old, s.Active))
+		}
+	}
+}
+
+func activesOf(list []*succession) []*Active {
+	actives := make([]*Active, len(list))
+	for i, s := range list {
+		actives[i] = s.Active
+	}
+	return actives
+}
+
+// nextIndex returns the index of the groups as they will be.
+func (r *revision) nextIndex() *pattern.Index[*group] {
+	dropped := make(map[*group]bool)
+	var added []*group
+	for _, e := range r.wide.edits {
+		if len(e.next) == 0 {
+			dropped[e.group] = true
+		} else if len(e.bindings) == 0 {
+			added = append(added, e.group)
+		}
+	}
+	if len(dropped)+len(added) == 0 {
+		return r.index
+	}
+	index := new(pattern.Index[*group])
+	for _, g := range r.groups {
+		if !dropped[g] {
+			index.Add(g.patterns, g)
+		}
+	}
+	for _, g := range added {
+		index.Add(g.patterns, g)
+	}
+	return index
+}
+
+func (r *revision) commitWide(now time.Duration) {
+	for _, e := range r.wide.edits {
+		for _, b := range e.bindings {
+			if p := r.pages[b.shape.relate]; p != nil {
+				p.observers = slices.DeleteFunc(p.observers, func(o *binding) bool { return o == b })
+			}
+		}
+		e.bindings = make([]*binding, len(e.next))
+		for i, s := range e.next {
+			e.bindings[i] = r.bindWide(*s, now)
+			if p := r.pages[s.shape.relate]; s.shape.relate != "" {
+				p.observers = append(p.observers, e.bindings[i])
+			}
+		}
+		if r.groups[e.where] = e.group; len(e.next) == 0 {
+			delete(r.groups, e.where)
+		}
+	}
+}
+
+func (r *revision) bindWide(s succession, now time.Duration) *binding {
+	var bound *binding
+	var homes []home
+	if s.from == nil {
+		bound = r.bind(s.Active, s.newState(s.keyed() || !s.shape.shared), r.revisions, now)
+	} else if bound, homes = r.inherit(s, now), slices.Clip(s.from.homes); bound == s.from {
+		return bound
+	}
+	if s.from != nil && len(s.donors) > 0 { // what it counted itself comes before what they did
+		homes = append(homes, home{pattern.Compile(s.from.patterns()), s.from})
+	}
+	for _, donor := range s.donors {
+		homes = append(append(homes, donor.homes...), home{pattern.Compile(donor.patterns()), donor})
+	}
+	for _, h := range homes[:min(len(homes), mostHomes)] {
+		if h.state != (state{}) {
+			bound.homes = append(bound.homes, home{h.covers, r.bind(s.Active, h.state, h.born, now)})
+		}
+	}
+	return bound
+}

@@ -1,0 +1,51 @@
+// Package scope decides by a call's attributes whether a rule applies to it, and
+// under which key it counts.
+package scope
+
+import (
+	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/pattern"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// addressAttribute holds IP addresses, which have many spellings.
+const addressAttribute = "ip"
+
+// A Match is a compiled [rules.Match].
+type Match []clause
+
+type clause struct {
+	attribute string
+	patterns  *pattern.List
+}
+
+// Compile returns a valid map in compiled form.
+func Compile(m rules.Match) (compiled Match) {
+	for attribute, patterns := range m {
+		compile := pattern.Compile
+		if attribute == addressAttribute {
+			compile = pattern.CompileAddresses
+		}
+		compiled = append(compiled, clause{attribute, compile(patterns)})
+	}
+	return compiled
+}
+
+// Holds reports whether each attribute of m matches. A missing one matches nothing.
+func (m Match) Holds(c *chain.Call) bool {
+	for _, clause := range m {
+		if value := c.Attr(clause.attribute); value == "" || !clause.patterns.Match(value) {
+			return false
+		}
+	}
+	return true
+}
+
+// Condition returns the test of a rule's when and unless, or nil if it has neither.
+func Condition(when, unless rules.Match) func(*chain.Call) bool {
+	if len(when)+len(unless) == 0 {
+		return nil
+	}
+	wanted, exempt := Compile(when), Compile(unless)
+	return func(c *chain.Call) bool { return wanted.Holds(c) && (exempt == nil || !exempt.Holds(c)) }
+}

@@ -1,0 +1,57 @@
+package spillway
+
+import (
+	"fmt"
+
+	"github.com/spillway-go/spillway/degrade"
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/rulebook"
+)
+
+// A Usage is the state of one rule for one resource and key.
+type Usage struct {
+	// Quota, Used and Waiting are those of a flow rule. Used is the permits that
+	// count against its limit, and Waiting the calls in its queue.
+	entry.Quota
+	Used    float64
+	Waiting int
+	// State is that of a breaker.
+	State degrade.State
+	// Overflow is set if the rule had no room for the key, which therefore shares
+	// this state with others.
+	Overflow bool
+}
+
+// Usage returns the state that a call to resource, with these options, would meet at
+// the rule of this name. It spends nothing.
+//
+//	guard.Usage("daily-quota", "search", entry.Attr("user", "alice"))
+//
+// Only the rule's per attributes matter, and the priority if it has a reserve.
+func (g *Guard) Usage(rule, resource string, key ...entry.Option) (Usage, error) {
+	target, err := g.find(rule, resource, key)
+	if err != nil {
+		return Usage{}, fmt.Errorf("spillway: usage of rule %q: %w", rule, err)
+	}
+	u := target.Usage()
+	return Usage{Quota: entry.Quota(u.Quota), Used: u.Used, Waiting: u.Waiting, State: u.State, Overflow: u.Shared}, nil
+}
+
+// Reset forgets what a rate rule has counted for one resource and key, or closes its
+// breaker. The arguments are as for [Guard.Usage]. A concurrency rule cannot be reset.
+func (g *Guard) Reset(rule, resource string, key ...entry.Option) error {
+	target, err := g.find(rule, resource, key)
+	if err == nil {
+		err = target.Reset()
+	}
+	if err != nil {
+		return fmt.Errorf("spillway: reset rule %q: %w", rule, err)
+	}
+	return nil
+}
+
+func (g *Guard) find(rule, resource string, key []entry.Option) (rulebook.Target, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.book.Find(rule, resource, key)
+}
