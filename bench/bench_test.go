@@ -7,7 +7,7 @@ import (
 
 // TestLoopsDoTheirJobs guards against a race won by doing something else.
 func TestLoopsDoTheirJobs(t *testing.T) {
-	const calls = 1000
+	const calls = 10_000
 	for _, j := range jobs {
 		for _, c := range contenders {
 			run := c.setUp(j)
@@ -44,6 +44,11 @@ func BenchmarkLoad(b *testing.B) {
 		b.Run(fmt.Sprint("first/", n), func(b *testing.B) {
 			for b.Loop() {
 				spillwayLoader(names)(1)()
+			}
+		})
+		b.Run(fmt.Sprint("patterns/", n), func(b *testing.B) {
+			for b.Loop() {
+				patternLoader(names)(1)()
 			}
 		})
 		b.Run(fmt.Sprint("change one/", n), func(b *testing.B) {

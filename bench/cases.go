@@ -1,6 +1,7 @@
 package main
 
 import (
+	"math/rand/v2"
 	"strconv"
 	"time"
 )
@@ -20,6 +21,9 @@ type job struct {
 	concurrency int     // 0 for no concurrency limit
 	breaker     bool    // a breaker that opens at 50% errors in 10 s
 	resources   int     // calls go round this many resources, each with these rules; 0 is 1
+	keys        int     // if set, the rule counts for each user, and calls go round this many
+	inContext   bool    // the user is in the call's context, where there is a choice
+	pattern     bool    // the rule's resource is a pattern, where there is a choice
 	wrapped     bool    // the work is a function that the library calls
 
 	blocked bool // the calls are to be blocked: see prime
@@ -37,6 +41,12 @@ var jobs = []job{
 	{name: "token bucket", qps: ampleQPS, bucket: true},
 	{name: "all three, Do", qps: ampleQPS, concurrency: ampleConcurrency, breaker: true, wrapped: true},
 	{name: "QPS, 10,000 resources", qps: ampleQPS, resources: 10_000},
+	{name: "QPS, by pattern", qps: ampleQPS, pattern: true},
+	{name: "per key, token bucket", qps: ampleQPS, bucket: true, keys: 10_000},
+	{name: "per key, from context", qps: ampleQPS, bucket: true, keys: 10_000, inContext: true},
+	{name: "per key, sliding", qps: ampleQPS, keys: 10_000},
+	{name: "per key, concurrency", concurrency: ampleConcurrency, keys: 10_000},
+	{name: "per key, blocked", qps: 1, bucket: true, keys: 1000, blocked: true},
 }
 
 // The settings of every breaker.
@@ -55,10 +65,36 @@ func (j job) resourceNames() []string {
 	return names
 }
 
+func users(n int) []string {
+	list := make([]string, n)
+	for i := range list {
+		list[i] = user(i)
+	}
+	return list
+}
+
+func user(i int) string { return "user-" + strconv.Itoa(i) }
+
+// inTurn returns a loop whose calls go round some keys or resources.
+func inTurn(count int, call func(i int) bool) loop {
+	return func(n int) (admitted int) {
+		next := rand.IntN(count)
+		for range n {
+			if next++; next == count {
+				next = 0
+			}
+			if call(next) {
+				admitted++
+			}
+		}
+		return admitted
+	}
+}
+
 // expects reports whether the job is done right if so many calls are admitted.
 func (j job) expects(admitted, calls int) bool {
 	if j.blocked {
-		return admitted <= calls/100
+		return admitted <= calls/100+2*j.keys
 	}
 	return admitted == calls
 }
@@ -80,6 +116,7 @@ var contenders = []contender{
 	{"x/time/rate", rateLoop},
 	{"gobreaker", gobreakerLoop},
 	{"failsafe-go", failsafeLoop},
+	{"go-limiter", goLimiterLoop},
 }
 
 // prime brings a blocked job's rule to its limit: by a call that never exits, or

@@ -13,6 +13,7 @@ import (
 func main() {
 	rounds := flag.Int("rounds", 5, "runs of each case; the median is shown")
 	length := flag.Duration("time", 200*time.Millisecond, "length of one run")
+	only := flag.String("only", "", "run only the calls whose case has this in its name")
 	flag.Parse()
 
 	fmt.Printf("%s %s/%s. Each peer's figure is followed by its ratio to Spillway's.\n\n",
@@ -20,14 +21,20 @@ func main() {
 	printHeader()
 	for _, cores := range []int{1, 2} {
 		runtime.GOMAXPROCS(cores)
-		printCalls(cores, *rounds, *length)
+		printCalls(cores, *rounds, *length, *only)
+	}
+	if *only != "" {
+		return
 	}
 	printLoads(*rounds)
 	printMemory()
 }
 
-func printCalls(cores, rounds int, length time.Duration) {
+func printCalls(cores, rounds int, length time.Duration, only string) {
 	for _, j := range jobs {
+		if !strings.Contains(j.name, only) {
+			continue
+		}
 		costs := race(j, rounds, length)
 		var nanos []float64
 		for _, c := range costs {
@@ -42,6 +49,11 @@ func printLoads(rounds int) {
 	peerFirst, peerChange := timeLoads(sentinelLoader, 10_000, rounds)
 	printRow("load 10,000 rules", "2", "", "µs", first, peerFirst)
 	printRow("change one of them", "2", "", "µs", change, peerChange)
+	for _, n := range []int{10_000, 100_000} {
+		first, change := timeLoads(patternLoader, n, rounds)
+		printRow(fmt.Sprintf("load %d,000 patterns", n/1000), "2", "", "µs", first)
+		printRow("change one of them", "2", "", "µs", change)
+	}
 }
 
 func printMemory() {
@@ -51,9 +63,20 @@ func printMemory() {
 	} {
 		printRow(j.name, "", "", "B", idleBytes(j, spillwayLoop), idleBytes(j, sentinelLoop))
 	}
+	for i, rule := range keyedRules {
+		figures := []float64{keyBytes(spillwayKeys(rule.document))}
+		if i == 0 {
+			figures = append(figures, keyBytes(sentinelKeys()), 0, 0, 0, keyBytes(goLimiterKeys()))
+			loadSentinel(job{}, nil)
+		}
+		printRow("a key, "+rule.name, "", "", "B", figures...)
+	}
+	printRow("slowest new key", "", "", "µs", float64(slowestNewKey().Microseconds()))
+	printRow("500,000 names, rate", "", "", "MiB", floodBytes(`flow: [{resource: "*", rate: 5/day}]`)/(1<<20))
+	printRow("500,000 names, breaker", "", "", "MiB", floodBytes(`degrade: [{resource: "*", error_ratio: 50%, window: 1d}]`)/(1<<20))
 }
 
-var widths = []int{23, 5, 6, 8, 15, 15, 15, 15}
+var widths = []int{23, 5, 6, 8, 15, 15, 15, 15, 15}
 
 func printHeader() {
 	names := []string{"Case", "Cores", "Allocs"}

@@ -70,23 +70,3 @@ func race(j job, rounds int, length time.Duration) []cost {
 	}
 	return medians
 }
-
-// idleBytes returns the heap that a contender keeps for each resource of a job,
-// once each has been called. It includes the resource's name.
-func idleBytes(j job, setUp func(job) loop) float64 {
-	loadSentinel(job{}, nil)
-	before := liveHeap()
-	run := setUp(j)
-	run(j.resources)
-	after := liveHeap()
-	runtime.KeepAlive(run)
-	return float64(after-before) / float64(j.resources)
-}
-
-func liveHeap() int64 {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.GC() // pools take two collections to empty
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
-}

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"context"
 	"time"
 
 	"github.com/failsafe-go/failsafe-go"
 	"github.com/failsafe-go/failsafe-go/bulkhead"
 	"github.com/failsafe-go/failsafe-go/circuitbreaker"
 	"github.com/failsafe-go/failsafe-go/ratelimiter"
+	"github.com/sethvargo/go-limiter"
+	"github.com/sethvargo/go-limiter/memorystore"
 	"github.com/sony/gobreaker/v2"
 	"golang.org/x/time/rate"
 )
@@ -27,7 +30,7 @@ func loopOf(call func() bool) loop {
 
 // rateLoop does the jobs that are a rate alone.
 func rateLoop(j job) loop {
-	if j.qps == 0 || j.breaker || j.resources > 0 {
+	if j.qps == 0 || j.breaker || j.resources > 0 || j.keys > 0 || j.pattern {
 		return nil
 	}
 	return loopOf(rate.NewLimiter(rate.Limit(j.qps), int(j.qps)).Allow)
@@ -65,7 +68,7 @@ func failsafeLoop(j job) loop {
 	j.prime(func() { pool.TryAcquirePermit() }, breaker.RecordFailure)
 
 	switch {
-	case j.resources > 0 || j.bucket:
+	case j.resources > 0 || j.bucket || j.keys > 0 || j.pattern:
 		return nil
 	case j.breaker && j.qps > 0:
 		executor := failsafe.With[struct{}](breaker, pool, limiter)
@@ -88,4 +91,21 @@ func failsafeLoop(j job) loop {
 		})
 	}
 	return nil
+}
+
+// goLimiterLoop does the jobs that are a rate for each key.
+func goLimiterLoop(j job) loop {
+	if j.keys == 0 || j.qps == 0 {
+		return nil
+	}
+	store, keys := newGoLimiter(j.qps), users(j.keys)
+	return inTurn(len(keys), func(i int) bool {
+		_, _, _, ok, _ := store.Take(context.Background(), keys[i])
+		return ok
+	})
+}
+
+// newGoLimiter returns a store with no sweeper, whose goroutine would keep it alive.
+func newGoLimiter(qps float64) limiter.Store {
+	return must(memorystore.New(&memorystore.Config{Tokens: uint64(qps), Interval: time.Second, DisablePurge: true}))
 }

@@ -24,6 +24,16 @@ func spillwayLoader(names []string) loader {
 	}
 }
 
+// patternLoader gives a quarter of the rules each a prefix, a suffix, a regular
+// expression and an exact name.
+func patternLoader(names []string) loader {
+	patterns := make([]string, len(names))
+	for i, name := range names {
+		patterns[i] = [...]string{name + "/*", "*" + name, "regex:" + name + "/[0-9]+", name}[i%4]
+	}
+	return spillwayLoader(patterns)
+}
+
 func sentinelLoader(names []string) loader {
 	loadSentinel(job{}, nil)
 	return func(firstLimit float64) func() {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"math/rand/v2"
 	"sync"
 
 	sentinel "github.com/alibaba/sentinel-golang/api"
@@ -9,6 +8,7 @@ import (
 	"github.com/alibaba/sentinel-golang/core/circuitbreaker"
 	"github.com/alibaba/sentinel-golang/core/config"
 	"github.com/alibaba/sentinel-golang/core/flow"
+	"github.com/alibaba/sentinel-golang/core/hotspot"
 	"github.com/alibaba/sentinel-golang/core/isolation"
 	"github.com/alibaba/sentinel-golang/core/stat"
 	"github.com/alibaba/sentinel-golang/logging"
@@ -30,8 +30,19 @@ func loadSentinel(j job, names []string) {
 	initSentinel()
 	must(flow.LoadRules(nil))
 	must(circuitbreaker.LoadRules(nil))
+	must(hotspot.LoadRules(nil))
 	stat.ResetResourceNodeMap()
 
+	if j.keys > 0 {
+		// A table with too little room would have it evict on every call.
+		rule := &hotspot.Rule{Resource: names[0], MetricType: hotspot.QPS, Threshold: int64(j.qps), DurationInSec: 1, ParamsMaxCapacity: int64(2 * j.keys)}
+		if j.concurrency > 0 {
+			rule.MetricType, rule.Threshold = hotspot.Concurrency, int64(j.concurrency)
+		}
+		must(isolation.LoadRules(nil))
+		must(hotspot.LoadRules([]*hotspot.Rule{rule}))
+		return
+	}
 	var (
 		flows    []*flow.Rule
 		pools    []*isolation.Rule
@@ -74,17 +85,19 @@ func sentinelLoop(j job) loop {
 		func() { enterSentinel(names[0]).Exit(base.WithError(errFailed)) },
 	)
 
-	return func(n int) (admitted int) {
-		next := rand.IntN(len(names))
-		for range n {
-			if next++; next == len(names) {
-				next = 0
-			}
-			if e, block := sentinel.Entry(names[next]); block == nil {
-				e.Exit()
-				admitted++
-			}
+	if j.keys > 0 {
+		args := make([]sentinel.EntryOption, j.keys) // made ahead, which spares it two allocations a call
+		for i := range args {
+			args[i] = sentinel.WithArgs(user(i))
 		}
-		return admitted
+		return inTurn(j.keys, func(i int) bool { return exitSentinel(sentinel.Entry(names[0], args[i])) })
 	}
+	return inTurn(len(names), func(i int) bool { return exitSentinel(sentinel.Entry(names[i])) })
+}
+
+func exitSentinel(e *base.SentinelEntry, block *base.BlockError) (admitted bool) {
+	if block == nil {
+		e.Exit()
+	}
+	return block == nil
 }

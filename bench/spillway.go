@@ -3,27 +3,34 @@ package main
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/rules"
 )
 
 var errFailed = errors.New("failed")
 
 func spillwayRules(j job, names []string) (set rules.Set) {
+	var per []string
+	if j.keys > 0 {
+		per = []string{"user"}
+	}
 	for _, name := range names {
+		if j.pattern {
+			name += "*"
+		}
 		if j.qps > 0 {
-			rule := rules.Flow{Resource: name, Limit: rules.QPS(j.qps)}
+			rule := rules.Flow{Resource: name, Per: per, Limit: rules.QPS(j.qps)}
 			if j.bucket {
 				rule.Algorithm = rules.TokenBucket
 			}
 			set.Flow = append(set.Flow, rule)
 		}
 		if j.concurrency > 0 {
-			set.Flow = append(set.Flow, rules.Flow{Resource: name, Limit: rules.Concurrency(j.concurrency)})
+			set.Flow = append(set.Flow, rules.Flow{Resource: name, Per: per, Limit: rules.Concurrency(j.concurrency)})
 		}
 		if j.breaker {
 			set.Degrade = append(set.Degrade, rules.Degrade{
@@ -52,26 +59,28 @@ func spillwayLoop(j job) loop {
 		},
 	)
 
-	if j.wrapped {
-		return func(n int) (admitted int) {
-			for range n {
-				one, _ := spillway.Do(ctx, guard, names[0], func(context.Context) (int, error) { return 1, nil }, nil)
-				admitted += one
-			}
-			return admitted
+	keys := users(j.keys)
+	switch {
+	case j.wrapped:
+		return loopOf(func() bool {
+			ok, _ := spillway.Do(ctx, guard, names[0], func(context.Context) (bool, error) { return true, nil }, nil)
+			return ok
+		})
+	case j.inContext:
+		contexts := make([]context.Context, len(keys))
+		for i, key := range keys {
+			contexts[i] = entry.NewContext(ctx, entry.Attr("user", key))
 		}
+		return inTurn(len(keys), func(i int) bool { return exit(guard.Entry(contexts[i], names[0])) })
+	case j.keys > 0:
+		return inTurn(len(keys), func(i int) bool { return exit(guard.Entry(ctx, names[0], entry.Attr("user", keys[i]))) })
 	}
-	return func(n int) (admitted int) {
-		next := rand.IntN(len(names))
-		for range n {
-			if next++; next == len(names) {
-				next = 0
-			}
-			if e, err := guard.Entry(ctx, names[next]); err == nil {
-				e.Exit()
-				admitted++
-			}
-		}
-		return admitted
+	return inTurn(len(names), func(i int) bool { return exit(guard.Entry(ctx, names[i])) })
+}
+
+func exit(e entry.Entry, err error) (admitted bool) {
+	if err == nil {
+		e.Exit()
 	}
+	return err == nil
 }
