@@ -86,11 +86,8 @@ func sentinelLoop(j job) loop {
 	)
 
 	if j.keys > 0 {
-		args := make([]sentinel.EntryOption, j.keys) // made ahead, which spares it two allocations a call
-		for i := range args {
-			args[i] = sentinel.WithArgs(user(i))
-		}
-		return inTurn(j.keys, func(i int) bool { return exitSentinel(sentinel.Entry(names[0], args[i])) })
+		keys := users(j.keys)
+		return inTurn(j.keys, func(i int) bool { return exitSentinel(sentinel.Entry(names[0], sentinel.WithArgs(keys[i]))) })
 	}
 	return inTurn(len(names), func(i int) bool { return exitSentinel(sentinel.Entry(names[i])) })
 }

@@ -137,7 +137,7 @@ func TestBreakerDecidesAsTheModel(t *testing.T) {
 					changes++
 					visited[[2]degrade.State{c.From, c.To}] = true
 				}))
-				ch.SetPlan(env.NewPlan([]chain.Link{{Step: breaker, Plain: true}}, nil))
+				ch.SetPlan(env.NewPlan([]chain.Link{{Step: breaker}}, nil))
 			}
 			load()
 

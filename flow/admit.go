@@ -12,7 +12,13 @@ import (
 const admitted time.Duration = -1
 
 func (l *limiter) Enter(c *chain.Call, g *chain.Grant) error {
-	g.Key, g.Charge = l.keys.Of(c), chain.Charge{}
+	g.Key = l.keys.Of(c)
+	return l.enter(c, g)
+}
+
+// enter is Enter for a grant that has its key.
+func (l *limiter) enter(c *chain.Call, g *chain.Grant) error {
+	g.Charge = chain.Charge{}
 	permits := l.permitsOf(c)
 	if permits == 0 {
 		return nil
@@ -119,7 +125,7 @@ func (o observer) Enter(c *chain.Call, g *chain.Grant) error {
 	// the other resource has calmed down. So they count just past the limit, no more.
 	r := d.request(l.permitsOf(c), chain.Normal)
 	if l.limitsRate() && l.algorithm != rules.SlidingWindow {
-		room := r.capacity() - int64(d.meter.read(r).used)
+		room := r.capacity - int64(d.meter.read(r).used)
 		if r.limit.pace != nil {
 			room++
 		}

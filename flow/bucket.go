@@ -80,16 +80,8 @@ func (b *bucket) carryOver(l *limit, now time.Duration) {
 	}
 }
 
-// allowance returns how far ahead of the clock the schedule may be for r.
-func allowance(r request) uint128.Uint {
-	if r.high {
-		return r.limit.pace.burst.Add(r.limit.pace.gap)
-	}
-	return r.limit.pace.ordinaryBurst
-}
-
 func (b *bucket) turn(r request) time.Duration {
-	p, capacity := r.limit.pace, r.capacity()
+	p, capacity := r.limit.pace, r.capacity
 	if capacity == 0 || r.permits > capacity && !p.nextPays {
 		return chain.Never
 	}
@@ -97,7 +89,7 @@ func (b *bucket) turn(r request) time.Duration {
 	if !p.nextPays {
 		due = due.Add(p.permits(r.permits))
 	}
-	if due = due.Sub(allowance(r)); p.ticks(r.now).Less(due) {
+	if due = due.Sub(r.allowance); p.ticks(r.now).Less(due) {
 		return p.time(due)
 	}
 	return r.now
@@ -121,7 +113,7 @@ func (b *bucket) charge(r request) chain.Charge {
 		at = p.time(from)
 	}
 	if !p.gap.IsZero() {
-		if from = from.Add(p.gap); r.high { // it uses the gap that is there
+		if from = from.Add(p.gap); r.share != r.limit.ordinary { // it uses the gap that is there
 			from = uint128.Max(b.schedule, clock.Add(p.gap))
 		}
 	}
@@ -138,7 +130,7 @@ func (b *bucket) refund(r request, part chain.Charge) {
 	l := b.terms.limit
 	p := l.pace
 	cost := p.permits(part.Permits)
-	if !r.high {
+	if r.share == r.limit.ordinary {
 		cost = cost.Add(p.gap)
 	}
 	if w := l.warmUp; w != nil {
@@ -161,12 +153,12 @@ func (b *bucket) read(r request) reading {
 	p := b.terms.limit.pace
 	ahead := b.schedule.Sub(p.ticks(r.now))
 	state := reading{used: ahead.Float() / float64(p.interval), reset: p.time(ahead)}
-	if r.capacity() > 0 && !allowance(r).Less(ahead) {
-		free, _ := allowance(r).Sub(ahead).Div(p.interval, mostPermits)
+	if r.capacity > 0 && !r.allowance.Less(ahead) {
+		free, _ := r.allowance.Sub(ahead).Div(p.interval, mostPermits)
 		if p.nextPays {
 			free++
 		}
-		state.remaining = min(int64(free), r.capacity())
+		state.remaining = min(int64(free), r.capacity)
 	}
 	return state
 }

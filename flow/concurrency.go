@@ -15,7 +15,7 @@ type inFlight struct {
 func (*inFlight) adopt(*limit, time.Duration) {}
 
 func (f *inFlight) turn(r request) time.Duration {
-	switch capacity := r.capacity(); {
+	switch capacity := r.capacity; {
 	case r.permits > capacity:
 		return chain.Never
 	case f.permits+r.permits > capacity:
@@ -33,7 +33,7 @@ func (f *inFlight) charge(r request) chain.Charge {
 func (f *inFlight) refund(_ request, part chain.Charge) { f.permits -= part.Permits }
 
 func (f *inFlight) read(r request) reading {
-	return reading{used: float64(f.permits), remaining: max(r.capacity()-f.permits, 0)}
+	return reading{used: float64(f.permits), remaining: max(r.capacity-f.permits, 0)}
 }
 
 func (f *inFlight) idle(time.Duration) bool { return f.permits == 0 }

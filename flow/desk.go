@@ -10,6 +10,9 @@ import (
 // A desk is where decisions are made. There is one for each lock of a [State], and
 // it is used only under that lock.
 type desk struct {
+	charged time.Duration // the time of the last charge, for any key
+	queues  map[keyed.ID]*queue
+
 	// These describe the key that the desk was opened for.
 	meter  meter
 	policy *Policy
@@ -20,9 +23,6 @@ type desk struct {
 	full   time.Duration // if set, no permit is free before this time
 	lane   uint32        // of the last call that was decided here
 	locker unlocker
-
-	charged time.Duration // the time of the last charge, for any key
-	queues  map[keyed.ID]*queue
 }
 
 type unlocker interface{ Unlock() }
@@ -50,7 +50,7 @@ func (d *desk) finish() (waiting bool) {
 }
 
 func (d *desk) request(permits int64, level chain.Level) request {
-	return request{limit: d.limit, now: d.now, since: d.now, permits: permits, high: level == chain.High}
+	return request{d.limit.shareOf(level), d.now, d.now, permits}
 }
 
 // turn returns when r would be admitted if it joined a lane of the queue now, and

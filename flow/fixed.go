@@ -61,7 +61,7 @@ func (w fixedWindow) after(permits, capacity int64) time.Duration {
 }
 
 func (w *fixedWindow) turn(r request) time.Duration {
-	capacity := r.capacity()
+	capacity := r.capacity
 	if capacity == 0 {
 		return chain.Never
 	}
@@ -75,7 +75,7 @@ func (w *fixedWindow) turn(r request) time.Duration {
 
 func (w *fixedWindow) charge(r request) chain.Charge {
 	n := min(r.permits, mostPermits)
-	if then, capacity := w.asOf(r.since), r.capacity(); r.now >= then.end {
+	if then, capacity := w.asOf(r.since), r.capacity; r.now >= then.end {
 		if collected := then.free(capacity) + max(then.yield(r.now, capacity)-then.debt, 0); collected < n {
 			n -= collected
 		} else { // it could have started earlier, and must not crowd this period for nothing
@@ -92,7 +92,7 @@ func (w *fixedWindow) lend(r request) chain.Charge {
 	if r.now >= w.end {
 		return chain.Charge{}
 	}
-	n := loanSize(w.total, w.free(r.limit.permits))
+	n := loanSize(w.free(r.limit.permits))
 	w.total += n
 	return chain.Charge{Ticket: int64(w.end - 1), Permits: n}
 }
@@ -106,7 +106,7 @@ func (w *fixedWindow) refund(_ request, part chain.Charge) {
 
 func (w *fixedWindow) read(r request) reading {
 	now := w.asOf(r.now)
-	state := reading{used: float64(now.total + now.debt), remaining: now.free(r.capacity())}
+	state := reading{used: float64(now.total + now.debt), remaining: now.free(r.capacity)}
 	if state.used > 0 {
 		state.reset = now.after(now.debt+max(w.under.permits, 1), max(w.under.permits, 1)) - r.now
 	}
@@ -130,7 +130,7 @@ func (w *fixedWindow) forget() { *w = fixedWindow{} }
 // canCollect reports whether a call could ever gather its permits in the time that
 // it may wait: from a period that is just ending, and from those that follow.
 func canCollect(r request, patience time.Duration) bool {
-	capacity := r.capacity()
+	capacity := r.capacity
 	if r.permits <= capacity {
 		return true
 	}

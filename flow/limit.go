@@ -6,25 +6,36 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/uint128"
 	"github.com/spillway-go/spillway/rules"
 )
 
 // A limit is a rule's limit or one of its overrides, in the terms of its meter.
 type limit struct {
-	// permits is the most that can be in use at once, and ordinary is the same for
-	// calls that may not use the reserve.
-	permits, ordinary int64
-	period            time.Duration // of a window
-	origin            time.Duration // of a fixed window: from the Unix epoch to time 0
-	pace              *pace         // of a bucket, unless the limit is 0
-	warmUp            *warmUp
+	permits int64         // the most that can be in use at once
+	period  time.Duration // of a window
+	origin  time.Duration // of a fixed window: from the Unix epoch to time 0
+	pace    *pace         // of a bucket, unless the limit is 0
+	warmUp  *warmUp
+
+	whole    share
+	ordinary *share // for calls that may not use the reserve; whole if there is none
 
 	group   uint64        // of the keys that it is for
 	retired *atomic.Int64 // when its policy was replaced, plus 1; 0 until then
 }
 
+// A share is the part of a limit that a call may use.
+type share struct {
+	limit     *limit
+	capacity  int64        // how many permits it may see in use, with its own
+	allowance uint128.Uint // of a bucket: how far the schedule may be ahead of the clock
+}
+
 func newLimit(rule *rules.Flow, written rules.Limit, origin time.Time) *limit {
 	l := &limit{origin: time.Duration(origin.UnixNano())}
+	l.whole.limit, l.ordinary = l, &l.whole
 	switch {
 	case written.Permits() == 0:
 		l.period = written.Period()
@@ -36,16 +47,21 @@ func newLimit(rule *rules.Flow, written rules.Limit, origin time.Time) *limit {
 	default:
 		l.permits, l.period = wholeWindow(written)
 	}
-	if l.pace == nil {
-		l.ordinary = l.permits
-		if rule.Reserve > 0 {
-			l.ordinary -= reserved(rule.Reserve, big.NewRat(l.permits, 1))
-		}
+	l.whole.capacity = l.permits
+	if rule.Reserve > 0 && l.pace == nil {
+		l.ordinary = &share{limit: l, capacity: l.permits - reserved(rule.Reserve, big.NewRat(l.permits, 1))}
 	}
 	if rule.WarmUp > 0 {
 		l.warmUp = newWarmUp(rule, written)
 	}
 	return l
+}
+
+func (l *limit) shareOf(level chain.Level) *share {
+	if level == chain.High {
+		return &l.whole
+	}
+	return l.ordinary
 }
 
 // endedBy returns when the limit stopped being in force, or now if it has not.

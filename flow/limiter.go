@@ -10,8 +10,8 @@ import (
 // A Limiter is the step of a flow rule.
 type Limiter interface {
 	chain.Step
-	// Plain is as in [chain.Link].
-	Plain() bool
+	// Needs returns what the step needs of a call.
+	Needs() chain.Needs
 	// Usage returns the state that a call like c would meet.
 	Usage(c *chain.Call) Usage
 	// Reset forgets what has been counted for calls like c. It reports false if their
@@ -46,7 +46,15 @@ func (l *limiter) open(key keyed.Key, now time.Duration) *desk {
 	return l.state.open(l.Policy, key, now, true)
 }
 
-func (l *limiter) Plain() bool { return l.keys == nil && l.wait == 0 && !l.reserves }
+func (l *limiter) Needs() chain.Needs {
+	switch {
+	case l.wait > 0:
+		return chain.NeedsWalk
+	case l.keys != nil || l.reserves:
+		return chain.NeedsOptions
+	}
+	return chain.NeedsWeight
+}
 
 func (l *limiter) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
 	if g.Permits > 0 && (o == chain.Blocked || !l.limitsRate()) {
@@ -85,7 +93,7 @@ func (l *limiter) usage(key keyed.Key, level chain.Level, now time.Duration) Usa
 
 	r := d.request(1, level)
 	state := d.meter.read(r)
-	u := Usage{Quota: chain.Quota{Limit: r.capacity(), Remaining: state.remaining, Reset: state.reset}, Used: state.used, Shared: d.id.Shared()}
+	u := Usage{Quota: chain.Quota{Limit: r.capacity, Remaining: state.remaining, Reset: state.reset}, Used: state.used, Shared: d.id.Shared()}
 	if d.queue != nil {
 		if u.Waiting = d.queue.len; d.queue.holdsAnyUpTo(laneOf(level, false)) {
 			u.Remaining = 0

@@ -43,21 +43,12 @@ type meter interface {
 	forget()
 }
 
-// A request is a call's claim on a meter.
+// A request is a call's claim on a meter. It is small enough to stay in registers.
 type request struct {
-	limit   *limit
+	*share
 	now     time.Duration
 	since   time.Duration // when it began to wait, or else now
 	permits int64
-	high    bool // it may use the reserve
-}
-
-// capacity returns how many permits r may see in use, with its own.
-func (r request) capacity() int64 {
-	if r.high {
-		return r.limit.permits
-	}
-	return r.limit.ordinary
 }
 
 // A reading is the state of a meter.
@@ -75,11 +66,11 @@ type lender interface {
 	lend(r request) chain.Charge
 }
 
-// loanSize returns how many of the free permits to lend for a span of time that
-// has seen some uses already. A loan pays only if many calls draw on it.
-func loanSize(uses, free int64) int64 {
-	const minUses, minLoan = 8, 1024
-	if uses < minUses || free/2 < minLoan {
+// loanSize returns how many of the free permits to lend. A loan pays only if many
+// calls can draw on it.
+func loanSize(free int64) int64 {
+	const minLoan = 1024
+	if free/2 < minLoan {
 		return 0
 	}
 	return free / 2

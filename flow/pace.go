@@ -24,9 +24,7 @@ type pace struct {
 	interval uint64 // ticks for a permit
 	nextPays bool   // leaky: a call's own weight does not delay it
 
-	// burst is how far the schedule may be ahead of the clock, and ordinaryBurst is
-	// the same for calls that may not use the reserve.
-	burst, ordinaryBurst uint128.Uint
+	burst uint128.Uint
 	// gap is for a leaky bucket whose burst is too small to hold its reserve. Each
 	// call leaves that much time free behind it, which only High calls may use.
 	gap uint128.Uint
@@ -40,24 +38,21 @@ func (l *limit) setPace(rule *rules.Flow, written rules.Limit) {
 	p := &pace{nextPays: rule.Algorithm == rules.LeakyBucket, plain: terms{limit: l}}
 	p.interval, p.perNano = scale(interval(written))
 	p.burst = p.cost(burst)
-	p.ordinaryBurst = p.burst
 
-	l.pace, l.permits = p, int64(permits)
+	l.pace, l.permits, l.whole.allowance = p, int64(permits), p.burst
 	if p.nextPays {
 		l.permits++
 		burst.Add(burst, big.NewRat(1, 1))
 	}
-	l.ordinary = l.permits
 	if rule.Reserve == 0 {
 		return
 	}
 	reserve := reserved(rule.Reserve, burst)
-	p.ordinaryBurst = p.burst.Sub(p.permits(reserve))
-	l.ordinary = max(l.permits-reserve, 0)
-	if p.nextPays && l.ordinary == 0 && rule.Reserve < 1 {
-		share := decimal(rule.Reserve)
-		gap := share.Quo(share, new(big.Rat).Sub(big.NewRat(1, 1), share))
-		l.ordinary, p.gap = 1, p.cost(gap)
+	l.ordinary = &share{limit: l, capacity: max(l.permits-reserve, 0), allowance: p.burst.Sub(p.permits(reserve))}
+	if p.nextPays && l.ordinary.capacity == 0 && rule.Reserve < 1 {
+		gap := decimal(rule.Reserve)
+		p.gap = p.cost(gap.Quo(gap, new(big.Rat).Sub(big.NewRat(1, 1), gap)))
+		l.ordinary.capacity, l.whole.allowance = 1, p.burst.Add(p.gap)
 	}
 }
 

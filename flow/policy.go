@@ -144,5 +144,5 @@ func newState[S any, M meterOf[S]](many bool) State {
 	if many {
 		return newTable[S, M]()
 	}
-	return &single{desk: desk{meter: M(new(S))}}
+	return newSingle(M(new(S)))
 }

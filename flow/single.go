@@ -26,6 +26,8 @@ type single struct {
 	mu     sync.Mutex
 	policy *Policy
 	desk   desk
+	lender lender // the meter, if it is one
+	rush   rush
 }
 
 // The modes of a concurrency limit. Calls return permits to the stripes in any mode,
@@ -39,7 +41,30 @@ const (
 	modeQueued    // calls are waiting: whoever returns a permit must hand it over
 )
 
+// A rush is the calls that have come to the lock in one short span. A loan makes a
+// sliding window free its permits up to that span late, so only a rush gets one.
+type rush struct {
+	end   time.Duration
+	calls int
+}
+
+const rushSpan, rushCalls = time.Millisecond, 32
+
+func (r *rush) join(now time.Duration) (isOn bool) {
+	if now >= r.end {
+		*r = rush{end: now + rushSpan}
+	}
+	r.calls++
+	return r.calls > rushCalls
+}
+
 const singleID keyed.ID = 1
+
+func newSingle(m meter) *single {
+	s := &single{desk: desk{meter: m}}
+	s.lender, _ = m.(lender)
+	return s
+}
 
 func (s *single) Bind(p *Policy, now time.Duration) Limiter {
 	s.mu.Lock()
@@ -83,7 +108,7 @@ func (s *single) open(_ *Policy, _ keyed.Key, now time.Duration, _ bool) *desk {
 }
 
 func (s *single) recall(ticket int64) {
-	s.desk.meter.refund(s.desk.request(0, chain.Normal), chain.Charge{Ticket: ticket, Permits: s.lent.Drain()})
+	s.desk.meter.refund(request{share: s.policy.base.ordinary, now: s.desk.now}, chain.Charge{Ticket: ticket, Permits: s.lent.Drain()})
 }
 
 func (s *single) close(d *desk) {
@@ -104,8 +129,8 @@ func (s *single) publishRate(d *desk) {
 	if s.fullUntil.Load() != int64(d.full) {
 		s.fullUntil.Store(int64(d.full))
 	}
-	if m, ok := d.meter.(lender); ok && !waiting && s.lends() {
-		if loan := m.lend(d.request(0, chain.Normal)); loan.Permits > 0 {
+	if s.lender != nil && !waiting && s.rush.join(d.now) && s.lends() {
+		if loan := s.lender.lend(d.request(0, chain.Normal)); loan.Permits > 0 {
 			s.lent.Deal(d.lane, loan.Permits)
 			s.loan.Store(loan.Ticket)
 		}

@@ -50,7 +50,7 @@ func (w *slidingWindow) adopt(l *limit, now time.Duration) {
 }
 
 func (w *slidingWindow) turn(r request) time.Duration {
-	capacity, warmUp := r.capacity(), r.limit.warmUp
+	capacity, warmUp := r.capacity, r.limit.warmUp
 	if r.permits > capacity {
 		return chain.Never
 	}
@@ -88,11 +88,11 @@ func (w *slidingWindow) charge(r request) chain.Charge {
 }
 
 func (w *slidingWindow) lend(r request) chain.Charge {
-	n, slice := loanSize(w.newest.permits, r.limit.permits-w.total()), w.slice()
-	if n == 0 || slice == 0 || !w.sharesNewest(r.now) {
+	n, slice := loanSize(r.limit.permits-w.total()), w.slice()
+	if n == 0 || slice == 0 || w.newest.permits == 0 || !w.sharesNewest(r.now) {
 		return chain.Charge{}
 	}
-	return w.add(r.now-r.now%slice+slice-1, n)
+	return w.add(min(r.now+rushSpan, r.now-r.now%slice+slice-1), n)
 }
 
 func (w *slidingWindow) refund(r request, part chain.Charge) {
@@ -124,7 +124,7 @@ func (w *slidingWindow) refund(r request, part chain.Charge) {
 
 func (w *slidingWindow) read(r request) reading {
 	w.expire(r.now)
-	used, allowed := w.total(), r.capacity()
+	used, allowed := w.total(), r.capacity
 	if warmUp := r.limit.warmUp; warmUp != nil {
 		allowed = w.warmth().allowed(warmUp, allowed, r.now)
 	}

@@ -20,7 +20,7 @@ type Call struct {
 	sample     uint32 // the weight of its latency in the statistics
 	lane       uint32 // kept from call to call
 
-	// The rest is unused by a call with a plain plan, whose ctx is nil.
+	// Unless its plan needs options, a call has a nil ctx and none of these.
 	ctx      context.Context
 	resource string
 	hash     uint64
@@ -46,15 +46,15 @@ var calls = sync.Pool{New: func() any {
 // priority that one with these options would have.
 func (e *Env) Probe(resource string, opts []Option) *Call {
 	c := &Call{chain: e.NewPool(), weight: 1, start: e.Now()}
-	c.describe(context.Background(), resource, opts)
-	c.plan, c.waiting.again = c.chain.currentPlan(resource), true
+	c.describe(context.Background(), resource, c.chain.currentPlan(resource), opts)
+	c.waiting.again = true
 	return c
 }
 
-// Context returns the context that was given to Entry. It is nil in a plain plan.
+// Context returns the context that was given to Entry. It is for steps that need options.
 func (c *Call) Context() context.Context { return c.ctx }
 
-// Resource returns the name that was given to Entry. It is empty in a plain plan.
+// Resource returns the name that was given to Entry. It is for steps that need options.
 func (c *Call) Resource() string { return c.resource }
 
 // ResourceName returns the resource as it is shown.

@@ -49,8 +49,11 @@ func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, 
 	c.chain, c.weight, c.start, c.end = ch, weight, now, notEnded
 
 	plan := ch.plan.Load()
-	if plan == nil || !plan.plain {
+	if plan == nil || plan.needs == NeedsWalk {
 		return c.enter(ctx, resource, plan, opts)
+	}
+	if plan.needs == NeedsOptions {
+		c.describe(ctx, resource, plan, opts)
 	}
 	c.steps = plan.steps
 	if len(c.steps) > len(c.grants) {
@@ -61,7 +64,7 @@ func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, 
 			c.steps = c.steps[:i]
 			c.leave(Blocked)
 			ch.stats.Block(c.start, &c.lane)
-			calls.Put(c)
+			c.release()
 			return Handle{}, err
 		}
 	}

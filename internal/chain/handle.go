@@ -66,7 +66,7 @@ func (h Handle) Exit() {
 		calls.Put(c)
 		return
 	}
-	if len(c.custom) > 0 {
+	if len(c.chain.env.Custom) > 0 {
 		c.leaveCustom(0, outcome)
 	}
 	c.release()

@@ -5,37 +5,43 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unsafe"
 )
 
 // An Option describes a call. The zero Option changes nothing.
+//
+// It is packed into four words, much as a [log/slog.Value] is, because the compiler
+// builds anything larger in memory and then copies it.
 type Option struct {
-	kind   optionKind
-	number int64
-	attr   attr
+	name   string // of an attribute, or else of a setting
+	text   *byte  // the start of an attribute's value; nil for a setting
+	number int64  // the length of that value, or the setting
 }
 
-type optionKind uint8
-
 const (
-	optionWeight optionKind = iota + 1
-	optionAttr
-	optionLevel
-	optionMaxWait
+	settingWeight  = "weight"
+	settingLevel   = "level"
+	settingMaxWait = "max wait"
 )
 
 // Weight returns the option for a call's weight.
-func Weight(n int) Option { return Option{kind: optionWeight, number: int64(n)} }
+func Weight(n int) Option { return Option{name: settingWeight, number: int64(n)} }
 
 // Attr returns the option for an attribute.
-func Attr(name, value string) Option { return Option{kind: optionAttr, attr: attr{name, value}} }
+func Attr(name, value string) Option {
+	if value == "" {
+		return Option{}
+	}
+	return Option{name, unsafe.StringData(value), int64(len(value))}
+}
 
 // Priority returns the option for a call's level.
 func Priority(l Level) Option {
-	return Option{kind: optionLevel, number: int64(min(max(l, Low), High))}
+	return Option{name: settingLevel, number: int64(min(max(l, Low), High))}
 }
 
 // MaxWait returns the option for a call's longest wait.
-func MaxWait(d time.Duration) Option { return Option{kind: optionMaxWait, number: int64(d)} }
+func MaxWait(d time.Duration) Option { return Option{name: settingMaxWait, number: int64(d)} }
 
 // A Level is a priority.
 type Level int8
@@ -61,26 +67,23 @@ type traits struct {
 
 func weightOf(opts []Option) int64 {
 	weight := int64(1)
-	for i := range opts {
-		if opts[i].kind == optionWeight {
-			weight = opts[i].number
+	for _, o := range opts {
+		if o.text == nil && o.name == settingWeight {
+			weight = o.number
 		}
 	}
 	return weight
 }
 
 func (t *traits) apply(opts []Option) {
-	for i := range opts {
-		switch o := &opts[i]; o.kind {
-		case optionAttr:
-			if o.attr.value != "" {
-				t.attrs = append(t.attrs, o.attr)
-			}
-		case optionLevel:
+	for _, o := range opts {
+		switch {
+		case o.text != nil:
+			t.attrs = append(t.attrs, attr{o.name, unsafe.String(o.text, o.number)})
+		case o.name == settingLevel:
 			t.level, t.hasLevel = Level(o.number), true
-		case optionMaxWait:
+		case o.name == settingMaxWait:
 			t.maxWait = time.Duration(o.number)
-		default:
 		}
 	}
 }
@@ -119,8 +122,8 @@ func NewContext(ctx context.Context, opts []Option) context.Context {
 	return context.WithValue(ctx, contextKey{}, &t)
 }
 
-func (c *Call) describe(ctx context.Context, resource string, opts []Option) {
-	c.ctx, c.resource = ctx, resource
+func (c *Call) describe(ctx context.Context, resource string, plan *Plan, opts []Option) {
+	c.ctx, c.resource, c.plan = ctx, resource, plan
 	if c.chain.pool {
 		c.hash = c.chain.env.Hash(resource)
 	}

@@ -7,16 +7,25 @@ type Link struct {
 	Applies func(*Call) bool
 	// DryRun is set if the step's errors are only to be reported.
 	DryRun bool
-	// Plain is set if the step needs only a call's time and weight, and never
-	// makes it wait.
-	Plain bool
+	// Needs is what the step needs of a call.
+	Needs Needs
 }
+
+// Needs says what a step needs of a call. Each includes the one before, and a call
+// pays only for the greatest in its plan.
+type Needs uint8
+
+// The needs.
+const (
+	NeedsWeight  Needs = iota // and its times
+	NeedsOptions              // and its context
+	NeedsWalk                 // it may be skipped, postponed or only pretend to block
+)
 
 // A Plan is the compiled rules of a resource. It is never modified.
 type Plan struct {
-	// A plain plan has only steps, and its calls skip all that the links are for.
-	steps []Step
-	plain bool
+	needs Needs
+	steps []Step // those of the links
 
 	links   []Link
 	levelOf func(*Call) Level
@@ -25,10 +34,15 @@ type Plan struct {
 // NewPlan returns the plan with these links. levelOf gives the priority of a call
 // that has none of its own, and may be nil.
 func (e *Env) NewPlan(links []Link, levelOf func(*Call) Level) *Plan {
-	p := &Plan{plain: len(e.Custom) == 0, steps: make([]Step, len(links)), links: links, levelOf: levelOf}
+	p := &Plan{steps: make([]Step, len(links)), links: links, levelOf: levelOf}
 	for i, link := range links {
-		p.steps[i] = link.Step
-		p.plain = p.plain && link.Plain && !link.DryRun && link.Applies == nil
+		p.steps[i], p.needs = link.Step, max(p.needs, link.Needs)
+		if link.DryRun || link.Applies != nil {
+			p.needs = NeedsWalk
+		}
+	}
+	if len(e.Custom) > 0 {
+		p.needs = NeedsWalk
 	}
 	return p
 }

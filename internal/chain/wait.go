@@ -194,5 +194,5 @@ func (c *Call) leavePlaces() {
 			place.Leave(c.start)
 		}
 	}
-	w.places, w.next = nil, postponement{}
+	*w = waiting{arrival: w.arrival}
 }

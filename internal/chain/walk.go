@@ -11,16 +11,15 @@ type dryRun struct {
 	err  error
 }
 
-// enter is [Chain.Enter] for a plan that is not plain, or not known.
+// enter is [Chain.Enter] for a plan that needs a walk, or is not known.
 func (c *Call) enter(ctx context.Context, resource string, plan *Plan, opts []Option) (Handle, error) {
 	ch := c.chain
 	if plan == nil {
 		plan = ch.env.Resolve(ch, resource)
 		c.Restart() // a reload may have held it up
 	}
-	c.describe(ctx, resource, opts)
-	c.plan, c.dryRuns, c.custom = plan, c.dryRuns[:0], c.custom[:0]
-	c.waiting.arrival, c.waiting.again = c.start, false
+	c.describe(ctx, resource, plan, opts)
+	c.dryRuns, c.custom, c.waiting.arrival = c.dryRuns[:0], c.custom[:0], c.start
 
 	h := Handle{call: c, generation: c.state.Load()}
 	blocked := true
@@ -139,7 +138,7 @@ func (c *Call) leaveCustom(next int, o Outcome) {
 	}
 }
 
-// release returns to the pool a call whose plan was not plain.
+// release returns the call to the pool.
 func (c *Call) release() {
 	c.ctx = nil
 	calls.Put(c)

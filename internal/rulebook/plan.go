@@ -19,14 +19,17 @@ func (b *Book) plan(bindings, observers []*binding) *chain.Plan {
 	var others rivals
 	for _, bound := range bindings {
 		t := bound.terms()
-		link := chain.Link{Applies: bound.applies, DryRun: t.isDry, Plain: !bound.keyed()}
+		link := chain.Link{Applies: bound.applies, DryRun: t.isDry}
+		if bound.keyed() {
+			link.Needs = chain.NeedsOptions
+		}
 		switch {
 		case bound.wall != nil:
 			link.Step = bound.wall
 		case bound.breaker != nil:
 			link.Step = bound.breaker
 		case bound.limiter != nil:
-			link.Step, link.Plain = bound.limiter, bound.limiter.Plain()
+			link.Step, link.Needs = bound.limiter, bound.limiter.Needs()
 		case bound.Priority != nil:
 			priorities = append(priorities, bound.Active)
 		}
@@ -35,7 +38,7 @@ func (b *Book) plan(bindings, observers []*binding) *chain.Plan {
 		}
 	}
 	for _, o := range observers {
-		links = append(links, chain.Link{Step: o.limiter.Observer(), Plain: true})
+		links = append(links, chain.Link{Step: o.limiter.Observer()})
 	}
 	return b.config.Env.NewPlan(links, levelOf(priorities))
 }
