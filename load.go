@@ -23,13 +23,16 @@ const loadSource = "Load"
 // Used permits, calls in flight, waiters and open breakers carry over to the new version
 // of each rule.
 func (g *Guard) Load(set rules.Set) error {
+	f := g.loaded
 	document := &ledger.Document{Name: loadSource, Err: set.Validate()}
 	if document.Err == nil {
-		document.Rules = rulebook.FromSet(loadSource, loadSource, set)
+		g.mu.Lock()
+		last := f.enforced
+		g.mu.Unlock()
+		document.Rules = rulebook.FromSet(loadSource, loadSource, set, rulesOf(last...))
 	}
 
 	g.mu.Lock()
-	f := g.loaded
 	loads, _ := strconv.Atoi(f.status.Version)
 	document.Version = strconv.Itoa(loads + 1)
 	f.failure = g.ledger.OfferWhole(&f.account, []*ledger.Document{document})
@@ -39,6 +42,14 @@ func (g *Guard) Load(set rules.Set) error {
 
 	g.reporter.report(events...)
 	return err
+}
+
+// rulesOf returns the rules of a source's only document, if it has one.
+func rulesOf(documents ...*ledger.Document) []*rulebook.Rule {
+	if len(documents) != 1 || documents[0] == nil {
+		return nil
+	}
+	return documents[0].Rules
 }
 
 // A feed is the Guard's record of one source. The Guard's lock protects it.

@@ -58,5 +58,5 @@ func (r *updateReader) readDocument(source string, d datasource.Document) *ledge
 	if err != nil {
 		return &ledger.Document{Name: d.Name, Version: version, Err: err}
 	}
-	return &ledger.Document{Name: d.Name, Version: version, Rules: rulebook.FromSet(source, d.Name, set)}
+	return &ledger.Document{Name: d.Name, Version: version, Rules: rulebook.FromSet(source, d.Name, set, rulesOf(r.parsed[d.Name]))}
 }

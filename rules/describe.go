@@ -17,7 +17,7 @@ func (t *table[R]) describe(rule *R) string {
 	line = append(line, ':')
 	for i := range t.fields {
 		f := &t.fields[i]
-		if f.role == identity {
+		if f.role == identity || f.has != nil && !f.has(rule) {
 			continue
 		}
 		if text, ok := f.say(rule, *s.showKeys); ok {

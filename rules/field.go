@@ -33,6 +33,8 @@ type field[R any] struct {
 	check func(*R, verdict) bool
 	// write returns the field's value, if the rule has one.
 	write func(*R) (doctree.Node, bool)
+	// has, if set, is a quick way to tell that a rule lacks the field, as most do.
+	has func(*R) bool
 	// describe, for a list or a map, returns the value for String, or "" for none.
 	describe func(rule *R, showKeys bool) string
 
@@ -54,6 +56,7 @@ func newField[R, T any](name string, role role, t valueType[T], get func(*R) (T,
 	}
 	return field[R]{
 		name: name, role: role, shape: t.shape, doc: doc, parse: parse,
+		has: func(rule *R) bool { _, ok := get(rule); return ok },
 		fault: func(rule *R) error {
 			if value, ok := get(rule); ok {
 				return t.check(value)

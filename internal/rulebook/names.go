@@ -47,12 +47,8 @@ func (b *Book) nameAll(all []*Rule) []string {
 }
 
 func (b *Book) derivedName(r *Rule) string {
-	where, says := r.where, r.says
-	if len(where) > chain.MaxName {
-		where = b.config.Env.Shorten(where)
+	if len(r.text) <= chain.MaxName {
+		return r.text
 	}
-	if len(says) > chain.MaxName {
-		says = b.config.Env.Shorten(says)
-	}
-	return where + says
+	return b.config.Env.Shorten(r.where) + b.config.Env.Shorten(r.text[len(r.where):])
 }

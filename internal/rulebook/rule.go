@@ -24,9 +24,9 @@ type Rule struct {
 	Access   *rules.Access
 	Priority *rules.Priority
 
-	where   string // its resources as text
-	says    string // the rest of its description, with no private value
-	content string // the same with the values: equal for rules that mean the same
+	text    string // its description, with no private value
+	where   string // the start of that: its resources
+	content string // the rest, with the values: equal for rules that mean the same
 	shape   shape
 	wide    bool // its state is not simply that of each resource that it names
 }
@@ -78,60 +78,6 @@ func (r *Rule) terms() terms {
 	}
 }
 
-// FromSet copies the rules out of a valid set.
-func FromSet(source, document string, set rules.Set) []*Rule {
-	list := make([]*Rule, 0, len(set.Flow)+len(set.Degrade)+len(set.Access)+len(set.Priority))
-	add := func(r *Rule, name, text string, hasValues bool, reveal func() string) {
-		t := r.terms()
-		r.Source, r.Document, r.GivenName = source, document, name
-		r.shape.per = strings.Join(t.per, "\n")
-		r.where, r.says = split(text)
-		r.content = r.says
-		if !t.showKeys && (hasValues || len(t.when)+len(t.unless) > 0) {
-			r.content += reveal()[len(r.where):]
-		}
-		_, isLiteral := pattern.Literal(t.resource)
-		r.wide = r.shape.shared || !isLiteral || slices.ContainsFunc(t.resources, isPattern)
-		list = append(list, r)
-	}
-	for i := range set.Flow {
-		f := set.Flow[i].WithDefaults()
-		s := shape{kind: kindConcurrency, shared: f.Shared || f.Relate != ""}
-		if f.Limit.Grade() == rules.GradeRate {
-			s.kind, s.period, s.algorithm = kindRate, f.Limit.Period(), f.Algorithm
-		}
-		s.relate, _ = pattern.Literal(f.Relate)
-		add(&Rule{Flow: &f, shape: s}, f.Name, f.String(), len(f.Overrides) > 0,
-			func() string { shown := f; shown.ShowKeys = true; return shown.String() })
-	}
-	for i := range set.Degrade {
-		d := set.Degrade[i].WithDefaults()
-		s := shape{kind: kindSwitch, shared: d.Shared}
-		if d.HasTrigger() {
-			s.kind = kindBreaker
-		}
-		add(&Rule{Degrade: &d, shape: s}, d.Name, d.String(), false,
-			func() string { shown := d; shown.ShowKeys = true; return shown.String() })
-	}
-	for i := range set.Access {
-		a := set.Access[i].WithDefaults()
-		add(&Rule{Access: &a, shape: shape{kind: kindAccess}}, a.Name, a.String(), true,
-			func() string { shown := a; shown.ShowKeys = true; return shown.String() })
-	}
-	for i := range set.Priority {
-		p := set.Priority[i].WithDefaults()
-		add(&Rule{Priority: &p, shape: shape{kind: kindPriority}}, p.Name, p.String(), false,
-			func() string { shown := p; shown.ShowKeys = true; return shown.String() })
-	}
-	return list
-}
-
-// split cuts a rule's description before the colon that ends its resources.
-func split(text string) (where, says string) {
-	colon := strings.LastIndex(text, ": ")
-	return text[:colon], text[colon:]
-}
-
 // Resource returns the rule's resources as text.
 func (r *Rule) Resource() string { return r.where }
 
@@ -161,7 +107,7 @@ func isPattern(p string) bool {
 }
 
 func equal(a, b *Rule) bool {
-	return a.where == b.where && a.content == b.content && a.GivenName == b.GivenName
+	return a == b || a.where == b.where && a.content == b.content && a.GivenName == b.GivenName
 }
 
 // compare orders rules as a chain does. Only what they say counts, so moving a rule

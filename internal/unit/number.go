@@ -7,6 +7,7 @@ package unit
 
 import (
 	"errors"
+	"math"
 	"strconv"
 	"strings"
 	"unicode"
@@ -65,8 +66,8 @@ func isDigit(r rune) bool { return '0' <= r && r <= '9' }
 
 // FormatNumber writes n in as few digits as it takes, with no exponent.
 func FormatNumber(n float64) string {
-	if n == 0 {
-		return "0" // never -0
+	if whole := int64(n); float64(whole) == n && math.Abs(n) < 1<<53 {
+		return strconv.FormatInt(whole, 10) // several times quicker, and never -0
 	}
 	return strconv.FormatFloat(n, 'f', -1, 64)
 }
