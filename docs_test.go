@@ -73,6 +73,7 @@ func TestManualsGoSnippetsCompile(t *testing.T) {
 	goTool(t, "vet", `package manual
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/spillway-go/spillway"
