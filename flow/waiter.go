@@ -43,8 +43,13 @@ func (w *waiter) hold(charge chain.Charge, now time.Duration) {
 // redeem reports whether the waiter holds permits that its call may start with now.
 // Those of a rate are counted again if time has passed, so that none is used later
 // than it was counted.
-func (d *desk) redeem(w *waiter) bool {
+func (d *desk) redeem(w *waiter, permits int64) bool {
 	if w.held.Permits == 0 {
+		return false
+	}
+	if w.permits != permits { // a reload has changed what the rule counts
+		d.refund(w.held, w.level)
+		w.held = chain.Charge{}
 		return false
 	}
 	late, punctual := d.now-w.heldAt, w.punctual
