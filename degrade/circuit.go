@@ -11,15 +11,14 @@ import (
 // and has seen no call. It is not safe for concurrent use.
 type circuit struct {
 	phase  phase
-	streak uint32 // failures since the last success
-	newest bucket
+	streak uint32  // failures since the last success
+	newest bucket  // while open, it is empty and starts when the circuit opened
 	detail *detail // nil until it is needed: most keys are used once
 }
 
 type detail struct {
 	earlier  earlier
 	trial    trial
-	openedAt time.Duration
 	relapses int // failed probes since the breaker was last closed
 }
 
@@ -48,7 +47,7 @@ func (s *circuit) admit(rule *rules.Degrade, now time.Duration) (t ticket, turn 
 	case state == Open:
 		s.moveTo(HalfOpen)
 	}
-	return ticket(s.detail.trial.admit(now, rule))<<probeShift | ticket(s.phase), 0, true
+	return ticket(s.details().trial.admit(now, rule))<<probeShift | ticket(s.phase), 0, true
 }
 
 // turnIn returns the turn of a call that a state refuses until some time.
@@ -63,7 +62,7 @@ func turnIn(state State, until time.Duration) time.Duration {
 func (s *circuit) shutUntil(rule *rules.Degrade) time.Duration {
 	switch s.phase.state() {
 	case Open:
-		return s.detail.openedAt + s.openFor(rule)
+		return s.newest.start + s.openFor(rule)
 	case HalfOpen:
 		return s.detail.trial.fullUntil(rule)
 	default:
@@ -98,9 +97,11 @@ func (s *circuit) settleProbe(rule *rules.Degrade, id uint32, call counts, now t
 }
 
 func (s *circuit) open(now time.Duration, relapses int) {
-	d := s.details()
-	d.openedAt, d.relapses = now, relapses
 	s.moveTo(Open)
+	s.newest.start = now
+	if s.detail != nil { // as it is after any probe
+		s.detail.relapses = relapses
+	}
 }
 
 func (s *circuit) moveTo(state State) {
@@ -114,7 +115,7 @@ func (s *circuit) moveTo(state State) {
 
 func (s *circuit) openFor(rule *rules.Degrade) time.Duration {
 	d := rule.OpenFor
-	for i := 0; i < s.detail.relapses && d < rule.MaxOpenFor; i++ {
+	for i := 0; s.detail != nil && i < s.detail.relapses && d < rule.MaxOpenFor; i++ {
 		d = min(2*d, rule.MaxOpenFor)
 	}
 	return d
