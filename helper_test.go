@@ -84,9 +84,9 @@ func (r *rig) call(resource string, result error, opts ...entry.Option) *entry.B
 }
 
 // offer makes n calls that end with result, and returns how many passed.
-func (r *rig) offer(resource string, n int, result error) (passed int) {
+func (r *rig) offer(resource string, n int, result error, opts ...entry.Option) (passed int) {
 	for range n {
-		if r.call(resource, result) == nil {
+		if r.call(resource, result, opts...) == nil {
 			passed++
 		}
 	}
@@ -94,9 +94,9 @@ func (r *rig) offer(resource string, n int, result error) (passed int) {
 }
 
 // admits fails the test unless exactly want of n successful calls pass.
-func (r *rig) admits(resource string, want, n int) {
+func (r *rig) admits(resource string, want, n int, opts ...entry.Option) {
 	r.t.Helper()
-	if got := r.offer(resource, n, nil); got != want {
+	if got := r.offer(resource, n, nil, opts...); got != want {
 		r.t.Fatalf("%d of %d calls to %s passed, want %d", got, n, resource, want)
 	}
 }
