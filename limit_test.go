@@ -129,12 +129,20 @@ func TestZeroLimitBlocksEverythingAndCanBeUndone(t *testing.T) {
 		"qps: 5, algorithm: token-bucket, burst: %d",
 		"qps: %d, algorithm: leaky-bucket",
 		"concurrency: %d",
+		"qps: %d, wait: 1m",
+		"qps: %d, wait: 1m, algorithm: fixed-window",
+		"qps: %d, wait: 1m, algorithm: leaky-bucket, warm_up: 1s",
+		"concurrency: %d, wait: 1m",
+		"qps: %d, per: user",
+		"qps: %d, per: user, burst: 5, wait: 1m",
+		"concurrency: %d, per: user",
 	} {
 		bubble(t, rule, func(t *testing.T) {
-			r := newRig(t, flowRule(fmt.Sprintf(rule, 0)))
+			r, start := newRig(t, flowRule(fmt.Sprintf(rule, 0))), time.Now()
 			r.admits("A", 0, 10)
 			time.Sleep(time.Hour)
 			r.admits("A", 0, 10)
+			equal(t, "time passed", time.Since(start), time.Hour)
 			if block := r.blocks("A"); !block.Permanent || block.RetryAfter != 0 {
 				t.Errorf("block = %+v, want a permanent one", block)
 			}
