@@ -4,10 +4,10 @@ MODULES := . bench
 
 .PHONY: test lint bench
 
-# The run without -race is for the allocation tests, which the detector disturbs.
+# The run without -race is for the tests that the detector disturbs or makes too slow.
 test: lint
 	set -e; for module in $(MODULES); do go -C $$module test -race ./...; done
-	go test -run Allocate .
+	go test -run 'Allocate|Heap|Pacing' .
 
 lint: $(GOLANGCI_LINT)
 	set -e; for module in $(MODULES); do \

@@ -49,3 +49,51 @@ degrade:
 		equal(t, "allocations of blocked calls", testing.AllocsPerRun(1, func() { r.offer("shut", 1000, nil) }), 0)
 	})
 }
+
+func TestRulesWithAttributesAllocateNothing(t *testing.T) {
+	inherited := entry.NewContext(t.Context(), user("ann"), entry.Priority(entry.High))
+	for name, c := range map[string]struct {
+		document string
+		opts     []entry.Option
+	}{
+		"per, sliding window": {flowRule("qps: 1e6, per: user"), attrs("user=bob")},
+		"per, fixed window":   {flowRule("qps: 1e6, per: user, algorithm: fixed-window"), attrs("user=bob")},
+		"per, token bucket":   {flowRule("qps: 1e6, per: user, algorithm: token-bucket"), attrs("user=bob")},
+		"per, concurrency":    {flowRule("concurrency: 5, per: [user, plan]"), attrs("user=bob plan=free")},
+		"per, breaker":        {degradeRule("error_ratio: 50%, per: user"), attrs("user=bob")},
+		"per, shown":          {flowRule("qps: 1e6, per: [user, ip], show_keys: true"), attrs("user=bob ip=2001:db8::1")},
+		"per, missing":        {flowRule("qps: 1e6, per: plan"), nil},
+		"per, IPv6":           {flowRule("qps: 1e6, per: ip"), attrs("ip=2001:db8::1")},
+		"per, mapped IPv4":    {flowRule("qps: 1e6, per: ip"), attrs("ip=::ffff:192.0.2.1")},
+		"per, header":         {flowRule("qps: 1e6, per: header.x-key"), attrs("header.X-Key=k")},
+		"per, from context":   {flowRule("qps: 1e6, per: user, reserve: 10%"), nil},
+		"override":            {flowRule("qps: 0, per: user, overrides: {bob: 1e6}"), attrs("user=bob")},
+		"when":                {flowRule("qps: 1e6, when: {plan: [f*, 'regex:p.+']}, unless: {user: ann}"), attrs("user=bob plan=paid")},
+		"when, CIDR":          {flowRule("qps: 1e6, when: {ip: '2001:db8::/32'}"), attrs("ip=2001:db8::1")},
+		"when, no address":    {flowRule("qps: 1e6, unless: {ip: 10.0.0.0/8}"), attrs("ip=unknown")},
+		"access":              {"access: [{resource: A, allow: {user: ann}}]", nil},
+		"pattern":             {"flow: [{resource: '*', qps: 1e6}, {resource: 'regex:[A-Z]', qps: 1e6, shared: true}]", nil},
+		"default":             {"flow: [{resource: '*', qps: 1e6, default: true}, {resource: A, qps: 0, when: {plan: x}}]", nil},
+		"may wait":            {"flow: [{resource: A, qps: 1e6, wait: 1s}, {resource: A, concurrency: 5, wait: 1s}]", nil},
+		"warm-up":             {flowRule("qps: 1e6, per: user, algorithm: leaky-bucket, warm_up: 1s"), nil},
+		"dry run":             {flowRule("qps: 1e6, dry_run: true"), nil},
+		"related":             {"flow: [{resource: B, qps: 10, relate: A}]", nil},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			r := newRig(t, c.document)
+			// The mean is rounded down, which forgives the runtime for filling its cache of
+			// type assertions at some random call.
+			allocs := testing.AllocsPerRun(9, func() {
+				for i := range 200 {
+					e, _ := r.Entry(inherited, "A", c.opts...)
+					e.Settle(i % 3)
+					e.Quota()
+					e.Exit()
+					time.Sleep(7 * time.Millisecond)
+				}
+			})
+			equal(t, "allocations", allocs, 0)
+			equal(t, "Passed", r.Stats("A").Passed, 2000)
+		})
+	}
+}

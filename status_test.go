@@ -92,6 +92,7 @@ func TestNamesCannotFillMemory(t *testing.T) {
 func liveHeap() int64 {
 	var m runtime.MemStats
 	runtime.GC()
+	runtime.GC() // a sync.Pool keeps an earlier test's Guard through the first
 	runtime.ReadMemStats(&m)
 	return int64(m.HeapAlloc)
 }
