@@ -17,8 +17,9 @@ const (
 	// RulesRefused: a document is bad or a source cannot be read, and the last
 	// good rules stay in force. The event has Source and Err.
 	RulesRefused EventKind = "rules refused"
-	// RuleRestarted: a rule's algorithm, period, per, shared or relate changed, so
-	// it counts afresh. The event has Source, Resource and Rule.
+	// RuleRestarted: a rule's algorithm, period, per, shared or relate changed, or it
+	// was split off a shared rule, so it counts afresh. The event has Source,
+	// Resource and Rule.
 	RuleRestarted EventKind = "rule restarted"
 	// BreakerChanged: a breaker changed state. The event has Resource, Rule, From
 	// and To, OpenFor if it opened, and Key if the rule shows its keys.
