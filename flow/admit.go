@@ -71,7 +71,7 @@ func inTime(turn, now, lastTurn time.Duration) bool {
 // placeOf returns the place that a call has at the state of a key, or nil.
 func (l *limiter) placeOf(c *chain.Call, key keyed.Key) *waiter {
 	for _, place := range c.Places() {
-		if w, ok := place.(*waiter); ok && w.state == l.state && w.key == key {
+		if w, ok := place.(*waiter); ok && w.state == l.state && w.key.Hash == key.Hash {
 			return w
 		}
 	}
@@ -81,12 +81,13 @@ func (l *limiter) placeOf(c *chain.Call, key keyed.Key) *waiter {
 func (l *limiter) Join(c *chain.Call, g *chain.Grant, wake chan<- struct{}) (chain.Place, error) {
 	w := l.placeOf(c, g.Key)
 	if w == nil {
-		w = &waiter{state: l.state, key: g.Key, wake: wake}
+		w = &waiter{state: l.state, wake: wake}
 	}
 	level, lastTurn := l.levelOf(c), c.LastTurn(l.wait, l.limitsRate())
 
 	d := l.open(g.Key, c.Start())
-	w.policy, w.permits, w.level = l.Policy, l.permitsOf(c), level
+	w.policy, w.key = l.Policy, g.Key
+	w.limit, w.permits, w.level = l.limitOf(g.Key.Group), l.permitsOf(c), level
 	w.lane, w.since, w.lastTurn = laneOf(level, w.hadTurn), d.now, lastTurn
 	turn, behind := d.turn(d.requestOf(w), w.lane)
 	joins := turn <= d.now && !behind || inTime(turn, c.Start(), lastTurn) && d.makeRoom(w)

@@ -80,7 +80,7 @@ func (d *desk) add(w *waiter) {
 		d.queues[d.id] = d.queue
 	}
 	q := d.queue
-	w.element, w.due = q.lanes[w.lane].PushBack(w), chain.Unknown
+	w.id, w.element, w.due = d.id, q.lanes[w.lane].PushBack(w), chain.Unknown
 	q.len++
 	q.foresee(w.lane, d.requestOf(w))
 }
@@ -104,9 +104,16 @@ func (d *desk) unlink(w *waiter) {
 
 // serve grants their permits to the waiters whose turn has come, and tells the next
 // one when to expect its own. It is that one's timer which keeps the queue moving.
+//
+// A waiter is served only under its own limit. If the desk has another, one of the two
+// has yet to follow a reload, and the waiter is woken to see to itself.
 func (d *desk) serve() {
 	for d.queue != nil {
 		w := d.queue.first()
+		if w.limit != d.limit {
+			w.signal()
+			return
+		}
 		r := d.requestOf(w)
 		switch turn := d.meter.turn(r); {
 		case turn == chain.Never:

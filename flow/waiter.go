@@ -11,13 +11,16 @@ import (
 // A waiter is a call's [chain.Place] at one state: first in its queue, then holding
 // the permits. The state's lock guards what other calls may touch.
 type waiter struct {
-	state   State
-	policy  *Policy // only its own call uses this
-	key     keyed.Key
+	state  State
+	policy *Policy   // only its own call uses this
+	key    keyed.Key // and this
+	wake   chan<- struct{}
+
+	limit   *limit // the one that permits and level were worked out for
 	permits int64
 	level   chain.Level
-	wake    chan<- struct{}
 
+	id              keyed.ID // of the state whose queue it joined
 	lane            lane
 	element         *list.Element // nil unless it is in the queue
 	since, lastTurn time.Duration
@@ -53,16 +56,28 @@ func (d *desk) redeem(w *waiter) bool {
 		return true
 	}
 	r := d.request(w.held.Permits, w.level)
-	d.refund(w.held, w.level)
-	if w.held = (chain.Charge{}); d.meter.turn(r) > d.now {
+	if d.takeBack(w); d.meter.turn(r) > d.now {
 		return false
 	}
 	w.held, w.heldAt = d.charge(r), d.now
 	return true
 }
 
-func (w *waiter) Check(now time.Duration) (over bool, next time.Duration) {
+// open returns the waiter's desk. A new override can move a key out of an overflow
+// state, and then the waiter leaves the queue there.
+func (w *waiter) open(now time.Duration) *desk {
 	d := w.state.open(w.policy, w.key, now, true)
+	if w.element != nil && w.id != d.id {
+		former := desk{id: w.id, queue: d.queues[w.id], queues: d.queues}
+		if former.remove(w); former.queue != nil {
+			former.queue.first().signal()
+		}
+	}
+	return d
+}
+
+func (w *waiter) Check(now time.Duration) (over bool, next time.Duration) {
+	d := w.open(now)
 	defer w.state.close(d)
 	if w.element != nil && d.now >= w.lastTurn {
 		d.remove(w)
@@ -76,20 +91,41 @@ func (w *waiter) Check(now time.Duration) (over bool, next time.Duration) {
 	return false, min(w.due, w.lastTurn)
 }
 
-func (w *waiter) Follow(step chain.Step) bool {
-	l, ok := step.(Limiter)
-	if ok = ok && l.core().state == w.state; ok {
-		w.policy = l.core().Policy
+func (w *waiter) Follow(c *chain.Call, step chain.Step) bool {
+	next, ok := step.(Limiter)
+	if !ok || next.core().state != w.state {
+		return false
 	}
-	return ok
+	p := next.core().Policy
+	key, permits, level := p.keys.Of(c), p.permitsOf(c), p.levelOf(c)
+	if key.Hash != w.key.Hash || permits == 0 {
+		return false
+	}
+	w.policy, w.key = p, key
+
+	d := w.open(c.Start())
+	defer w.state.close(d)
+	if permits != w.permits {
+		d.takeBack(w)
+	}
+	w.limit, w.permits, w.level = p.limitOf(key.Group), permits, level
+	if d.queue != nil {
+		d.queue.disturb()
+	}
+	return true
 }
 
 func (w *waiter) Leave(now time.Duration) {
-	d := w.state.open(w.policy, w.key, now, true)
+	d := w.open(now)
 	defer w.state.close(d)
 	if w.element != nil {
 		d.remove(w)
 	}
+	d.takeBack(w)
+}
+
+// takeBack refunds the permits that a waiter holds, if any.
+func (d *desk) takeBack(w *waiter) {
 	if w.held.Permits > 0 {
 		d.refund(w.held, w.level)
 		w.held = chain.Charge{}

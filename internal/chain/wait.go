@@ -26,9 +26,9 @@ type Place interface {
 	// Check reports whether the wait is over, for better or worse. If not, it
 	// returns when to check again at the latest.
 	Check(now time.Duration) (over bool, next time.Duration)
-	// Follow reports whether step is a later version of the place's step, and if
-	// so takes on its terms.
-	Follow(step Step) bool
+	// Follow reports whether step is a later version of the place's step that
+	// still holds c back, and if so takes on its terms.
+	Follow(c *Call, step Step) bool
 	// Leave gives up the place, or the permits that it holds.
 	Leave(now time.Duration)
 	// Lasting reports whether the permits are used up until they are returned,
@@ -156,9 +156,8 @@ func (c *Call) sleep(place Place, wake <-chan struct{}) error {
 		if env.Life.Err() != nil {
 			return context.Cause(env.Life)
 		}
-		if plan != c.plan && !c.follow(plan, place) {
-			place.Leave(c.start)
-			return nil
+		if plan != c.plan {
+			c.follow(plan)
 		}
 		over, next := place.Check(c.start)
 		if over {
@@ -175,12 +174,16 @@ func (c *Call) sleep(place Place, wake <-chan struct{}) error {
 	}
 }
 
-// follow moves the call to a new plan, and reports whether place has a step in it.
-func (c *Call) follow(plan *Plan, place Place) bool {
+// follow moves the call to a new plan, and leaves the places that have no step in it.
+func (c *Call) follow(plan *Plan) {
 	c.plan = plan
-	return slices.ContainsFunc(plan.links, func(l Link) bool {
-		return !l.DryRun && (l.Applies == nil || l.Applies(c)) && place.Follow(l.Step)
-	})
+	for _, place := range c.waiting.places {
+		if !slices.ContainsFunc(plan.links, func(l Link) bool {
+			return !l.DryRun && (l.Applies == nil || l.Applies(c)) && place.Follow(c, l.Step)
+		}) {
+			place.Leave(c.start)
+		}
+	}
 }
 
 // leavePlaces ends the call's waiting. The permits of a place pass to the grant

@@ -1,0 +1,66 @@
+package spillway_test
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+
+	"github.com/spillway-go/spillway/entry"
+)
+
+// These are the shortest forms of faults that random histories have shown.
+
+var modelAnn, modelBob, modelHigh = entry.Attr("user", "ann"), entry.Attr("user", "bob"), entry.Priority(entry.High)
+
+// modelQueue makes a call to A that has to wait. Its Entry is sent if it is admitted.
+func modelQueue(r *rig, opts ...entry.Option) <-chan entry.Entry {
+	r.t.Helper()
+	started := make(chan entry.Entry, 1)
+	go func() {
+		if e, err := r.Entry(r.t.Context(), "A", opts...); err == nil {
+			started <- e
+		}
+	}()
+	equal(r.t, "started at once", modelStarted(started), false)
+	return started
+}
+
+func modelStarted(call <-chan entry.Entry) bool {
+	synctest.Wait()
+	return len(call) > 0
+}
+
+func TestModelWaiterTakesOnNewTerms(t *testing.T) {
+	bubble(t, "weight", func(t *testing.T) {
+		r := newRig(t, "flow: [{resource: A, concurrency: 2, wait: 1s, counts: calls}]")
+		held := r.hold("A", 2, 2)
+		waiter := modelQueue(r, entry.Weight(2))
+		r.load("flow: [{resource: A, concurrency: 2, wait: 1s}]")
+		held[0].Exit()
+		equal(t, "started with one permit free", modelStarted(waiter), false)
+		held[1].Exit()
+		(<-waiter).Exit()
+		r.hold("A", 2, 3, entry.MaxWait(0))
+	})
+	bubble(t, "override", func(t *testing.T) {
+		const document = "flow: [{resource: A, per: user, concurrency: 2, wait: 1s, overrides: {%s}}]"
+		r := newRig(t, fmt.Sprintf(document, "bob: 2"))
+		held := r.hold("A", 2, 2, modelAnn)
+		waiter := modelQueue(r, modelAnn)
+		r.load(fmt.Sprintf(document, "ann: 1"))
+		held[0].Exit()
+		equal(t, "started at the old limit", modelStarted(waiter), false)
+		held[1].Exit()
+		equal(t, "started", modelStarted(waiter), true)
+	})
+	bubble(t, "override in a full table", func(t *testing.T) {
+		const document = "flow: [{resource: A, per: user, max_keys: 1, qps: 1, wait: 2s, overrides: {%s}}]"
+		r := newRig(t, fmt.Sprintf(document, "eve: 1"))
+		r.hold("A", 1, 1, modelBob)
+		r.hold("A", 1, 1, modelAnn)
+		waiter := modelQueue(r, modelAnn)
+		r.load(fmt.Sprintf(document, "ann: 2"))
+		equal(t, "started", modelStarted(waiter), true)
+		equal(t, "waiting", r.Rules()[0].Waiting, 0)
+	})
+}
