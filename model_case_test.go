@@ -64,3 +64,19 @@ func TestModelWaiterTakesOnNewTerms(t *testing.T) {
 		equal(t, "waiting", r.Rules()[0].Waiting, 0)
 	})
 }
+
+func TestModelWaiterForRateHoldsNoConcurrency(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, `flow:
+  - {resource: A, concurrency: 3, wait: 2s, name: pool}
+  - {resource: [A, B], shared: true, qps: 2, counts: calls, wait: 2s}`)
+		held := r.hold("A", 1, 1, entry.Weight(3))
+		waiter := modelQueue(r)
+		r.admits("B", 1, 1)
+		exitAll(held)
+		equal(t, "started", modelStarted(waiter), false)
+		usage, err := r.Usage("pool", "A")
+		equal(t, "error", err, nil)
+		equal(t, "permits in use", usage.Used, 0)
+	})
+}

@@ -139,7 +139,7 @@ type quickRate struct {
 
 func (l *quickRate) Enter(c *chain.Call, g *chain.Grant) error {
 	s, now, n := l.single, c.Start(), l.permitsOf(c)
-	if loan := s.loan.Load(); int64(now) <= loan && loan != 0 {
+	if loan := s.loan.Load(); int64(now) <= loan && loan != 0 && len(c.Places()) == 0 {
 		if taken, enough := s.lent.Take(c.Lane(), n); taken {
 			g.Charge = chain.Charge{Ticket: loan, Permits: n}
 			return nil
@@ -162,13 +162,14 @@ type quickConcurrency struct {
 func (l *quickConcurrency) Enter(c *chain.Call, g *chain.Grant) error {
 	s, n := l.single, l.permitsOf(c)
 	switch mode := s.mode.Load(); {
+	case len(c.Places()) > 0: // it may hold its permits already
 	case mode == modeOpen:
 		if taken, enough := s.lent.Take(c.Lane(), n); taken {
 			return nil
 		} else if enough { // another processor got there first
 			s.lent.Spread()
 		}
-	case mode == modeFull && n == 1 && l.wait == 0 && len(c.Places()) == 0:
+	case mode == modeFull && n == 1 && l.wait == 0:
 		return l.issuer.Refuse(c, l.reason(), chain.Unknown)
 	}
 	return l.limiter.Enter(c, g)
