@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/spillway-go/spillway/entry"
 )
@@ -79,4 +80,34 @@ func TestModelWaiterForRateHoldsNoConcurrency(t *testing.T) {
 		equal(t, "error", err, nil)
 		equal(t, "permits in use", usage.Used, 0)
 	})
+}
+
+func TestModelSplitRuleKeepsItsPartsApart(t *testing.T) {
+	for strict, lax := range map[string]string{"A": "B", "B": "A"} {
+		bubble(t, "quota of "+strict, func(t *testing.T) {
+			r := newRig(t, "flow: [{resource: [A, B], per: user, qps: 5}]")
+			e := r.hold(strict, 1, 1)[0]
+			r.load(fmt.Sprintf("flow: [{resource: %s, per: user, qps: 2}, {resource: %s, per: user, qps: 9}]", strict, lax))
+			quota, _ := e.Quota()
+			equal(t, "limit", quota.Limit, 2)
+		})
+		bubble(t, "idle key of "+strict, func(t *testing.T) {
+			const rule = "{resource: %s, per: user, max_keys: 1, rate: %d/min, burst: 1}"
+			r := newRig(t, fmt.Sprintf("flow: ["+rule+"]", "[A, B]", 5))
+			r.hold(strict, 1, 1, modelAnn)
+			r.load(fmt.Sprintf("flow: ["+rule+", "+rule+"]", strict, 1, lax, 600))
+			time.Sleep(time.Second)
+			r.hold(lax, 1, 1, modelBob) // looks for a state to drop
+			r.blocks(strict, modelAnn)
+		})
+		bubble(t, "breaker of "+strict, func(t *testing.T) {
+			const rule = "{resource: %s, per: user, consecutive_errors: %d}"
+			r := newRig(t, fmt.Sprintf("degrade: ["+rule+"]", "[A, B]", 5))
+			e := r.hold(strict, 1, 1)[0]
+			r.load(fmt.Sprintf("degrade: ["+rule+", "+rule+"]", strict, 1, lax, 9))
+			e.Fail(errBoom)
+			e.Exit()
+			r.blocks(strict)
+		})
+	}
 }

@@ -30,6 +30,9 @@ func NewPolicy(rule *rules.Degrade, issuer *refusal.Issuer, keys *scope.Keys, on
 // Retire notes that the policy has been replaced.
 func (p *Policy) Retire() { p.retired.Store(true) }
 
+// Retired reports whether the policy has been replaced.
+func (p *Policy) Retired() bool { return p.retired.Load() }
+
 func (p *Policy) slow(c *chain.Call) bool {
 	return p.rule.SlowAfter > 0 && c.Latency() > p.rule.SlowAfter
 }
@@ -128,10 +131,22 @@ func (b *breaker) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
 	if call == (counts{}) && t.phase().state() == Closed {
 		return
 	}
-	v := b.circuits.open(b.Policy, g.Key, c.End(), true)
+	v := b.circuits.open(b.heir(c), g.Key, c.End(), true)
 	before := v.phase
 	v.settle(v.rule, t, call, c.End())
 	b.leave(c, v, before)
+}
+
+// heir returns the policy that now counts a call which b admitted.
+func (b *breaker) heir(c *chain.Call) *Policy {
+	if b.Retired() {
+		for _, step := range c.StepsInForce() {
+			if next, ok := step.(*breaker); ok && next.circuits == b.circuits {
+				return next.Policy
+			}
+		}
+	}
+	return b.Policy
 }
 
 func (b *breaker) State(c *chain.Call) (state State, shared bool) {

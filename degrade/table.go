@@ -3,7 +3,6 @@ package degrade
 import (
 	"cmp"
 	"math"
-	"sync/atomic"
 	"time"
 
 	"github.com/spillway-go/spillway/internal/keyed"
@@ -12,7 +11,7 @@ import (
 // A table is the circuits of many keys.
 type table struct {
 	circuits *keyed.Table[circuit, struct{}]
-	latest   atomic.Pointer[Policy] // stands in for those that have been retired
+	policies keyed.Policies[*Policy]
 	changes  herald
 }
 
@@ -23,7 +22,7 @@ func newTable() *table {
 }
 
 func (t *table) Bind(p *Policy) Breaker {
-	t.latest.Store(p)
+	t.policies.Add(p)
 	return &breaker{p, t}
 }
 
@@ -32,9 +31,6 @@ func (t *table) Keys() int { return t.circuits.Len() }
 func (t *table) State() State { return Closed }
 
 func (t *table) open(p *Policy, key keyed.Key, now time.Duration, create bool) visit {
-	if p.retired.Load() {
-		p = t.latest.Load()
-	}
 	v := visit{rule: p.rule}
 	var id keyed.ID
 	if create {
@@ -51,7 +47,12 @@ func (t *table) close(v visit) { v.shard.Unlock() }
 func (t *table) herald() *herald { return &t.changes }
 
 func (t *table) Idle(_ *struct{}, _ keyed.ID, s *circuit, now time.Duration) bool {
-	return s.idle(t.latest.Load().rule, now)
+	for p := range t.policies.InForce() {
+		if !s.idle(p.rule, now) {
+			return false
+		}
+	}
+	return true
 }
 
 func (t *table) Fork(_ *struct{}, _ keyed.ID, s *circuit) (circuit, bool) { return s.clone(), true }

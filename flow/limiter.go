@@ -46,6 +46,22 @@ func (l *limiter) open(key keyed.Key, now time.Duration) *desk {
 	return l.state.open(l.Policy, key, now, true)
 }
 
+// heir returns the limiter and the key that now count what l granted to a call.
+func (l *limiter) heir(c *chain.Call, key keyed.Key) (*limiter, keyed.Key) {
+	if !l.Retired() {
+		return l, key
+	}
+	for _, step := range c.StepsInForce() {
+		if next, ok := step.(Limiter); ok && next.core().state == l.state {
+			if same := next.core().keys.Of(c); same.Hash == key.Hash {
+				key = same // its override may have come or gone
+			}
+			return next.core(), key
+		}
+	}
+	return l, key
+}
+
 func (l *limiter) Plain() bool { return l.keys == nil && l.wait == 0 && !l.reserves }
 
 func (l *limiter) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
@@ -57,15 +73,17 @@ func (l *limiter) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
 func (l *limiter) Weighs() bool { return l.limitsRate() && !l.countsCalls && !l.relates }
 
 func (l *limiter) Owe(c *chain.Call, g *chain.Grant, permits int64, now time.Duration) chain.Charge {
+	l, key := l.heir(c, g.Key)
 	level := l.levelOf(c)
-	d := l.open(g.Key, now)
+	d := l.open(key, now)
 	defer l.state.close(d)
 	return d.charge(d.request(permits, level))
 }
 
 func (l *limiter) Refund(c *chain.Call, g *chain.Grant, part chain.Charge, now time.Duration) {
+	l, key := l.heir(c, g.Key)
 	level := l.levelOf(c)
-	d := l.open(g.Key, now)
+	d := l.open(key, now)
 	d.refund(part, level)
 	l.state.close(d)
 }
@@ -74,7 +92,8 @@ func (l *limiter) Quota(c *chain.Call, g *chain.Grant, now time.Duration) (chain
 	if !l.limitsRate() || l.relates || l.issuer.DryRun {
 		return chain.Quota{}, false
 	}
-	return l.usage(g.Key, l.levelOf(c), now).Quota, true
+	l, key := l.heir(c, g.Key)
+	return l.usage(key, l.levelOf(c), now).Quota, true
 }
 
 func (l *limiter) Usage(c *chain.Call) Usage { return l.usage(l.keys.Of(c), l.levelOf(c), c.Start()) }

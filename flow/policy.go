@@ -64,6 +64,9 @@ func NewPolicy(rule *rules.Flow, issuer *refusal.Issuer, keys *scope.Keys, origi
 // over as of that time, whenever they are next used.
 func (p *Policy) Retire(now time.Duration) { p.retired.Store(int64(now) + 1) }
 
+// Retired reports whether the policy has been replaced.
+func (p *Policy) Retired() bool { return p.retired.Load() != 0 }
+
 func (p *Policy) limitOf(group uint64) *limit {
 	if group != 0 {
 		if l := p.overrides[group]; l != nil {
@@ -113,7 +116,7 @@ type State interface {
 	Waiting() int
 
 	// open locks a key's state and returns its desk. The policy that it is to count
-	// under is p, unless the state knows a later one.
+	// under is p, unless the state is for one key and knows a later one.
 	open(p *Policy, key keyed.Key, now time.Duration, create bool) *desk
 	// close unlocks it.
 	close(d *desk)

@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"sync/atomic"
 	"time"
 
 	"github.com/spillway-go/spillway/internal/keyed"
@@ -10,8 +9,8 @@ import (
 // A table is the state for many keys, whose meters are of type S. Rules that match
 // different resources may share one.
 type table[S any, M meterOf[S]] struct {
-	states *keyed.Table[S, desk]
-	latest atomic.Pointer[Policy] // stands in for those that have been retired
+	states   *keyed.Table[S, desk]
+	policies keyed.Policies[*Policy]
 }
 
 func newTable[S any, M meterOf[S]]() *table[S, M] {
@@ -21,7 +20,7 @@ func newTable[S any, M meterOf[S]]() *table[S, M] {
 }
 
 func (t *table[S, M]) Bind(p *Policy, _ time.Duration) Limiter {
-	t.latest.Store(p)
+	t.policies.Add(p)
 	return &limiter{p, t}
 }
 
@@ -33,9 +32,6 @@ func (t *table[S, M]) Waiting() (n int) {
 }
 
 func (t *table[S, M]) open(p *Policy, key keyed.Key, now time.Duration, create bool) *desk {
-	if p.retired.Load() != 0 {
-		p = t.latest.Load()
-	}
 	var shard *keyed.Shard[S, desk]
 	var state *S
 	var id keyed.ID
@@ -56,19 +52,34 @@ func (t *table[S, M]) close(d *desk) {
 	d.locker.Unlock()
 }
 
-// Idle judges a state under the limit that it will have when it is next used.
+// Idle judges a state under the limit that it will have when it is next used, or
+// under each that it may have.
 func (t *table[S, M]) Idle(d *desk, id keyed.ID, state *S, now time.Duration) bool {
 	m := M(state)
 	if l := m.limit(); l != nil && l.retired.Load() != 0 {
-		m.adopt(t.latest.Load().limitOf(l.group), now)
+		p, ok := t.policies.Sole()
+		if !ok {
+			return t.idleUnderAll(m, l.group, now) && d.queues[id] == nil
+		}
+		m.adopt(p.limitOf(l.group), now)
 	}
 	return m.idle(now) && d.queues[id] == nil
+}
+
+func (t *table[S, M]) idleUnderAll(m meter, group uint64, now time.Duration) bool {
+	for p := range t.policies.InForce() {
+		trial := m.clone()
+		if trial.adopt(p.limitOf(group), now); !trial.idle(now) {
+			return false
+		}
+	}
+	return true
 }
 
 // Fork does not copy calls that are in flight or waiting, which could not be told
 // from those of other keys when they leave.
 func (t *table[S, M]) Fork(d *desk, id keyed.ID, state *S) (fork S, ok bool) {
-	if !t.latest.Load().limitsRate() || d.queues[id] != nil {
+	if _, lasting := any(state).(*inFlight); lasting || d.queues[id] != nil {
 		return fork, false
 	}
 	return *M(state).clone().(M), true

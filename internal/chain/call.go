@@ -13,6 +13,7 @@ type Call struct {
 	state atomic.Uint64 // the generation and marks; see Handle
 
 	chain      *Chain
+	resource   string
 	steps      []Step  // those that have admitted the call
 	grants     []Grant // one for each of them, and perhaps more
 	weight     int64
@@ -21,15 +22,14 @@ type Call struct {
 	lane       uint32 // kept from call to call
 
 	// The rest is unused by a call with a plain plan, whose ctx is nil.
-	ctx      context.Context
-	resource string
-	hash     uint64
-	plan     *Plan
-	traits   traits
-	applied  []Step // the storage of steps
-	custom   []Grant
-	dryRuns  []dryRun
-	waiting  waiting
+	ctx     context.Context
+	hash    uint64
+	plan    *Plan
+	traits  traits
+	applied []Step // the storage of steps
+	custom  []Grant
+	dryRuns []dryRun
+	waiting waiting
 
 	settled settlement
 }
@@ -54,7 +54,7 @@ func (e *Env) Probe(resource string, opts []Option) *Call {
 // Context returns the context that was given to Entry. It is nil in a plain plan.
 func (c *Call) Context() context.Context { return c.ctx }
 
-// Resource returns the name that was given to Entry. It is empty in a plain plan.
+// Resource returns the name that was given to Entry.
 func (c *Call) Resource() string { return c.resource }
 
 // ResourceName returns the resource as it is shown.
@@ -71,6 +71,13 @@ func (c *Call) ResourceHash() uint64 {
 		return c.hash
 	}
 	return c.chain.hash
+}
+
+// StepsInForce returns the steps that the call's resource has now, among which a step
+// that has been replaced can find its heir. No lock may be held.
+func (c *Call) StepsInForce() []Step {
+	c.waiting.again = true
+	return c.chain.currentPlan(c.resource).steps
 }
 
 // Env returns the environment of the call's chain.

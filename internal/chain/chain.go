@@ -46,7 +46,7 @@ func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, 
 		return Handle{}, fmt.Errorf("spillway: weight %d is negative", weight)
 	}
 	c := calls.Get().(*Call)
-	c.chain, c.weight, c.start, c.end = ch, weight, now, notEnded
+	c.chain, c.resource, c.weight, c.start, c.end = ch, resource, weight, now, notEnded
 
 	plan := ch.plan.Load()
 	if plan == nil || !plan.plain {
