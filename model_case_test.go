@@ -111,3 +111,13 @@ func TestModelSplitRuleKeepsItsPartsApart(t *testing.T) {
 		})
 	}
 }
+
+func TestModelOverflowKeepsCallsInFlightForNewOverride(t *testing.T) {
+	r := newRig(t, "flow: [{resource: A, per: user, max_keys: 1, concurrency: 2}]")
+	r.hold("A", 1, 1, modelBob)
+	held := r.hold("A", 2, 2, modelAnn)
+	r.load("flow: [{resource: A, per: user, max_keys: 1, concurrency: 2, overrides: {ann: 3}}]")
+	held = append(held, r.hold("A", 1, 3, modelAnn)...)
+	exitAll(held)
+	r.hold("A", 3, 4, modelAnn)
+}

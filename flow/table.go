@@ -32,6 +32,12 @@ func (t *table[S, M]) Waiting() (n int) {
 }
 
 func (t *table[S, M]) open(p *Policy, key keyed.Key, now time.Duration, create bool) *desk {
+	group := key.Group
+	if !p.limitsRate() {
+		// Permits in flight mean the same under any limit, and must be found again
+		// if the key's override comes or goes.
+		key.Group = 0
+	}
 	var shard *keyed.Shard[S, desk]
 	var state *S
 	var id keyed.ID
@@ -42,7 +48,7 @@ func (t *table[S, M]) open(p *Policy, key keyed.Key, now time.Duration, create b
 	}
 	d := &shard.Extra
 	d.locker = shard
-	d.prepare(M(state), id, p, key.Group, shard.Now())
+	d.prepare(M(state), id, p, group, shard.Now())
 	return d
 }
 
