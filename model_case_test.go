@@ -121,3 +121,26 @@ func TestModelOverflowKeepsCallsInFlightForNewOverride(t *testing.T) {
 	exitAll(held)
 	r.hold("A", 3, 4, modelAnn)
 }
+
+const modelPaced = "flow: [{resource: A, qps: 10, algorithm: leaky-bucket, wait: 1s, reserve: %d%%}]"
+
+func TestModelReserveGapIsNoPermit(t *testing.T) {
+	bubble(t, "goes with a refund", func(t *testing.T) {
+		r := newRig(t, fmt.Sprintf(modelPaced, 50))
+		r.hold("A", 1, 1, modelHigh)[0].Settle(0)
+		r.hold("A", 1, 2, entry.MaxWait(0))
+	})
+	bubble(t, "is not refunded twice", func(t *testing.T) {
+		r := newRig(t, fmt.Sprintf(modelPaced, 50))
+		e := r.hold("A", 1, 1, entry.Weight(3))[0]
+		e.Settle(2)
+		e.Settle(1)
+		equal(t, "retry after", r.blocks("A", modelHigh, entry.MaxWait(0)).RetryAfter, 100*time.Millisecond)
+	})
+	bubble(t, "comes with a reload", func(t *testing.T) {
+		r := newRig(t, fmt.Sprintf(modelPaced, 0))
+		r.admits("A", 1, 1)
+		r.load(fmt.Sprintf(modelPaced, 50))
+		equal(t, "retry after", r.blocks("A", modelHigh, entry.MaxWait(0)).RetryAfter, 100*time.Millisecond)
+	})
+}

@@ -60,7 +60,7 @@ func (b *bucket) carryOver(l *limit, now time.Duration) {
 	p, next := l.pace, terms{limit: l}
 	if t := b.terms; t != nil {
 		old, at := t.limit.pace, t.limit.endedBy(now)
-		ahead := b.schedule.Sub(old.ticks(at))
+		ahead := b.schedule.Sub(old.ticks(at)).Sub(old.gap)
 		// What lies beyond the burst is a debt, or a leaky bucket's last call. It pays in full.
 		beyond := ahead.Sub(old.burst)
 		within, drains := p.convert(ahead.Sub(beyond), old), old
@@ -73,7 +73,9 @@ func (b *bucket) carryOver(l *limit, now time.Duration) {
 		if t.limit.warmUp != nil && l.warmUp != nil {
 			next.spent = b.spentAt(old.ticks(at)) / t.limit.warmUp.stock * l.warmUp.stock
 		}
-		b.schedule = p.ticks(at).Add(within).Add(p.convert(beyond, old))
+		if b.schedule = p.ticks(at).Add(within).Add(p.convert(beyond, old)); p.ticks(at).Less(b.schedule) {
+			b.schedule = b.schedule.Add(p.gap)
+		}
 	}
 	if b.terms = &p.plain; next.excess.pace != nil || l.warmUp != nil {
 		b.terms = new(next)
@@ -138,9 +140,6 @@ func (b *bucket) refund(r request, part chain.Charge) {
 	l := b.terms.limit
 	p := l.pace
 	cost := p.permits(part.Permits)
-	if !r.high {
-		cost = cost.Add(p.gap)
-	}
 	if w := l.warmUp; w != nil {
 		spent := max(b.terms.spent-float64(part.Permits), 0)
 		cost = cost.Add(p.ticks(w.surcharge(spent, b.terms.spent)))
@@ -151,7 +150,12 @@ func (b *bucket) refund(r request, part chain.Charge) {
 		owed := p.convert(e.left(r.now), e.pace)
 		e.schedule, cost = e.schedule.Sub(e.pace.convert(cost, p)), cost.Sub(owed)
 	}
-	b.schedule = uint128.Max(b.schedule.Sub(cost), uint128.Min(b.schedule, p.ticks(r.now)))
+	// A gap goes with the last of the permits before it.
+	if left, clock := b.schedule.Sub(cost), p.ticks(r.now); clock.Add(p.gap).Less(left) {
+		b.schedule = left
+	} else {
+		b.schedule = uint128.Min(b.schedule, clock)
+	}
 }
 
 func (b *bucket) read(r request) reading {
