@@ -144,3 +144,13 @@ func TestModelReserveGapIsNoPermit(t *testing.T) {
 		equal(t, "retry after", r.blocks("A", modelHigh, entry.MaxWait(0)).RetryAfter, 100*time.Millisecond)
 	})
 }
+
+func TestModelRulesSwapSpellings(t *testing.T) {
+	const document = "flow: [{resource: %q, rate: 1/h}, {resource: %q, qps: 5}]"
+	for _, other := range []string{"A", "*A"} {
+		r := newRig(t, fmt.Sprintf(document, "A*", other))
+		r.admits("A", 1, 1)
+		r.load(fmt.Sprintf(document, other, "A*"))
+		r.admits("A", 0, 1)
+	}
+}

@@ -43,6 +43,7 @@ func (b *Book) Replace(all []*Rule) Diff {
 	}
 	r.pairWide()
 	r.pairPages()
+	r.wide.eachMove(r.pairRestarts)
 
 	diff := r.diff()
 	for _, a := range r.gone {

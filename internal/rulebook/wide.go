@@ -53,10 +53,15 @@ func (r *revision) pairWide() {
 	for _, e := range w.edits {
 		r.pairWithinGroup(e)
 	}
-	for _, e := range w.edits {
-		if len(e.arrivals) > 0 {
-			for _, from := range w.leaving.Overlapping(e.patterns, mostHomes) {
-				r.pairAcross(from, e)
+	w.eachMove(r.pairAcross)
+}
+
+// eachMove calls f for the groups between which rules may be moving.
+func (w *wideChange) eachMove(f func(from, to *groupEdit)) {
+	for _, to := range w.edits {
+		if len(to.arrivals) > 0 {
+			for _, from := range w.leaving.Overlapping(to.patterns, mostHomes) {
+				f(from, to)
 			}
 		}
 	}
@@ -107,7 +112,8 @@ func (r *revision) pairWithinGroup(e *groupEdit) {
 	next := slices.DeleteFunc(slices.Clone(e.next), func(s *succession) bool { return s.predecessor != nil })
 	stays := make(map[*Active]bool)
 	for i, before := range pair(old, activesOf(next)) {
-		if r.handOver(before, next[i]); before != nil {
+		if before != nil && before.shape == next[i].shape {
+			r.handOver(before, next[i])
 			stays[before.Active], stays[next[i].Active] = true, true
 		}
 	}
@@ -135,12 +141,22 @@ func (r *revision) pairWithinGroup(e *groupEdit) {
 func (r *revision) pairAcross(from, to *groupEdit) {
 	for i, old := range pair(from.leavers, activesOf(to.arrivals)) {
 		switch s := to.arrivals[i]; {
-		case old == nil || old == s.from:
+		case old == nil || old == s.from || old.shape != s.shape:
 		case s.from == nil && r.wide.heirs[old.Active] == nil:
 			r.handOver(old, s)
-		case old.shape == s.shape && !s.shape.shared:
+		case !s.shape.shared:
 			s.donors = append(s.donors, r.succeed(old, s.Active))
 		}
+	}
+}
+
+// pairRestarts pairs the rules that are left over, only to report that they start afresh.
+// It comes last, so that it takes no rule away from one that could use its state.
+func (r *revision) pairRestarts(from, to *groupEdit) {
+	old := slices.DeleteFunc(slices.Clone(from.leavers), func(b *binding) bool { return b.succeeded })
+	next := slices.DeleteFunc(activesOf(to.arrivals), func(a *Active) bool { return a.predecessor != nil })
+	for i, before := range pair(old, next) {
+		r.succeed(before, next[i])
 	}
 }
 
