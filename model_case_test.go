@@ -154,3 +154,14 @@ func TestModelRulesSwapSpellings(t *testing.T) {
 		r.admits("A", 0, 1)
 	}
 }
+
+func TestModelRefundAfterLoweredBurst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "flow: [{resource: A, qps: 1, burst: 8}]")
+		r.admits("A", 8, 8)
+		r.load("flow: [{resource: A, qps: 1, burst: 1}]")
+		time.Sleep(time.Second)
+		r.hold("A", 1, 1)[0].Settle(0)
+		r.admits("A", 1, 2)
+	})
+}

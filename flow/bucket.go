@@ -40,6 +40,7 @@ type terms struct {
 type excess struct {
 	pace     *pace
 	schedule uint128.Uint
+	later    int64 // the permits charged since, whose refunds are not its to take
 }
 
 func (e excess) left(now time.Duration) uint128.Uint {
@@ -68,7 +69,7 @@ func (b *bucket) carryOver(l *limit, now time.Duration) {
 			within, drains = within.Add(p.convert(left, t.excess.pace)), t.excess.pace
 		}
 		if over := within.Sub(p.burst); !over.IsZero() {
-			within, next.excess = p.burst, excess{drains, drains.ticks(at).Add(drains.convert(over, p))}
+			within, next.excess = p.burst, excess{pace: drains, schedule: drains.ticks(at).Add(drains.convert(over, p))}
 		}
 		if t.limit.warmUp != nil && l.warmUp != nil {
 			next.spent = b.spentAt(old.ticks(at)) / t.limit.warmUp.stock * l.warmUp.stock
@@ -117,6 +118,9 @@ func (b *bucket) charge(r request) chain.Charge {
 		b.terms.spent = spent + float64(r.permits)
 		cost = cost.Add(p.ticks(w.surcharge(spent, b.terms.spent)))
 	}
+	if e := &b.terms.excess; e.pace != nil {
+		e.later = min(e.later+min(r.permits, mostPermits), mostPermits)
+	}
 	from := clock
 	if clock.Less(b.schedule) {
 		from = b.schedule
@@ -146,7 +150,9 @@ func (b *bucket) refund(r request, part chain.Charge) {
 		b.terms.spent = spent
 	}
 	cost = cost.Sub(p.ticks(max(r.since-time.Duration(part.Ticket), 0)))
-	if e := &b.terms.excess; e.pace != nil { // the excess was used last
+	if e := &b.terms.excess; e.later >= part.Permits && e.pace != nil {
+		e.later -= part.Permits
+	} else if e.pace != nil { // of the permits before it, the excess was used last
 		owed := p.convert(e.left(r.now), e.pace)
 		e.schedule, cost = e.schedule.Sub(e.pace.convert(cost, p)), cost.Sub(owed)
 	}
