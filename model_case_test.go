@@ -165,3 +165,13 @@ func TestModelRefundAfterLoweredBurst(t *testing.T) {
 		r.admits("A", 1, 2)
 	})
 }
+
+func TestModelFixedWindowPaysDebtFromReserveToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "flow: [{resource: A, qps: 4, algorithm: fixed-window, reserve: 75%}]")
+		r.hold("A", 1, 1)[0].Settle(8)
+		equal(t, "retry after", r.blocks("A").RetryAfter, 2*time.Second)
+		time.Sleep(2 * time.Second)
+		r.admits("A", 1, 2)
+	})
+}

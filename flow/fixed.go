@@ -54,6 +54,16 @@ func (w fixedWindow) yield(now time.Duration, permits int64) int64 {
 // free returns the permits of a capacity that the current period has left.
 func (w fixedWindow) free(capacity int64) int64 { return max(capacity-w.total-w.debt, 0) }
 
+// lostToDebt returns how many of a capacity's permits in later periods will go to the
+// debt, which is paid from the reserve too.
+func (w fixedWindow) lostToDebt(capacity int64) int64 {
+	if w.debt == 0 {
+		return 0
+	}
+	all := max(w.under.permits, 1)
+	return w.debt/all*capacity + min(w.debt%all, capacity)
+}
+
 // after returns the start of the period in which so many more permits will have come.
 func (w fixedWindow) after(permits, capacity int64) time.Duration {
 	more, period := time.Duration((permits-1)/capacity), w.under.period
@@ -70,13 +80,13 @@ func (w *fixedWindow) turn(r request) time.Duration {
 	if lacking <= 0 {
 		return r.now
 	}
-	return max(then.after(then.debt+lacking, capacity), r.now)
+	return max(then.after(then.lostToDebt(capacity)+lacking, capacity), r.now)
 }
 
 func (w *fixedWindow) charge(r request) chain.Charge {
 	n := min(r.permits, mostPermits)
 	if then, capacity := w.asOf(r.since), r.capacity(); r.now >= then.end {
-		if collected := then.free(capacity) + max(then.yield(r.now, capacity)-then.debt, 0); collected < n {
+		if collected := then.free(capacity) + max(then.yield(r.now, capacity)-then.lostToDebt(capacity), 0); collected < n {
 			n -= collected
 		} else { // it could have started earlier, and must not crowd this period for nothing
 			n = min(n, capacity)
