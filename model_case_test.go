@@ -175,3 +175,15 @@ func TestModelFixedWindowPaysDebtFromReserveToo(t *testing.T) {
 		r.admits("A", 1, 2)
 	})
 }
+
+func TestModelEarlyWaiterCountsWhenItStarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, fmt.Sprintf(modelPaced, 50))
+		e := r.hold("A", 1, 1, entry.Weight(3))[0]
+		waiter := modelQueue(r, modelHigh)
+		time.Sleep(50 * time.Millisecond)
+		e.Settle(0)
+		equal(t, "started", modelStarted(waiter), true)
+		equal(t, "retry after", r.blocks("A", modelHigh, entry.MaxWait(0)).RetryAfter, 100*time.Millisecond)
+	})
+}

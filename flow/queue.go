@@ -128,6 +128,9 @@ func (d *desk) serve() {
 			if d.now > w.due {
 				d.queue.disturb()
 			}
+			if d.limit.pace != nil && d.now < w.due && w.due != chain.Unknown {
+				r.since = d.now // it is early, and has no late timer to make up for
+			}
 			d.charged = d.now
 			w.hold(d.meter.charge(r), d.now)
 			d.unlink(w)
