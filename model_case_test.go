@@ -187,3 +187,20 @@ func TestModelEarlyWaiterCountsWhenItStarts(t *testing.T) {
 		equal(t, "retry after", r.blocks("A", modelHigh, entry.MaxWait(0)).RetryAfter, 100*time.Millisecond)
 	})
 }
+
+func TestModelReorderedQueuesDoNotDeadlock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const document = `flow:
+  - {resource: [A, B], shared: true, concurrency: %d, wait: 1s}
+  - {resource: [A, C], shared: true, concurrency: %d, wait: 1s}`
+		r, heavy := newRig(t, fmt.Sprintf(document, 2, 3)), entry.Weight(2)
+		b, c := r.hold("B", 1, 1, heavy), r.hold("C", 1, 1, heavy)
+		first := modelQueue(r, heavy)
+		exitAll(b)
+		equal(t, "started with one of its grants", modelStarted(first), false)
+		r.load(fmt.Sprintf(document, 3, 2))
+		second := modelQueue(r, heavy, modelHigh)
+		exitAll(c)
+		equal(t, "either started", modelStarted(first) || modelStarted(second), true)
+	})
+}

@@ -157,7 +157,7 @@ func (c *Call) sleep(place Place, wake <-chan struct{}) error {
 			return context.Cause(env.Life)
 		}
 		if plan != c.plan {
-			c.follow(plan)
+			c.follow(plan, place)
 		}
 		over, next := place.Check(c.start)
 		if over {
@@ -175,12 +175,18 @@ func (c *Call) sleep(place Place, wake <-chan struct{}) error {
 }
 
 // follow moves the call to a new plan, and leaves the places that have no step in it.
-func (c *Call) follow(plan *Plan) {
+// The steps may have another order too, which [Call.yieldPlaces] relies on.
+func (c *Call) follow(plan *Plan, awaited Place) {
 	c.plan = plan
-	for _, place := range c.waiting.places {
-		if !slices.ContainsFunc(plan.links, func(l Link) bool {
+	positions := make([]int, len(c.waiting.places))
+	for i, place := range c.waiting.places {
+		positions[i] = slices.IndexFunc(plan.links, func(l Link) bool {
 			return !l.DryRun && (l.Applies == nil || l.Applies(c)) && place.Follow(c, l.Step)
-		}) {
+		})
+	}
+	front := positions[slices.Index(c.waiting.places, awaited)]
+	for i, place := range c.waiting.places {
+		if positions[i] < 0 || front >= 0 && positions[i] > front && place.Lasting() && awaited.Lasting() {
 			place.Leave(c.start)
 		}
 	}
