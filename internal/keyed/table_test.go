@@ -1,0 +1,200 @@
+package keyed
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+)
+
+// A lease is a state that is as good as new from some time on.
+type lease struct {
+	until  time.Duration
+	stamp  int  // tells it from every other
+	rooted bool // it cannot be forked
+}
+
+type leaseRules struct{}
+
+func (leaseRules) Idle(_ *struct{}, _ ID, s *lease, now time.Duration) bool { return now >= s.until }
+
+func (leaseRules) Fork(_ *struct{}, _ ID, s *lease) (lease, bool) { return *s, !s.rooted }
+
+func newLeases() *Table[lease, struct{}] { return New(leaseRules{}) }
+
+// An address names a state in the whole table.
+type address struct {
+	shard *Shard[lease, struct{}]
+	id    ID
+}
+
+// A mirror is a table, and a map of what was written to it.
+type mirror struct {
+	*Table[lease, struct{}]
+	t       *testing.T
+	written map[address]lease
+	groups  map[address]uint64 // of the overflow states
+	now     time.Duration
+	most    int
+}
+
+// live returns a lease, or the zero one if it is as good as that.
+func (m *mirror) live(s lease) lease {
+	if m.now >= s.until {
+		return lease{}
+	}
+	return s
+}
+
+// want returns what a key must find: its own state, or else that of its overflow.
+func (m *mirror) want(sh *Shard[lease, struct{}], key Key, hadOwn bool) lease {
+	if own := m.live(m.written[address{sh, key.own()}]); own != (lease{}) || hadOwn {
+		return own
+	}
+	return m.live(m.written[address{sh, key.shared()}])
+}
+
+// use checks a key's state, and replaces it.
+func (m *mirror) use(key Key, next lease) {
+	m.t.Helper()
+	before := m.Len()
+	sh, peeked, id := m.Peek(key, m.now)
+	hadOwn := peeked != nil && !id.Shared()
+	want := m.want(sh, key, hadOwn)
+	if peeked == nil {
+		peeked = new(lease)
+	}
+	if m.live(*peeked) != want || m.Len() > before {
+		m.t.Fatalf("Peek(%x) = %+v, want %+v; %d states became %d", key, *peeked, want, before, m.Len())
+	}
+	sh.Unlock()
+
+	before = m.Len()
+	sh, s, id := m.Open(key, m.now, m.most)
+	defer sh.Unlock()
+	at := address{sh, id}
+	switch group, seen := m.groups[at]; {
+	case m.live(*s) != want:
+		m.t.Fatalf("Open(%x) = %+v, want %+v", key, *s, want)
+	case m.Len() > max(m.most, before):
+		m.t.Fatalf("%d states, want at most %d", m.Len(), m.most)
+	case !id.Shared() && !hadOwn && want.rooted:
+		m.t.Fatalf("%x left a state that cannot be forked", key)
+	case id.Shared() && (hadOwn || m.Len() < m.most && !want.rooted):
+		m.t.Fatalf("%x overflows at %d of %d states", key, m.Len(), m.most)
+	case seen && group != key.Group:
+		m.t.Fatalf("%x shares a state with group %x", key, group)
+	case id.Shared():
+		m.groups[at] = key.Group
+	}
+	*s, m.written[at] = next, next
+}
+
+// audit checks that no live state is lost, and that Len counts those that are stored.
+func (m *mirror) audit() {
+	m.t.Helper()
+	stored := make(map[*Shard[lease, struct{}]]int)
+	for at, want := range m.written {
+		got := at.shard.shared[at.id]
+		if !at.id.Shared() {
+			if got = at.shard.find(at.id); got != nil {
+				stored[at.shard]++
+			}
+		}
+		if m.live(want) != (lease{}) && (got == nil || *got != want) {
+			m.t.Fatalf("state %x = %+v, want %+v", at.id, got, want)
+		}
+	}
+	total := 0
+	for _, n := range stored {
+		total += n
+	}
+	if total != m.Len() {
+		m.t.Fatalf("Len() = %d with %d states stored", m.Len(), total)
+	}
+}
+
+// inShard moves a hash to one of the first few shards, so that those grow large.
+func inShard(hash, shards uint64) uint64 { return hash&^(2*shardCount-1) | hash>>1%shards<<1 }
+
+func TestTableAgreesWithMap(t *testing.T) {
+	spreads := map[string]func(random uint64) uint64{
+		"even":          func(h uint64) uint64 { return h },
+		"two shards":    func(h uint64) uint64 { return inShard(h, 2) },
+		"at the top":    func(h uint64) uint64 { return inShard(math.MaxUint64-h>>44, 2) },
+		"at the bottom": func(h uint64) uint64 { return inShard(h>>44, 2) },
+	}
+	for name, spread := range spreads {
+		for seed, most := range []int{1, 40, 400, math.MaxInt} {
+			t.Run(fmt.Sprint(name, "/", most), func(t *testing.T) {
+				r := rand.New(rand.NewPCG(uint64(seed), 0))
+				keys := []Key{{Hash: 0}, {Hash: math.MaxUint64}}
+				groups := []uint64{0, 0, 0, 0, r.Uint64(), r.Uint64()}
+				for range 1500 {
+					hash := spread(r.Uint64())
+					keys = append(keys, Key{hash, groups[hash>>8%uint64(len(groups))]})
+				}
+				m := &mirror{Table: newLeases(), t: t, written: map[address]lease{}, groups: map[address]uint64{}, most: most}
+				for round := range 12 {
+					life := []time.Duration{time.Hour, time.Second, 10 * time.Millisecond}[round%3]
+					for i := range 1000 {
+						m.now += time.Duration(r.Int64N(int64(time.Millisecond)))
+						m.use(keys[r.IntN(len(keys))], lease{m.now + time.Duration(r.Int64N(int64(life))), i, r.IntN(8) == 0})
+					}
+					m.audit()
+					m.now += []time.Duration{0, 0, tidyEvery, time.Hour}[r.IntN(4)]
+				}
+			})
+		}
+	}
+}
+
+// put gives a key a state that lasts until a time, and reports whether it is the key's own.
+func put(table *Table[lease, struct{}], hash uint64, now, until time.Duration, most int) bool {
+	sh, s, id := table.Open(Key{Hash: hash}, now, most)
+	defer sh.Unlock()
+	s.until = until
+	return !id.Shared()
+}
+
+func TestFullTableReusesIdleStates(t *testing.T) {
+	const most = 1000
+	table, r := newLeases(), rand.New(rand.NewPCG(1, 0))
+	for now := time.Duration(0); now < 3*time.Second; now += time.Second {
+		own := 0
+		for range 2 * most {
+			if put(table, r.Uint64(), now, now+time.Second, most) {
+				own++
+			}
+		}
+		if own != most {
+			t.Errorf("at %v, %d new keys got a state of their own, want %d", now, own, most)
+		}
+	}
+}
+
+func TestOverflowIsBounded(t *testing.T) {
+	table, r := newLeases(), rand.New(rand.NewPCG(1, 0))
+	states := make(map[*lease]bool)
+	for range 100_000 {
+		sh, s, _ := table.Open(Key{Hash: r.Uint64()}, 0, 0)
+		states[s], s.until = true, time.Hour
+		sh.Unlock()
+	}
+	if len(states) < 4096 || len(states) > shardCount*sharedPerShard {
+		t.Errorf("%d overflow states, want 4096 to %d", len(states), shardCount*sharedPerShard)
+	}
+}
+
+func TestShardShrinksAfterFlood(t *testing.T) {
+	table, r := newLeases(), rand.New(rand.NewPCG(1, 0))
+	for range 10_000 {
+		put(table, inShard(r.Uint64(), 1), 0, time.Second, math.MaxInt)
+	}
+	sh, _, _ := table.Peek(Key{}, tidyEvery)
+	defer sh.Unlock()
+	if table.Len() != 0 || len(sh.entries) > 2*overhang {
+		t.Errorf("%d states in %d entries are left", table.Len(), len(sh.entries))
+	}
+}
