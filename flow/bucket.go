@@ -40,6 +40,7 @@ type terms struct {
 type excess struct {
 	pace     *pace
 	schedule uint128.Uint
+	later    int64 // the permits charged since, whose refunds are not its to take
 }
 
 func (e excess) left(now time.Duration) uint128.Uint {
@@ -60,7 +61,7 @@ func (b *bucket) carryOver(l *limit, now time.Duration) {
 	p, next := l.pace, terms{limit: l}
 	if t := b.terms; t != nil {
 		old, at := t.limit.pace, t.limit.endedBy(now)
-		ahead := b.schedule.Sub(old.ticks(at))
+		ahead := b.schedule.Sub(old.ticks(at)).Sub(old.gap)
 		// What lies beyond the burst is a debt, or a leaky bucket's last call. It pays in full.
 		beyond := ahead.Sub(old.burst)
 		within, drains := p.convert(ahead.Sub(beyond), old), old
@@ -68,12 +69,14 @@ func (b *bucket) carryOver(l *limit, now time.Duration) {
 			within, drains = within.Add(p.convert(left, t.excess.pace)), t.excess.pace
 		}
 		if over := within.Sub(p.burst); !over.IsZero() {
-			within, next.excess = p.burst, excess{drains, drains.ticks(at).Add(drains.convert(over, p))}
+			within, next.excess = p.burst, excess{pace: drains, schedule: drains.ticks(at).Add(drains.convert(over, p))}
 		}
 		if t.limit.warmUp != nil && l.warmUp != nil {
 			next.spent = b.spentAt(old.ticks(at)) / t.limit.warmUp.stock * l.warmUp.stock
 		}
-		b.schedule = p.ticks(at).Add(within).Add(p.convert(beyond, old))
+		if b.schedule = p.ticks(at).Add(within).Add(p.convert(beyond, old)); p.ticks(at).Less(b.schedule) {
+			b.schedule = b.schedule.Add(p.gap)
+		}
 	}
 	if b.terms = &p.plain; next.excess.pace != nil || l.warmUp != nil {
 		b.terms = new(next)
@@ -107,6 +110,9 @@ func (b *bucket) charge(r request) chain.Charge {
 		b.terms.spent = spent + float64(r.permits)
 		cost = cost.Add(p.ticks(w.surcharge(spent, b.terms.spent)))
 	}
+	if e := &b.terms.excess; e.pace != nil {
+		e.later = min(e.later+min(r.permits, mostPermits), mostPermits)
+	}
 	from := clock
 	if clock.Less(b.schedule) {
 		from = b.schedule
@@ -130,20 +136,24 @@ func (b *bucket) refund(r request, part chain.Charge) {
 	l := b.terms.limit
 	p := l.pace
 	cost := p.permits(part.Permits)
-	if r.share == r.limit.ordinary {
-		cost = cost.Add(p.gap)
-	}
 	if w := l.warmUp; w != nil {
 		spent := max(b.terms.spent-float64(part.Permits), 0)
 		cost = cost.Add(p.ticks(w.surcharge(spent, b.terms.spent)))
 		b.terms.spent = spent
 	}
 	cost = cost.Sub(p.ticks(max(r.since-time.Duration(part.Ticket), 0)))
-	if e := &b.terms.excess; e.pace != nil { // the excess was used last
+	if e := &b.terms.excess; e.later >= part.Permits && e.pace != nil {
+		e.later -= part.Permits
+	} else if e.pace != nil { // of the permits before it, the excess was used last
 		owed := p.convert(e.left(r.now), e.pace)
 		e.schedule, cost = e.schedule.Sub(e.pace.convert(cost, p)), cost.Sub(owed)
 	}
-	b.schedule = uint128.Max(b.schedule.Sub(cost), uint128.Min(b.schedule, p.ticks(r.now)))
+	// A gap goes with the last of the permits before it.
+	if left, clock := b.schedule.Sub(cost), p.ticks(r.now); clock.Add(p.gap).Less(left) {
+		b.schedule = left
+	} else {
+		b.schedule = uint128.Min(b.schedule, clock)
+	}
 }
 
 func (b *bucket) read(r request) reading {

@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"sync/atomic"
 	"time"
 
 	"github.com/spillway-go/spillway/internal/chain"
@@ -11,8 +10,8 @@ import (
 // A table is the state for many keys, whose meters are of type S. Rules that match
 // different resources may share one.
 type table[S any, M meterOf[S]] struct {
-	states *keyed.Table[S, desk]
-	latest atomic.Pointer[Policy] // stands in for those that have been retired
+	states   *keyed.Table[S, desk]
+	policies keyed.Policies[*Policy]
 }
 
 func newTable[S any, M meterOf[S]]() *table[S, M] {
@@ -22,7 +21,7 @@ func newTable[S any, M meterOf[S]]() *table[S, M] {
 }
 
 func (t *table[S, M]) Bind(p *Policy, _ time.Duration) Limiter {
-	t.latest.Store(p)
+	t.policies.Add(p)
 	if p.wait > 0 || p.reserves {
 		return &limiter{p, t}
 	}
@@ -37,15 +36,12 @@ func (t *table[S, M]) Waiting() (n int) {
 }
 
 func (t *table[S, M]) open(p *Policy, key keyed.Key, now time.Duration, create bool) *desk {
-	if p.retired.Load() != 0 {
-		p = t.latest.Load()
-	}
 	var shard *keyed.Shard[S, desk]
 	var state *S
 	var id keyed.ID
 	if create {
-		shard, state, id = t.states.Open(key, now, p.maxKeys)
-	} else if shard, state, id = t.states.Peek(key, now); state == nil {
+		shard, state, id = t.states.Open(p.stored(key), now, p.maxKeys)
+	} else if shard, state, id = t.states.Peek(p.stored(key), now); state == nil {
 		state = new(S)
 	}
 	d := &shard.Extra
@@ -54,25 +50,49 @@ func (t *table[S, M]) open(p *Policy, key keyed.Key, now time.Duration, create b
 	return d
 }
 
+// stored returns a key as the table knows it. Permits in flight mean the same under
+// any limit, and must be found again if the key's override comes or goes.
+func (p *Policy) stored(key keyed.Key) keyed.Key {
+	if !p.limitsRate() {
+		key.Group = 0
+	}
+	return key
+}
+
 func (t *table[S, M]) close(d *desk) {
 	d.finish()
 	d.meter = nil // it points into storage that may be replaced
 	d.locker.Unlock()
 }
 
-// Idle judges a state under the limit that it will have when it is next used.
+// Idle judges a state under the limit that it will have when it is next used, or
+// under each that it may have.
 func (t *table[S, M]) Idle(d *desk, id keyed.ID, state *S, now time.Duration) bool {
 	m := M(state)
 	if l := m.limit(); l != nil && l.retired.Load() != 0 {
-		m.adopt(t.latest.Load().limitOf(l.group), now)
+		p, ok := t.policies.Sole()
+		if !ok {
+			return t.idleUnderAll(m, l.group, now) && d.queues[id] == nil
+		}
+		m.adopt(p.limitOf(l.group), now)
 	}
 	return m.idle(now) && d.queues[id] == nil
+}
+
+func (t *table[S, M]) idleUnderAll(m meter, group uint64, now time.Duration) bool {
+	for p := range t.policies.InForce() {
+		trial := m.clone()
+		if trial.adopt(p.limitOf(group), now); !trial.idle(now) {
+			return false
+		}
+	}
+	return true
 }
 
 // Fork does not copy calls that are in flight or waiting, which could not be told
 // from those of other keys when they leave.
 func (t *table[S, M]) Fork(d *desk, id keyed.ID, state *S) (fork S, ok bool) {
-	if !t.latest.Load().limitsRate() || d.queues[id] != nil {
+	if _, lasting := any(state).(*inFlight); lasting || d.queues[id] != nil {
 		return fork, false
 	}
 	return *M(state).clone().(M), true
@@ -87,11 +107,11 @@ type quickKeyed[S any, M meterOf[S]] struct {
 
 func (l *quickKeyed[S, M]) Enter(c *chain.Call, g *chain.Grant) error {
 	key, n := l.keys.Of(c), l.permitsOf(c)
-	if g.Key = key; n == 0 || l.retired.Load() != 0 || len(c.Places()) > 0 {
+	if g.Key = key; n == 0 || l.Retired() || len(c.Places()) > 0 {
 		return l.enter(c, g)
 	}
 	limit := l.limitOf(key.Group)
-	shard, state, _ := l.states.Open(key, c.Start(), l.maxKeys)
+	shard, state, _ := l.states.Open(l.stored(key), c.Start(), l.maxKeys)
 	if d, m, now := &shard.Extra, M(state), shard.Now(); len(d.queues) == 0 {
 		r := request{limit.ordinary, now, now, n}
 		m.adopt(limit, now)
@@ -115,7 +135,7 @@ func (l *quickKeyed[S, M]) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) 
 		return
 	}
 	if !l.limitsRate() && g.Permits > 0 {
-		shard, state, _ := l.states.Peek(g.Key, c.Start())
+		shard, state, _ := l.states.Peek(l.stored(g.Key), c.Start())
 		if len(shard.Extra.queues) == 0 {
 			M(state).refund(request{}, g.Charge)
 			shard.Unlock()

@@ -12,12 +12,13 @@ import (
 // A Chain is the way through one resource: its statistics, then its plan. It is
 // safe for concurrent use.
 type Chain struct {
-	plan  atomic.Pointer[Plan] // nil if it must be resolved
-	env   *Env
-	hash  uint64
-	name  string // shortened
-	pool  bool
-	stats stat.Window
+	plan    atomic.Pointer[Plan] // nil if it must be resolved
+	env     *Env
+	hash    uint64
+	name    string // shortened
+	pool    bool
+	dropped atomic.Bool
+	stats   stat.Window
 }
 
 // NewChain returns the chain of one resource.
@@ -31,7 +32,18 @@ func (e *Env) NewPool() *Chain { return &Chain{env: e, pool: true} }
 
 // SetPlan sets the plan for new calls. With nil, the next call resolves it.
 // Calls in flight exit through the steps that admitted them.
-func (ch *Chain) SetPlan(p *Plan) { ch.plan.Store(p) }
+func (ch *Chain) SetPlan(p *Plan) {
+	if ch.plan.Store(p); ch.dropped.Load() {
+		ch.plan.Store(nil)
+	}
+}
+
+// Drop notes that the chain will not be told of changes any more. The calls that are
+// still on it then resolve their plan whenever they need it.
+func (ch *Chain) Drop() {
+	ch.dropped.Store(true)
+	ch.plan.Store(nil)
+}
 
 // IsPool reports whether the chain serves many resources.
 func (ch *Chain) IsPool() bool { return ch.pool }
@@ -46,14 +58,14 @@ func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, 
 		return Handle{}, fmt.Errorf("spillway: weight %d is negative", weight)
 	}
 	c := calls.Get().(*Call)
-	c.chain, c.weight, c.start, c.end = ch, weight, now, notEnded
+	c.chain, c.resource, c.weight, c.start, c.end = ch, resource, weight, now, notEnded
 
 	plan := ch.plan.Load()
 	if plan == nil || plan.needs == NeedsWalk {
-		return c.enter(ctx, resource, plan, opts)
+		return c.enter(ctx, plan, opts)
 	}
 	if plan.needs == NeedsOptions {
-		c.describe(ctx, resource, plan, opts)
+		c.describe(ctx, plan, opts)
 	}
 	c.steps = plan.steps
 	if len(c.steps) > len(c.grants) {

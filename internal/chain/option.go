@@ -122,10 +122,10 @@ func NewContext(ctx context.Context, opts []Option) context.Context {
 	return context.WithValue(ctx, contextKey{}, &t)
 }
 
-func (c *Call) describe(ctx context.Context, resource string, plan *Plan, opts []Option) {
-	c.ctx, c.resource, c.plan = ctx, resource, plan
+func (c *Call) describe(ctx context.Context, plan *Plan, opts []Option) {
+	c.ctx, c.plan, c.waiting.again = ctx, plan, false
 	if c.chain.pool {
-		c.hash = c.chain.env.Hash(resource)
+		c.hash = c.chain.env.Hash(c.resource)
 	}
 	t := &c.traits
 	t.attrs, t.hasLevel, t.maxWait, t.inherited = t.attrs[:0], false, Never, nil

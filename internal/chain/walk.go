@@ -12,13 +12,13 @@ type dryRun struct {
 }
 
 // enter is [Chain.Enter] for a plan that needs a walk, or is not known.
-func (c *Call) enter(ctx context.Context, resource string, plan *Plan, opts []Option) (Handle, error) {
+func (c *Call) enter(ctx context.Context, plan *Plan, opts []Option) (Handle, error) {
 	ch := c.chain
 	if plan == nil {
-		plan = ch.env.Resolve(ch, resource)
+		plan = ch.env.Resolve(ch, c.resource)
 		c.Restart() // a reload may have held it up
 	}
-	c.describe(ctx, resource, plan, opts)
+	c.describe(ctx, plan, opts)
 	c.dryRuns, c.custom, c.waiting.arrival = c.dryRuns[:0], c.custom[:0], c.start
 
 	h := Handle{call: c, generation: c.state.Load()}

@@ -51,6 +51,8 @@ func (t *table) remove(hash uint64) {
 	for l := t.list(hash).Load(); l != nil; l = l.next {
 		if l.hash != hash {
 			push(&rest, l.hash, l.chain)
+		} else {
+			l.chain.Drop()
 		}
 	}
 	t.list(hash).Store(rest.Load())
