@@ -81,7 +81,9 @@ func (r *modelRule) owns(f *rules.Flow, period time.Duration) bool {
 func (r *modelRule) rewrite(d modelDice) {
 	var sets [3][]string
 	ways := modelPick(d, 1, 1, 2, 3)
-	if r.base.Shared {
+	// The parts of a split share overflow states too, and a bucket has only one pace.
+	isBucket := r.base.Algorithm == rules.TokenBucket || r.base.Algorithm == rules.LeakyBucket
+	if r.base.Shared || isBucket && r.base.MaxKeys > 0 {
 		ways = 1
 	}
 	for _, resource := range r.resources {

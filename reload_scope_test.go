@@ -185,3 +185,14 @@ func TestKeyThatSleepsThroughAReloadIsNotForgotten(t *testing.T) {
 		r.admits("A", 5, 10, user("ann"))
 	})
 }
+
+func TestSplittingASharedRuleReportsThePartThatStartsAfresh(t *testing.T) {
+	r := newRig(t, "flow: [{resource: [a1, b1], shared: true, rate: 4/h}]")
+	r.admits("a1", 4, 5)
+	r.load(`flow: [{resource: "a*", shared: true, rate: 4/h}, {resource: "b*", shared: true, rate: 4/h}]`)
+	r.admits("a1", 0, 1)
+	r.admits("b1", 4, 5)
+	if restarts := r.eventsOf(spillway.RuleRestarted); len(restarts) != 1 || restarts[0].Resource != "b*" {
+		t.Errorf("restarts = %+v, want one of b*", restarts)
+	}
+}

@@ -84,6 +84,11 @@ func (d *desk) refund(part chain.Charge, level chain.Level) {
 	d.meter.refund(r, part)
 }
 
+// refundsOld reports whether a charge that was made at some time, under an earlier
+// limit, may still be refunded. A bucket that has changed its pace cannot tell what the
+// refill has made good, and might return the permits of a later call.
+func (d *desk) refundsOld(at time.Duration) bool { return d.limit.pace == nil || d.charged <= at }
+
 // waiting returns the number of calls in all of the desk's queues.
 func (d *desk) waiting() (n int) {
 	for _, q := range d.queues {

@@ -89,10 +89,13 @@ func (l *limiter) Owe(c *chain.Call, g *chain.Grant, permits int64, now time.Dur
 }
 
 func (l *limiter) Refund(c *chain.Call, g *chain.Grant, part chain.Charge, now time.Duration) {
+	revised := l.Retired()
 	l, key := l.heir(c, g.Key)
 	level := l.levelOf(c)
 	d := l.open(key, now)
-	d.refund(part, level)
+	if !revised || d.refundsOld(c.Start()) {
+		d.refund(part, level)
+	}
 	l.state.close(d)
 }
 

@@ -109,10 +109,12 @@ func (w *waiter) Follow(c *chain.Call, step chain.Step) bool {
 
 	d := w.open(c.Start())
 	defer w.state.close(d)
-	if permits != w.permits {
+	// A bucket can take permits back exactly only at the pace that they were counted at.
+	limit := p.limitOf(key.Group)
+	if permits != w.permits || limit != w.limit && limit.pace != nil {
 		d.takeBack(w)
 	}
-	w.limit, w.permits, w.level = p.limitOf(key.Group), permits, level
+	w.limit, w.permits, w.level = limit, permits, level
 	if d.queue != nil {
 		d.queue.disturb()
 	}
@@ -130,10 +132,10 @@ func (w *waiter) Leave(now time.Duration) {
 
 // takeBack refunds the permits that a waiter holds, if any.
 func (d *desk) takeBack(w *waiter) {
-	if w.held.Permits > 0 {
+	if w.held.Permits > 0 && (w.limit == d.limit || d.refundsOld(w.heldAt)) {
 		d.refund(w.held, w.level)
-		w.held = chain.Charge{}
 	}
+	w.held = chain.Charge{}
 }
 
 func (w *waiter) Lasting() bool { return !w.policy.limitsRate() }

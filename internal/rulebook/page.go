@@ -73,9 +73,12 @@ func (r *revision) pairPage(e *pageEdit) {
 	slices.SortFunc(next, inChainOrder)
 
 	for i, before := range pair(old, next) {
-		s := succession{Active: next[i], from: r.succeed(before, next[i])}
 		// A wide rule needs no place on the page unless it takes a state from there.
-		if !s.wide || s.from != nil && s.from.state != (state{}) && slices.Contains(e.bindings, s.from) {
+		if next[i].wide && !slices.Contains(e.bindings, before) {
+			continue
+		}
+		s := succession{Active: next[i], from: r.succeed(before, next[i])}
+		if !s.wide || s.from != nil && s.from.state != (state{}) {
 			e.next = append(e.next, s)
 		}
 	}

@@ -153,10 +153,14 @@ func (r *revision) pairAcross(from, to *groupEdit) {
 // pairRestarts pairs the rules that are left over, only to report that they start afresh.
 // It comes last, so that it takes no rule away from one that could use its state.
 func (r *revision) pairRestarts(from, to *groupEdit) {
-	old := slices.DeleteFunc(slices.Clone(from.leavers), func(b *binding) bool { return b.succeeded })
+	// A shared state cannot be divided, so all but one part of a split start afresh too.
+	old := slices.DeleteFunc(slices.Clone(from.leavers), func(b *binding) bool { return b.succeeded && !b.shape.shared })
 	next := slices.DeleteFunc(activesOf(to.arrivals), func(a *Active) bool { return a.predecessor != nil })
 	for i, before := range pair(old, next) {
-		r.succeed(before, next[i])
+		if before != nil {
+			r.succeed(before, next[i])
+			r.restarted[next[i]] = true
+		}
 	}
 }
 
