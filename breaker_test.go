@@ -289,3 +289,21 @@ func TestOffSwitch(t *testing.T) {
 		equal(t, "reason", r.blocks("A").Reason, entry.ReasonBreaker)
 	})
 }
+
+func TestProbeThatWaited(t *testing.T) {
+	plainAndKeyed(t, "is timed to its own end", func(t *testing.T, more string) {
+		r := newRig(t, `
+flow: [{resource: A, rate: 1/10s, wait: 1m}]
+degrade: [{resource: A, consecutive_errors: 1, slow_ratio: 50%, slow_after: 1s, open_for: 5s`+more+`}]`)
+		r.offer("A", 1, errBoom)
+		advance(5 * time.Second)
+		probe := r.start()
+		advance(7 * time.Second)
+		expect("admitted 5s", probe)
+		probe.Exit()
+
+		block := r.blocks("A")
+		equal(t, "reason after a slow probe", block.Reason, entry.ReasonBreaker)
+		equal(t, "RetryAfter", block.RetryAfter, 5*time.Second)
+	})
+}

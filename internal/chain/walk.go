@@ -88,7 +88,7 @@ func (c *Call) withdraw() {
 			step.Exit(c, g, Blocked)
 		}
 	}
-	c.steps = nil
+	c.steps, c.end = nil, notEnded // a step may have asked for the end, but the call may go on
 }
 
 func (c *Call) failedDryRun(step Step) bool {
