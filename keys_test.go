@@ -313,3 +313,21 @@ func TestUsageAndResetSayWhyNot(t *testing.T) {
 	mentions(t, r.Reset("pool", "A"), "in flight")
 	equal(t, "usage", r.usage("pool", "A"), spillway.Usage{Quota: entry.Quota{Limit: 3, Remaining: 1}, Used: 2})
 }
+
+func TestOverflowBreakerClosesOnceThereIsRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const document = "degrade: [{name: b, resource: A, per: user, consecutive_errors: 1, open_for: 1s, max_keys: "
+		r := newRig(t, document+"1}]")
+		for i := range 1000 {
+			r.offer("A", 1, errBoom, user(i))
+		}
+		r.load(document + "1000000}]")
+		advance(time.Second)
+
+		passed := 0
+		for i := range 5000 {
+			passed += r.offer("A", 1, nil, user(-1-i))
+		}
+		equal(t, "calls of new keys that passed", passed, 5000)
+	})
+}

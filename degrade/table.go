@@ -55,4 +55,11 @@ func (t *table) Idle(_ *struct{}, _ keyed.ID, s *circuit, now time.Duration) boo
 	return true
 }
 
-func (t *table) Fork(_ *struct{}, _ keyed.ID, s *circuit) (circuit, bool) { return s.clone(), true }
+// Fork does not copy a half-open circuit. Its probes must come back to it, or it would
+// never close, and would block new keys for good.
+func (t *table) Fork(_ *struct{}, _ keyed.ID, s *circuit) (fork circuit, ok bool) {
+	if s.phase.state() == HalfOpen {
+		return fork, false
+	}
+	return s.clone(), true
+}
