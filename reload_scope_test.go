@@ -196,3 +196,16 @@ func TestSplittingASharedRuleReportsThePartThatStartsAfresh(t *testing.T) {
 		t.Errorf("restarts = %+v, want one of b*", restarts)
 	}
 }
+
+func TestSettleAfterTheResourceLeftASharedRule(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const rule = "flow: [{name: r, shared: true, per: user, burst: 10, "
+		r := newRig(t, rule+"resource: [A, B], qps: 1000}]")
+		e := r.hold("A", 1, 1, user("ann"))[0]
+		r.load(rule + "resource: B, qps: 1}]")
+		advance(10 * time.Second)
+
+		e.Settle(4)
+		r.admits("B", 7, 20, user("ann"))
+	})
+}

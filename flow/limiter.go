@@ -51,15 +51,25 @@ func (l *limiter) heir(c *chain.Call, key keyed.Key) (*limiter, keyed.Key) {
 	if !l.Retired() {
 		return l, key
 	}
+	next := l.successor(c)
+	if same := next.keys.Of(c); same.Hash == key.Hash {
+		key = same // its override may have come or gone
+	}
+	return next, key
+}
+
+// successor returns the limiter that now counts in l's state, or else l.
+func (l *limiter) successor(c *chain.Call) *limiter {
 	for _, step := range c.StepsInForce() {
 		if next, ok := step.(Limiter); ok && next.core().state == l.state {
-			if same := next.core().keys.Of(c); same.Hash == key.Hash {
-				key = same // its override may have come or gone
-			}
-			return next.core(), key
+			return next.core()
 		}
 	}
-	return l, key
+	// A shared state may be in use still, for other resources than the call's.
+	if p, ok := l.state.solePolicy(); ok {
+		return &limiter{p, l.state}
+	}
+	return l
 }
 
 func (l *limiter) Needs() chain.Needs {

@@ -120,6 +120,8 @@ type State interface {
 	open(p *Policy, key keyed.Key, now time.Duration, create bool) *desk
 	// close unlocks it.
 	close(d *desk)
+	// solePolicy returns the policy that counts in it, if there is exactly one.
+	solePolicy() (*Policy, bool)
 }
 
 // NewState returns a state that has counted nothing. Unless it is for many keys,

@@ -90,6 +90,12 @@ func (s *single) Waiting() int {
 	return s.desk.waiting()
 }
 
+func (s *single) solePolicy() (*Policy, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.policy, true
+}
+
 func (s *single) open(_ *Policy, _ keyed.Key, now time.Duration, _ bool) *desk {
 	s.mu.Lock()
 	d := &s.desk

@@ -35,6 +35,8 @@ func (t *table[S, M]) Waiting() (n int) {
 	return n
 }
 
+func (t *table[S, M]) solePolicy() (*Policy, bool) { return t.policies.Sole() }
+
 func (t *table[S, M]) open(p *Policy, key keyed.Key, now time.Duration, create bool) *desk {
 	var shard *keyed.Shard[S, desk]
 	var state *S
