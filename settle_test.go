@@ -2,6 +2,7 @@ package spillway_test
 
 import (
 	"fmt"
+	"math"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -159,5 +160,17 @@ func TestUntimedCallKeepsOnlyItsOutcome(t *testing.T) {
 			equal(t, "State", r.usage("b", "A").State, c.want)
 			equal(t, "P99", r.Stats("A").P99, 0)
 		}
+	})
+}
+
+func TestGreatestDebtIsNotForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "flow: [{resource: A, per: user, rate: 10/h}]")
+		for _, e := range r.hold("A", 2, 2, user("ann")) {
+			advance(time.Second)
+			e.Settle(math.MaxInt)
+		}
+		advance(2 * time.Minute) // idle states are dropped
+		r.admits("A", 0, 1, user("ann"))
 	})
 }

@@ -75,7 +75,9 @@ func (w *slidingWindow) turn(r request) time.Duration {
 
 func (w *slidingWindow) charge(r request) chain.Charge {
 	w.expire(r.since)
-	if w.newest.permits > 0 && !w.sharesNewest(r.now) {
+	n := min(r.permits, mostPermits-w.total())
+	// A newest record with no permits would make the log look empty.
+	if n > 0 && w.newest.permits > 0 && !w.sharesNewest(r.now) {
 		p := w.makePast()
 		p.records.Push(w.newest)
 		p.permits += w.newest.permits
@@ -84,7 +86,7 @@ func (w *slidingWindow) charge(r request) chain.Charge {
 	if w.under.warmUp != nil {
 		w.makePast().warmth.use(w.under, r.now, r.permits)
 	}
-	return w.add(r.now, min(r.permits, mostPermits-w.total()))
+	return w.add(r.now, n)
 }
 
 func (w *slidingWindow) lend(r request) chain.Charge {
