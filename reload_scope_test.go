@@ -2,12 +2,14 @@ package spillway_test
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/rules"
 )
 
 // layouts are ways to give the resources a1 and b1 a rule each.
@@ -208,4 +210,45 @@ func TestSettleAfterTheResourceLeftASharedRule(t *testing.T) {
 		e.Settle(4)
 		r.admits("B", 7, 20, user("ann"))
 	})
+}
+
+// tenants returns a rule for each of n tenants. A # in the resource is the tenant's number.
+func tenants(n int, resource string) (set rules.Set) {
+	for i := range n {
+		set.Flow = append(set.Flow, rules.Flow{
+			Resource: strings.ReplaceAll(resource, "#", fmt.Sprint(i)),
+			When:     rules.Match{"user": {fmt.Sprint(i)}},
+			Limit:    rules.Rate(1, time.Hour),
+		})
+	}
+	return set
+}
+
+func TestManyRulesOfOnePatternMoveAtOnce(t *testing.T) {
+	const together = "t/*"
+	for _, move := range [][2]string{{together, "t/#/*"}, {together, "t/#/a"}, {"t/#/a", together}} {
+		t.Run(move[0]+" to "+move[1], func(t *testing.T) {
+			// Memory stands in for time, which a busy machine would distort.
+			allocated := func(n int) uint64 {
+				r, next := newRig(t, ""), tenants(n, move[1])
+				admitEach := func(want int) {
+					for i := range n {
+						r.admits(fmt.Sprintf("t/%d/a", i), want, 1, user(i))
+					}
+				}
+				must(t, r.Load(tenants(n, move[0])))
+				admitEach(1)
+
+				var before, after runtime.MemStats
+				runtime.ReadMemStats(&before)
+				must(t, r.Load(next))
+				runtime.ReadMemStats(&after)
+				admitEach(0)
+				return after.TotalAlloc - before.TotalAlloc
+			}
+			if few, many := allocated(100), allocated(1000); many > 20*few {
+				t.Errorf("ten times the rules took %d times the memory to load", many/few)
+			}
+		})
+	}
 }

@@ -55,9 +55,17 @@ type page struct {
 	// bindings are in chain order. They include a wide rule that has taken over the
 	// state of an exact one, and goes on using it for this resource.
 	bindings  []*binding
-	observers []*binding // the rules that relate to it
-	mentions  int        // by wide rules
-	entangled bool       // some state has passed between exact and wide rules
+	observers map[*binding]bool // the rules that relate to it
+	mentions  int               // by wide rules
+	entangled bool              // some state has passed between exact and wide rules
+}
+
+func (p *page) byActive() map[*Active]*binding {
+	bindings := make(map[*Active]*binding, len(p.bindings))
+	for _, b := range p.bindings {
+		bindings[b.Active] = b
+	}
+	return bindings
 }
 
 // A group is the wide rules that have the same resources.
@@ -98,15 +106,18 @@ func (b *Book) Resolve(ch *chain.Chain, resource string) *chain.Plan {
 // page may be nil.
 func (b *Book) bindingsOf(resource string, p *page, list []*binding) []*binding {
 	var own []*binding
+	var onPage map[*Active]*binding
 	if p != nil {
-		own = p.bindings
+		if own = p.bindings; p.entangled {
+			onPage = p.byActive()
+		}
 	}
 	list = append(list, own...)
 
 	var buffer [8]*group
 	for _, g := range b.index.Matching(resource, buffer[:0]) {
 		for _, w := range g.bindings {
-			if p == nil || !p.entangled || !slices.ContainsFunc(own, func(o *binding) bool { return o.Active == w.Active }) {
+			if onPage[w.Active] == nil {
 				list = append(list, w)
 			}
 		}

@@ -66,15 +66,17 @@ func (r *revision) pairPage(e *pageEdit) {
 			next = append(next, heir)
 		}
 	}
-	if len(r.wide.edits) > 0 {
-		old, next = r.withMovers(e, old, next)
+	var onPage map[*Active]*binding
+	if len(r.wide.edits) > 0 || e.entangled {
+		onPage = e.byActive()
+		old, next = r.withMovers(e, onPage, old, next)
 	}
 	slices.SortFunc(old, byRule)
 	slices.SortFunc(next, inChainOrder)
 
 	for i, before := range pair(old, next) {
 		// A wide rule needs no place on the page unless it takes a state from there.
-		if next[i].wide && !slices.Contains(e.bindings, before) {
+		if next[i].wide && (before == nil || onPage[before.Active] != before) {
 			continue
 		}
 		s := succession{Active: next[i], from: r.succeed(before, next[i])}
@@ -84,17 +86,22 @@ func (r *revision) pairPage(e *pageEdit) {
 	}
 }
 
-func (r *revision) withMovers(e *pageEdit, old []*binding, next []*Active) ([]*binding, []*Active) {
+func (r *revision) withMovers(e *pageEdit, onPage map[*Active]*binding, old []*binding, next []*Active) ([]*binding, []*Active) {
+	arriving := r.wide.arriving.Matching(e.name, nil)
 	for _, from := range r.wide.leaving.Matching(e.name, nil) {
-		for _, w := range from.leavers {
-			if !slices.ContainsFunc(e.bindings, func(b *binding) bool { return b.Active == w.Active }) {
+		leavers := from.leavers.all
+		if len(arriving) == 0 { // so next is complete
+			leavers = shortlist(&from.leavers, next)
+		}
+		for _, w := range leavers {
+			if onPage[w.Active] == nil {
 				old = append(old, w.at(e.name, func(s state) bool { return holds(e.bindings, s) }))
 			}
 		}
 	}
 	if len(old) > 0 {
-		for _, to := range r.wide.arriving.Matching(e.name, nil) {
-			next = append(next, activesOf(to.arrivals)...)
+		for _, to := range arriving {
+			next = append(next, activesOf(shortlist(&to.arrivals, old))...)
 		}
 	}
 	return old, next
@@ -102,22 +109,25 @@ func (r *revision) withMovers(e *pageEdit, old []*binding, next []*Active) ([]*b
 
 func (r *revision) commitPage(e *pageEdit, now time.Duration) {
 	bindings := make([]*binding, len(e.next))
+	inUse := make(map[state]bool)
 	for i, s := range e.next {
 		if s.from == nil {
 			continue
 		}
 		bindings[i], e.entangled = r.inherit(s, now), e.entangled || s.wide || s.from.wide
+		inUse[s.from.state] = true
 		if s.keyed() && s.table == (state{}) && !e.entangled {
 			s.table = s.from.state
 		}
 	}
 	for i, s := range e.next {
 		if s.from == nil {
-			bindings[i] = r.bind(s.Active, exactState(s.Active, bindings), r.revisions, now)
+			bindings[i] = r.bind(s.Active, exactState(s.Active, inUse), r.revisions, now)
+			inUse[bindings[i].state] = true
 		}
 	}
-	if e.bindings = bindings; e.entangled {
-		r.separate(e.page, now)
+	if e.bindings = bindings; e.entangled && slices.ContainsFunc(bindings, r.sharesWithGroup) {
+		r.separate(e.page, inUse, now)
 	}
 
 	if len(e.bindings) == 0 && e.mentions == 0 {
@@ -128,23 +138,40 @@ func (r *revision) commitPage(e *pageEdit, now time.Duration) {
 
 // exactState returns a new state for an exact rule at one resource. A rule with keys
 // has one table for all its resources, unless another rule here has inherited that.
-func exactState(a *Active, others []*binding) state {
+func exactState(a *Active, inUse map[state]bool) state {
 	if !a.keyed() {
 		return a.newState(false)
 	}
 	if a.table == (state{}) {
 		a.table = a.newState(true)
-	} else if slices.ContainsFunc(others, func(b *binding) bool { return b != nil && b.state == a.table }) {
+	} else if inUse[a.table] {
 		return a.newState(true)
 	}
 	return a.table
 }
 
+// sharesWithGroup reports whether any group counts in the state of b. The groups must
+// have been committed.
+func (r *revision) sharesWithGroup(b *binding) bool {
+	if r.groupStates == nil {
+		r.groupStates = make(map[state]bool)
+		for _, g := range r.groups {
+			for _, w := range g.bindings {
+				r.groupStates[w.state] = true
+				for _, h := range w.homes {
+					r.groupStates[h.state] = true
+				}
+			}
+		}
+	}
+	return r.groupStates[b.state]
+}
+
 // separate gives a new state to each wide rule that would otherwise count a resource
 // in one that a rule on its page has taken over.
-func (r *revision) separate(p *page, now time.Duration) {
+func (r *revision) separate(p *page, inUse map[state]bool, now time.Duration) {
 	for _, w := range r.bindingsOf(p.name, p, nil)[len(p.bindings):] {
-		if holds(p.bindings, w.state) {
+		if w.state != (state{}) && inUse[w.state] {
 			p.bindings = append(p.bindings, r.bind(w.Active, w.newState(w.keyed()), r.revisions, now))
 		}
 	}

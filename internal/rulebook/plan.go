@@ -10,7 +10,7 @@ import (
 )
 
 // plan compiles the bindings of a resource.
-func (b *Book) plan(bindings, observers []*binding) *chain.Plan {
+func (b *Book) plan(bindings []*binding, observers map[*binding]bool) *chain.Plan {
 	bindings = slices.Clone(bindings)
 	slices.SortFunc(bindings, byRule)
 
@@ -37,7 +37,7 @@ func (b *Book) plan(bindings, observers []*binding) *chain.Plan {
 			links = append(links, link)
 		}
 	}
-	for _, o := range observers {
+	for o := range observers {
 		links = append(links, chain.Link{Step: o.limiter.Observer()})
 	}
 	return b.config.Env.NewPlan(links, levelOf(priorities))

@@ -21,8 +21,9 @@ type revision struct {
 	fresh, gone []*Active
 	restarted   map[*Active]bool
 
-	wide  wideChange
-	edits []*pageEdit
+	wide        wideChange
+	edits       []*pageEdit
+	groupStates map[state]bool // nil until it is needed
 }
 
 // A succession is a rule, and the binding whose state it is to have.

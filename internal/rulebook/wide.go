@@ -27,8 +27,8 @@ type groupEdit struct {
 	where string
 	next  []*succession // in chain order
 
-	leavers  []*binding
-	arrivals []*succession
+	leavers  roster[*binding]
+	arrivals roster[*succession]
 }
 
 func (r *revision) pairWide() {
@@ -59,7 +59,7 @@ func (r *revision) pairWide() {
 // eachMove calls f for the groups between which rules may be moving.
 func (w *wideChange) eachMove(f func(from, to *groupEdit)) {
 	for _, to := range w.edits {
-		if len(to.arrivals) > 0 {
+		if len(to.arrivals.all) > 0 {
 			for _, from := range w.leaving.Overlapping(to.patterns, mostHomes) {
 				f(from, to)
 			}
@@ -120,27 +120,33 @@ func (r *revision) pairWithinGroup(e *groupEdit) {
 
 	for _, b := range e.bindings {
 		if r.isGone(b.Active) && !stays[b.Active] {
-			e.leavers = append(e.leavers, b)
+			e.leavers.all = append(e.leavers.all, b)
 		}
 	}
 	for _, s := range e.next {
 		if !stays[s.Active] {
-			e.arrivals = append(e.arrivals, s)
+			e.arrivals.all = append(e.arrivals.all, s)
 		}
 	}
-	if len(e.leavers) > 0 {
+	if len(e.leavers.all) > 0 {
 		w.leaving.Add(e.patterns, e)
 	}
-	if len(e.arrivals) > 0 && len(r.pages) > 0 {
+	if len(e.arrivals.all) > 0 && len(r.pages) > 0 {
 		w.arriving.Add(e.patterns, e)
 	}
+}
+
+// movers returns the rules that may be moving from one group to another.
+func movers(from, to *groupEdit) ([]*binding, []*succession) {
+	return shortlist(&from.leavers, to.arrivals.all), shortlist(&to.arrivals, from.leavers.all)
 }
 
 // pairAcross pairs the rules that leave one group with those that arrive in another.
 // A state has one heir. Other rules that need some of it borrow it as a home.
 func (r *revision) pairAcross(from, to *groupEdit) {
-	for i, old := range pair(from.leavers, activesOf(to.arrivals)) {
-		switch s := to.arrivals[i]; {
+	leavers, arrivals := movers(from, to)
+	for i, old := range pair(leavers, activesOf(arrivals)) {
+		switch s := arrivals[i]; {
 		case old == nil || old == s.from || old.shape != s.shape:
 		case s.from == nil && r.wide.heirs[old.Active] == nil:
 			r.handOver(old, s)
@@ -153,9 +159,10 @@ func (r *revision) pairAcross(from, to *groupEdit) {
 // pairRestarts pairs the rules that are left over, only to report that they start afresh.
 // It comes last, so that it takes no rule away from one that could use its state.
 func (r *revision) pairRestarts(from, to *groupEdit) {
+	leavers, arrivals := movers(from, to)
 	// A shared state cannot be divided, so all but one part of a split start afresh too.
-	old := slices.DeleteFunc(slices.Clone(from.leavers), func(b *binding) bool { return b.succeeded && !b.shape.shared })
-	next := slices.DeleteFunc(activesOf(to.arrivals), func(a *Active) bool { return a.predecessor != nil })
+	old := slices.DeleteFunc(slices.Clone(leavers), func(b *binding) bool { return b.succeeded && !b.shape.shared })
+	next := slices.DeleteFunc(activesOf(arrivals), func(a *Active) bool { return a.predecessor != nil })
 	for i, before := range pair(old, next) {
 		if before != nil {
 			r.succeed(before, next[i])
@@ -202,14 +209,17 @@ func (r *revision) commitWide(now time.Duration) {
 	for _, e := range r.wide.edits {
 		for _, b := range e.bindings {
 			if p := r.pages[b.shape.relate]; p != nil {
-				p.observers = slices.DeleteFunc(p.observers, func(o *binding) bool { return o == b })
+				delete(p.observers, b)
 			}
 		}
 		e.bindings = make([]*binding, len(e.next))
 		for i, s := range e.next {
 			e.bindings[i] = r.bindWide(*s, now)
 			if p := r.pages[s.shape.relate]; s.shape.relate != "" {
-				p.observers = append(p.observers, e.bindings[i])
+				if p.observers == nil {
+					p.observers = make(map[*binding]bool)
+				}
+				p.observers[e.bindings[i]] = true
 			}
 		}
 		if r.groups[e.where] = e.group; len(e.next) == 0 {
