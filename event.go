@@ -28,7 +28,9 @@ const (
 	// keys on, which is likely a typo. The event has Resource, Rule and Attribute.
 	AttributeMissing EventKind = "attribute missing"
 	// TableFull: new resources have started to be counted under [OtherResources].
-	TableFull EventKind = "resource table full"
+	// Or, if the event has Resource and Rule, that rule's new keys have started to share
+	// overflow states.
+	TableFull EventKind = "table full"
 )
 
 // An Event is something that an operator may want to know of. Which fields are

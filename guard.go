@@ -53,11 +53,12 @@ func New(opts ...Option) *Guard {
 		OnFull:     func() { g.reporter.report(Event{Kind: TableFull}) },
 	})
 	g.book = rulebook.New(rulebook.Config{
-		Env:       env,
-		Origin:    g.origin,
-		Resources: g.resources,
-		OnChange:  g.reporter.breakerChanged,
-		OnAbsent:  g.reporter.attributeMissing,
+		Env:        env,
+		Origin:     g.origin,
+		Resources:  g.resources,
+		OnChange:   g.reporter.breakerChanged,
+		OnOverflow: g.reporter.overflowed,
+		OnAbsent:   g.reporter.attributeMissing,
 	})
 	env.Resolve = g.book.Resolve
 	return g

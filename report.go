@@ -11,6 +11,7 @@ import (
 
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/stat"
 )
 
@@ -61,6 +62,10 @@ func (r *reporter) attributeMissing(resource, rule, attribute string) {
 	r.report(Event{Kind: AttributeMissing, Resource: resource, Rule: rule, Attribute: attribute})
 }
 
+func (r *reporter) overflowed(c *chain.Call, rule string) {
+	r.report(Event{Kind: TableFull, Resource: c.ResourceName(), Rule: rule})
+}
+
 func (r *reporter) breakerChanged(c degrade.Change) {
 	r.report(Event{Kind: BreakerChanged, Resource: c.Resource, Rule: c.Rule, Key: c.Key, From: c.From, To: c.To, OpenFor: c.OpenFor})
 }
@@ -99,7 +104,11 @@ func (r *reporter) log(events []Event) {
 		case AttributeMissing:
 			r.logger.Warn(message, resource, rule, zap.String("attribute", e.Attribute))
 		case TableFull:
-			r.logger.Warn(message, zap.String("counted_as", OtherResources))
+			if e.Rule != "" {
+				r.logger.Warn(message, resource, rule, zap.String("effect", "new keys share states; raise max_keys"))
+			} else {
+				r.logger.Warn(message, zap.String("effect", "new resources are counted as "+OtherResources))
+			}
 		}
 	}
 }

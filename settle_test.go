@@ -174,3 +174,9 @@ func TestGreatestDebtIsNotForgotten(t *testing.T) {
 		r.admits("A", 0, 1, user("ann"))
 	})
 }
+
+func TestImpossibleWeightIsPermanentBesideARuleThatCountsCalls(t *testing.T) {
+	r := newRig(t, "flow: [{resource: A, rate: 1/h, counts: calls}, {resource: A, rate: 100/h}]")
+	r.admits("A", 1, 1)
+	equal(t, "Permanent", r.blocks("A", entry.Weight(500)).Permanent, true)
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -104,4 +105,18 @@ func TestReloadKeepsWarmth(t *testing.T) {
 			between(t, "second after the reload", r.perSecond(100, 1)[0], 58, 61)
 		})
 	}
+}
+
+func TestReserveDoesNotSlowAWarmUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, flowRule("qps: 100, warm_up: 10s, reserve: 70%"))
+		passed := make([]int, 12)
+		for i := range 200 * len(passed) {
+			passed[i/200] += r.offer("A", 1, nil)
+			time.Sleep(5 * time.Millisecond)
+		}
+		if passed[0] > 13 || passed[11] != 30 {
+			t.Errorf("each second admitted %v, want from about 10 to 30", passed)
+		}
+	})
 }

@@ -134,7 +134,9 @@ func (b *breaker) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
 	v := b.circuits.open(b.heir(c), g.Key, c.End(), true)
 	before := v.phase
 	v.settle(v.rule, t, call, c.End())
-	b.leave(c, v, before)
+	if b.leave(c, v, before); v.shared {
+		b.issuer.Overflowed(c)
+	}
 }
 
 // heir returns the policy that now counts a call which b admitted.
@@ -162,7 +164,7 @@ func (b *breaker) Reset(c *chain.Call) bool {
 	v := b.circuits.open(b.Policy, b.keys.Of(c), c.Start(), true)
 	before := v.phase
 	if !v.shared {
-		v.moveTo(Closed)
+		v.close(c.Start() - lingers) // it may be forgotten at once
 	}
 	b.leave(c, v, before)
 	return !v.shared

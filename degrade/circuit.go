@@ -12,7 +12,7 @@ import (
 type circuit struct {
 	phase  phase
 	streak uint32  // failures since the last success
-	newest bucket  // while open, it is empty and starts when the circuit opened
+	newest bucket  // it starts empty, when the circuit opens or closes
 	detail *detail // nil until it is needed: most keys are used once
 }
 
@@ -92,7 +92,7 @@ func (s *circuit) settleProbe(rule *rules.Degrade, id uint32, call counts, now t
 	case call.bad():
 		s.open(now, s.detail.relapses+1)
 	case call.finished > 0 && trial.succeeded >= rule.Probes:
-		s.moveTo(Closed)
+		s.close(now)
 	}
 }
 
@@ -102,6 +102,11 @@ func (s *circuit) open(now time.Duration, relapses int) {
 	if s.detail != nil { // as it is after any probe
 		s.detail.relapses = relapses
 	}
+}
+
+func (s *circuit) close(now time.Duration) {
+	s.moveTo(Closed)
+	s.newest.start = now
 }
 
 func (s *circuit) moveTo(state State) {
@@ -121,10 +126,14 @@ func (s *circuit) openFor(rule *rules.Degrade) time.Duration {
 	return d
 }
 
+// lingers is how long a circuit that has been open is kept after its last call, to tell
+// the calls from before that they have no say.
+const lingers = 5 * time.Minute
+
 // idle reports whether the circuit is as good as new.
 func (s *circuit) idle(rule *rules.Degrade, now time.Duration) bool {
 	return s.phase.state() == Closed && (s.streak == 0 || rule.ConsecutiveErrors == 0) &&
-		(s.newest.empty() || now-s.newest.start >= rule.Window)
+		(s.newest.empty() || now-s.newest.start >= rule.Window) && (s.phase == 0 || now-s.newest.start >= lingers)
 }
 
 func (s *circuit) clone() circuit {

@@ -36,13 +36,13 @@ type share struct {
 func newLimit(rule *rules.Flow, written rules.Limit, origin time.Time) *limit {
 	l := &limit{origin: time.Duration(origin.UnixNano())}
 	l.whole.limit, l.ordinary = l, &l.whole
-	switch {
+	switch _, hasBurst := written.Burst(); {
 	case written.Permits() == 0:
 		l.period = written.Period()
 		return l
 	case written.Grade() == rules.GradeConcurrency:
 		l.permits = int64(written.Permits())
-	case rule.Algorithm == rules.TokenBucket || rule.Algorithm == rules.LeakyBucket:
+	case hasBurst:
 		l.setPace(rule, written)
 	default:
 		l.permits, l.period = wholeWindow(written)

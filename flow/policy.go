@@ -24,6 +24,7 @@ type Policy struct {
 	countsCalls bool
 	reserves    bool
 	relates     bool
+	mixes       bool // some overrides are buckets, and the rule is not
 	wait        time.Duration
 	queue       int
 	maxKeys     int
@@ -48,12 +49,15 @@ func NewPolicy(rule *rules.Flow, issuer *refusal.Issuer, keys *scope.Keys, origi
 		p.overrides = make(map[uint64]*limit, len(rule.Overrides))
 	}
 	for value, written := range rule.Overrides {
-		// Permits cannot be carried over to another period, so that changes the key.
+		// Permits cannot be carried over to another period or algorithm, so that changes the key.
 		var variant uint64
 		if written.Period() != rule.Limit.Period() {
 			variant = uint64(written.Period())
 		}
 		l := newLimit(rule, written, origin)
+		if l.pace != nil && rule.Algorithm == rules.SlidingWindow {
+			p.mixes, variant = true, ^variant
+		}
 		l.group, l.retired = keys.SetApart(value, variant), p.retired
 		p.overrides[l.group] = l
 	}
@@ -129,7 +133,10 @@ type State interface {
 func (p *Policy) NewState(many bool) State {
 	switch p.algorithm {
 	case rules.SlidingWindow:
-		return newState[slidingWindow](many)
+		if many {
+			return &slidingTable{newTable[slidingWindow](), newTable[bucket]()}
+		}
+		return newSingle(new(slidingWindow))
 	case rules.FixedWindow:
 		return newState[fixedWindow](many)
 	case rules.TokenBucket, rules.LeakyBucket:

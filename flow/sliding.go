@@ -41,7 +41,7 @@ func (w *slidingWindow) adopt(l *limit, now time.Duration) {
 		at := old.endedBy(now)
 		w.expire(at)
 		if old.warmUp != nil && w.past != nil {
-			if w.past.warmth.use(old, at, 0); l.warmUp == nil {
+			if w.past.warmth.use(&old.whole, at, 0); l.warmUp == nil {
 				w.past.warmth = warmth{}
 			}
 		}
@@ -84,7 +84,7 @@ func (w *slidingWindow) charge(r request) chain.Charge {
 		w.newest = record{}
 	}
 	if w.under.warmUp != nil {
-		w.makePast().warmth.use(w.under, r.now, r.permits)
+		w.makePast().warmth.use(w.shareOf(r), r.now, r.permits)
 	}
 	return w.add(r.now, n)
 }
@@ -120,7 +120,7 @@ func (w *slidingWindow) refund(r request, part chain.Charge) {
 		w.past.records.Remove(i - 1)
 	}
 	if w.under.warmUp != nil {
-		w.makePast().warmth.use(w.under, r.now, -n)
+		w.makePast().warmth.use(w.shareOf(r), r.now, -n)
 	}
 }
 
@@ -162,6 +162,15 @@ func (w *slidingWindow) slice() time.Duration {
 		return w.under.period / logSlices
 	}
 	return 0
+}
+
+// shareOf returns r's share of the limit that the window counts under, which is not r's
+// own if that is 0.
+func (w *slidingWindow) shareOf(r request) *share {
+	if r.limit != w.under {
+		return &w.under.whole
+	}
+	return r.share
 }
 
 func (w *slidingWindow) sharesNewest(now time.Duration) bool {

@@ -3,7 +3,6 @@ package flow
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/keyed"
 )
 
@@ -20,12 +19,14 @@ func newTable[S any, M meterOf[S]]() *table[S, M] {
 	return t
 }
 
-func (t *table[S, M]) Bind(p *Policy, _ time.Duration) Limiter {
-	t.policies.Add(p)
-	if p.wait > 0 || p.reserves {
-		return &limiter{p, t}
+func (t *table[S, M]) Bind(p *Policy, _ time.Duration) Limiter { return t.bind(limiter{p, t}) }
+
+func (t *table[S, M]) bind(l limiter) Limiter {
+	t.policies.Add(l.Policy)
+	if l.wait > 0 || l.reserves || l.mixes {
+		return &l
 	}
-	return &quickKeyed[S, M]{limiter{p, t}, t.states}
+	return &quickKeyed[S, M]{l, t.states}
 }
 
 func (t *table[S, M]) Keys() int { return t.states.Len() }
@@ -100,50 +101,25 @@ func (t *table[S, M]) Fork(d *desk, id keyed.ID, state *S) (fork S, ok bool) {
 	return *M(state).clone().(M), true
 }
 
-// A quickKeyed is the limiter of a table that asks the meter directly in the common
-// cases, in which no call is waiting.
-type quickKeyed[S any, M meterOf[S]] struct {
-	limiter
-	states *keyed.Table[S, desk]
+// A slidingTable is the table of the default algorithm. An override with a burst makes
+// a token bucket of its key, just as a burst would make one of the rule.
+type slidingTable struct {
+	*table[slidingWindow, *slidingWindow]
+	buckets *table[bucket, *bucket]
 }
 
-func (l *quickKeyed[S, M]) Enter(c *chain.Call, g *chain.Grant) error {
-	key, n := l.keys.Of(c), l.permitsOf(c)
-	if g.Key = key; n == 0 || l.Retired() || len(c.Places()) > 0 {
-		return l.enter(c, g)
-	}
-	limit := l.limitOf(key.Group)
-	shard, state, _ := l.states.Open(l.stored(key), c.Start(), l.maxKeys)
-	if d, m, now := &shard.Extra, M(state), shard.Now(); len(d.queues) == 0 {
-		r := request{limit.ordinary, now, now, n}
-		m.adopt(limit, now)
-		turn := m.turn(r)
-		if turn <= now {
-			g.Charge, d.charged = m.charge(r), now
-			shard.Unlock()
-			return nil
-		}
-		if n == 1 {
-			shard.Unlock()
-			return l.issuer.Refuse(c, l.reason(), turn)
-		}
-	}
-	shard.Unlock()
-	return l.enter(c, g)
+func (t *slidingTable) Bind(p *Policy, _ time.Duration) Limiter {
+	t.buckets.policies.Add(p)
+	return t.bind(limiter{p, t})
 }
 
-func (l *quickKeyed[S, M]) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
-	if l.limitsRate() && o != chain.Blocked {
-		return
+func (t *slidingTable) Keys() int { return t.table.Keys() + t.buckets.Keys() }
+
+func (t *slidingTable) Waiting() int { return t.table.Waiting() + t.buckets.Waiting() }
+
+func (t *slidingTable) open(p *Policy, key keyed.Key, now time.Duration, create bool) *desk {
+	if p.mixes && p.limitOf(key.Group).pace != nil {
+		return t.buckets.open(p, key, now, create)
 	}
-	if !l.limitsRate() && g.Permits > 0 {
-		shard, state, _ := l.states.Peek(l.stored(g.Key), c.Start())
-		if len(shard.Extra.queues) == 0 {
-			M(state).refund(request{}, g.Charge)
-			shard.Unlock()
-			return
-		}
-		shard.Unlock()
-	}
-	l.limiter.Exit(c, g, o)
+	return t.table.open(p, key, now, create)
 }

@@ -43,7 +43,8 @@ func (w *warmUp) surcharge(from, to float64) time.Duration {
 
 // A warmth is how warm a sliding window is, from 0 to 1. It rises while the window
 // is busy and falls while it is not, each at one whole in the warm-up's length.
-// A permit keeps the window busy for its share of the period at the cold limit.
+// A permit keeps the window busy for its share of the period at the cold limit,
+// which is lower for a call that may not use the reserve.
 type warmth struct {
 	level         float64
 	at, busyUntil time.Duration
@@ -55,9 +56,10 @@ func (h warmth) levelAt(w *warmUp, now time.Duration) float64 {
 }
 
 // use counts permits, or with a negative number takes them back.
-func (h *warmth) use(l *limit, now time.Duration, permits int64) {
+func (h *warmth) use(s *share, now time.Duration, permits int64) {
+	l := s.limit
 	now = max(now, h.at)
-	busy := float64(max(h.busyUntil-now, 0)) + float64(permits)*float64(l.period)*l.warmUp.factor/float64(l.permits)
+	busy := float64(max(h.busyUntil-now, 0)) + float64(permits)*float64(l.period)*l.warmUp.factor/float64(max(s.capacity, 1))
 	*h = warmth{h.levelAt(l.warmUp, now), now, now + time.Duration(min(max(busy, 0), float64(l.period)))}
 }
 

@@ -82,7 +82,8 @@ type Flow struct {
 	// default is 3.
 	ColdFactor float64
 	// Overrides gives exact values of the one attribute in Per their own limits,
-	// of the same grade as Limit.
+	// of the same grade as Limit. Under a [SlidingWindow], one with a burst is a
+	// [TokenBucket].
 	Overrides map[string]Limit
 	// Relate names another resource, exactly, with `\*` for a star. The rule then
 	// blocks its own resources while that one is at or above the limit.

@@ -169,7 +169,14 @@ func (o *override) misfit() error {
 	case own.grade == GradeConcurrency:
 		return errors.New("burst does not go with concurrency; remove it")
 	}
-	if err := checkBurst(own.burst, rule.algorithm(), rule.Algorithm != ""); err != nil {
+	algorithm := rule.algorithm()
+	if algorithm == SlidingWindow {
+		if rule.WarmUp > 0 {
+			return errors.New("burst makes a token-bucket, which does not go with warm_up; remove one of them")
+		}
+		algorithm = TokenBucket
+	}
+	if err := checkBurst(own.burst, algorithm, rule.Algorithm != ""); err != nil {
 		return fmt.Errorf("burst: %w", err)
 	}
 	return nil

@@ -21,6 +21,8 @@ type Issuer struct {
 	KeyOf func(*chain.Call) string
 	// Tally counts the errors.
 	Tally *Tally
+	// OnOverflow is told when the rule starts to run out of room for keys.
+	OnOverflow func(c *chain.Call, rule string)
 
 	last atomic.Pointer[issued]
 }
@@ -63,6 +65,19 @@ func (i *Issuer) Refuse(c *chain.Call, reason entry.Reason, turn time.Duration) 
 	}, resource}
 	i.last.Store(next)
 	return &next.BlockError
+}
+
+// overflowAgainAfter is how long no key must have had to share a state for the next one
+// that does to be news.
+const overflowAgainAfter = time.Minute
+
+// Overflowed notes that a call's key has had to share a state. No lock may be held.
+func (i *Issuer) Overflowed(c *chain.Call) {
+	now, until := int64(c.Start()), &i.Tally.fullUntil
+	// Only one call in a second writes, so that a flood does not fight over the word.
+	if old, next := until.Load(), now+int64(overflowAgainAfter); next-old > int64(time.Second) && until.CompareAndSwap(old, next) && now >= old {
+		i.OnOverflow(c, i.Rule)
+	}
 }
 
 // A Wall is the step that blocks every call it applies to, for good.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/stripe"
@@ -17,6 +18,7 @@ const watchedKeys = 64
 // ready to use.
 type Tally struct {
 	blocked, wouldBlock stripe.Counter
+	fullUntil           atomic.Int64 // before this time, a full table is no news
 
 	mu   sync.Mutex
 	keys []watchedKey // the space-saving summary of Metwally, Agrawal and El Abbadi

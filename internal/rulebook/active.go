@@ -70,7 +70,7 @@ func (b *Book) compile(a *Active) {
 		a.counts = new(counts)
 	}
 	a.applies = scope.Condition(t.when, t.unless)
-	issuer := &refusal.Issuer{Rule: a.Name, DryRun: t.isDry, Tally: &a.counts.blocks}
+	issuer := &refusal.Issuer{Rule: a.Name, DryRun: t.isDry, Tally: &a.counts.blocks, OnOverflow: b.config.OnOverflow}
 
 	var keys *scope.Keys
 	if len(t.per) > 0 {

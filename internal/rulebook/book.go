@@ -27,6 +27,8 @@ type Config struct {
 	Resources *registry.Registry
 	// OnChange is told of each change of a breaker's state.
 	OnChange func(degrade.Change)
+	// OnOverflow is told when a rule runs out of room for keys.
+	OnOverflow func(c *chain.Call, rule string)
 	// OnAbsent is told when a rule's first calls have all lacked an attribute.
 	OnAbsent func(resource, rule, attribute string)
 }

@@ -147,10 +147,10 @@ func (r *Rule) rank() [5]float64 {
 func heaviest(f *rules.Flow) float64 {
 	burst, _ := f.Limit.Burst()
 	switch permits := f.Limit.Permits(); {
+	case permits > 0 && (f.CountsCalls || f.Algorithm == rules.LeakyBucket):
+		return math.Inf(1)
 	case permits > 0 && f.Algorithm == rules.TokenBucket:
 		return math.Floor(burst)
-	case permits > 0 && f.Algorithm == rules.LeakyBucket:
-		return math.Inf(1)
 	default:
 		return math.Ceil(permits)
 	}

@@ -3,6 +3,8 @@
 package scope
 
 import (
+	"strings"
+
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/pattern"
 	"github.com/spillway-go/spillway/rules"
@@ -10,6 +12,21 @@ import (
 
 // addressAttribute holds IP addresses, which have many spellings.
 const addressAttribute = "ip"
+
+// valueOf returns an attribute of a call. An address loses its port: as it comes from a
+// connection, it would slip past every range and be a new key each time.
+func valueOf(c *chain.Call, attribute string) string {
+	if attribute != addressAttribute {
+		return c.Attr(attribute)
+	}
+	value := c.Attr(attribute)
+	if inner, ok := strings.CutPrefix(value, "["); ok {
+		value, _, _ = strings.Cut(inner, "]")
+	} else if host, port, _ := strings.Cut(value, ":"); host != "" && !strings.Contains(port, ":") {
+		value = host
+	}
+	return value
+}
 
 // A Match is a compiled [rules.Match].
 type Match []clause
@@ -34,7 +51,7 @@ func Compile(m rules.Match) (compiled Match) {
 // Holds reports whether each attribute of m matches. A missing one matches nothing.
 func (m Match) Holds(c *chain.Call) bool {
 	for _, clause := range m {
-		if value := c.Attr(clause.attribute); value == "" || !clause.patterns.Match(value) {
+		if value := valueOf(c, clause.attribute); value == "" || !clause.patterns.Match(value) {
 			return false
 		}
 	}

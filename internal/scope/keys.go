@@ -53,7 +53,7 @@ func (k *Keys) Of(c *chain.Call) keyed.Key {
 	}
 	var present uint32
 	for i, attribute := range k.Per {
-		value := c.Attr(attribute)
+		value := valueOf(c, attribute)
 		if value != "" {
 			present |= 1 << i
 		}
@@ -77,7 +77,7 @@ func (k *Keys) Of(c *chain.Call) keyed.Key {
 // Text returns a call's key for people to read.
 func (k *Keys) Text(c *chain.Call) (text string) {
 	for i, attribute := range k.Per {
-		value := c.Attr(attribute)
+		value := valueOf(c, attribute)
 		if addr, ok := parseColonAddress(attribute, value); ok {
 			exact, _ := k.hash(attribute, value)
 			if _, apart := k.apart[exact]; addr.Is4() || apart {
