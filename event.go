@@ -27,6 +27,11 @@ const (
 	// AttributeMissing: a rule's first 100 calls have all lacked an attribute that it
 	// keys on, which is likely a typo. The event has Resource, Rule and Attribute.
 	AttributeMissing EventKind = "attribute missing"
+	// StoreLost: cluster rules cannot reach their store, and do as their on_store_error
+	// says. The event has Err.
+	StoreLost EventKind = "store lost"
+	// StoreBack: they count in it again.
+	StoreBack EventKind = "store back"
 	// TableFull: new resources have started to be counted under [OtherResources].
 	// Or, if the event has Resource and Rule, that rule's new keys have started to share
 	// overflow states.
@@ -42,7 +47,7 @@ type Event struct {
 	Source, Version string
 	// Added, Changed and Removed count rules.
 	Added, Changed, Removed int
-	// Err is why rules were refused.
+	// Err is why rules were refused, or the store was lost.
 	Err error
 
 	// Resource and Rule name the rule concerned.

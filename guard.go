@@ -11,6 +11,7 @@ import (
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/ledger"
 	"github.com/spillway-go/spillway/internal/registry"
+	"github.com/spillway-go/spillway/internal/remote"
 	"github.com/spillway-go/spillway/internal/rulebook"
 )
 
@@ -24,6 +25,9 @@ type Guard struct {
 	origin    time.Time
 	resources *registry.Registry
 	reporter  *reporter
+
+	store        *remote.Monitor // nil if there is none
+	takesCluster bool
 
 	mu     sync.Mutex // held to change the rules; calls never take it
 	book   *rulebook.Book
@@ -43,7 +47,7 @@ func New(opts ...Option) *Guard {
 		opt(&s)
 	}
 
-	g := &Guard{origin: time.Now(), reporter: newReporter(s), loaded: &feed{name: loadSource}}
+	g := &Guard{origin: time.Now(), reporter: newReporter(s), loaded: &feed{name: loadSource}, takesCluster: s.takesCluster}
 	g.life, g.end = context.WithCancelCause(context.Background())
 	env := &chain.Env{Now: g.now, Seed: maphash.MakeSeed(), Custom: s.slots, OnDryRun: g.reporter.wouldBlock, Life: g.life}
 	g.resources = registry.New(registry.Config{
@@ -52,14 +56,19 @@ func New(opts ...Option) *Guard {
 		Env:        env,
 		OnFull:     func() { g.reporter.report(Event{Kind: TableFull}) },
 	})
-	g.book = rulebook.New(rulebook.Config{
+	config := rulebook.Config{
 		Env:        env,
 		Origin:     g.origin,
 		Resources:  g.resources,
 		OnChange:   g.reporter.breakerChanged,
 		OnOverflow: g.reporter.overflowed,
 		OnAbsent:   g.reporter.attributeMissing,
-	})
+	}
+	if s.store != nil {
+		g.store = &remote.Monitor{Store: s.store, OnChange: g.reporter.storeChanged}
+		config.Store = g.store
+	}
+	g.book = rulebook.New(config)
 	env.Resolve = g.book.Resolve
 	return g
 }

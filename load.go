@@ -30,6 +30,7 @@ func (g *Guard) Load(set rules.Set) error {
 		last := f.enforced
 		g.mu.Unlock()
 		document.Rules = rulebook.FromSet(loadSource, loadSource, set, rulesOf(last...))
+		document = g.vet(document)
 	}
 
 	g.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/flow"
 	"github.com/spillway-go/spillway/internal/chain"
 )
 
@@ -18,6 +19,8 @@ type settings struct {
 	logger       *zap.Logger
 	slots        []chain.Step
 	maxResources int
+	store        flow.Store
+	takesCluster bool
 	onBlock      []func(context.Context, *entry.BlockError)
 	onEvent      []func(Event)
 }

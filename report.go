@@ -66,6 +66,14 @@ func (r *reporter) overflowed(c *chain.Call, rule string) {
 	r.report(Event{Kind: TableFull, Resource: c.ResourceName(), Rule: rule})
 }
 
+func (r *reporter) storeChanged(cause error) {
+	if cause != nil {
+		r.report(Event{Kind: StoreLost, Err: cause})
+	} else {
+		r.report(Event{Kind: StoreBack})
+	}
+}
+
 func (r *reporter) breakerChanged(c degrade.Change) {
 	r.report(Event{Kind: BreakerChanged, Resource: c.Resource, Rule: c.Rule, Key: c.Key, From: c.From, To: c.To, OpenFor: c.OpenFor})
 }
@@ -103,6 +111,10 @@ func (r *reporter) log(events []Event) {
 			}
 		case AttributeMissing:
 			r.logger.Warn(message, resource, rule, zap.String("attribute", e.Attribute))
+		case StoreLost:
+			r.logger.Error(message, zap.Error(e.Err))
+		case StoreBack: // at a level that those who saw it go will see too
+			r.logger.Warn(message)
 		case TableFull:
 			if e.Rule != "" {
 				r.logger.Warn(message, resource, rule, zap.String("effect", "new keys share states; raise max_keys"))

@@ -13,6 +13,7 @@ import (
 // An updateReader turns the updates of one source into rules, and parses only the
 // documents that have changed.
 type updateReader struct {
+	vet    func(*ledger.Document) *ledger.Document
 	parsed map[string]*ledger.Document
 }
 
@@ -58,5 +59,5 @@ func (r *updateReader) readDocument(source string, d datasource.Document) *ledge
 	if err != nil {
 		return &ledger.Document{Name: d.Name, Version: version, Err: err}
 	}
-	return &ledger.Document{Name: d.Name, Version: version, Rules: rulebook.FromSet(source, d.Name, set, rulesOf(r.parsed[d.Name]))}
+	return r.vet(&ledger.Document{Name: d.Name, Version: version, Rules: rulebook.FromSet(source, d.Name, set, rulesOf(r.parsed[d.Name]))})
 }

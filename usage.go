@@ -30,10 +30,13 @@ type Usage struct {
 // Only the rule's per attributes matter, and the priority if it has a reserve.
 func (g *Guard) Usage(rule, resource string, key ...entry.Option) (Usage, error) {
 	target, err := g.find(rule, resource, key)
+	var u rulebook.Usage
+	if err == nil {
+		u, err = target.Usage()
+	}
 	if err != nil {
 		return Usage{}, fmt.Errorf("spillway: usage of rule %q: %w", rule, err)
 	}
-	u := target.Usage()
 	return Usage{Quota: entry.Quota(u.Quota), Used: u.Used, Waiting: u.Waiting, State: u.State, Overflow: u.Shared}, nil
 }
 

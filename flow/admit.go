@@ -120,14 +120,19 @@ type observer struct {
 func (l *limiter) Observer() chain.Step { return observer{l} }
 
 func (o observer) Enter(c *chain.Call, g *chain.Grant) error {
-	l := o.limiter
-	g.Key, g.Charge = keyed.Key{}, chain.Charge{}
-	d := l.open(g.Key, c.Start())
+	g.Key = keyed.Key{}
+	g.Charge = o.limiter.observe(g.Key, o.limiter.permitsOf(c), c.Start())
+	return nil
+}
+
+// observe counts permits that some other rule has admitted.
+func (l *limiter) observe(key keyed.Key, permits int64, now time.Duration) chain.Charge {
+	d := l.open(key, now)
 	defer l.state.close(d)
 
 	// A bucket or a fixed window would run up a debt, and go on blocking long after
-	// the other resource has calmed down. So they count just past the limit, no more.
-	r := d.request(l.permitsOf(c), chain.Normal)
+	// the traffic has calmed down. So they count just past the limit, no more.
+	r := d.request(permits, chain.Normal)
 	if l.limitsRate() && l.algorithm != rules.SlidingWindow {
 		room := r.capacity - int64(d.meter.read(r).used)
 		if r.limit.pace != nil {
@@ -135,10 +140,10 @@ func (o observer) Enter(c *chain.Call, g *chain.Grant) error {
 		}
 		r.permits = min(r.permits, room)
 	}
-	if r.permits > 0 {
-		g.Charge = d.charge(r)
+	if r.permits <= 0 {
+		return chain.Charge{}
 	}
-	return nil
+	return d.charge(r)
 }
 
 func (o observer) Exit(c *chain.Call, g *chain.Grant, outcome chain.Outcome) {

@@ -143,9 +143,9 @@ func (d Degrade) minCallsMatters() bool {
 	return d.hasRatio() && d.MinCalls != defaultMinCalls || d.ErrorCount != 0 && d.MinCalls > d.ErrorCount
 }
 
-func zeroIf[T int | float64 | time.Duration](value, standard T) T {
+func zeroIf[T comparable](value, standard T) (zero T) {
 	if value == standard {
-		return 0
+		return zero
 	}
 	return value
 }

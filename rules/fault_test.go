@@ -61,43 +61,49 @@ var refused = map[string]string{
 	"flow: [{qps: 1}]":             "flow rule 1: resource: is missing",
 	"flow: [{resorce: a, qps: 1}]": `did you mean "resource"?`,
 
-	flow(""):                        "has no limit; add qps, rate or concurrency",
-	flow("qsp: 1"):                  `unknown field "qsp"; did you mean "qps"?`,
-	flow("qps:1"):                   "put a space after the colon",
-	flow("qps: 1, colour: red"):     "use name, resource, qps",
-	flow("qps: 1, threshold: 1"):    "Sentinel's",
-	flow("qps: 1, grade: 1"):        "Sentinel's",
-	flow("qps: 1, Window: 1m"):      "write rate: N/period",
-	flow("qps: 1, x: {flow: []}"):   "use name, resource, qps",
-	flow("qps: 1, open_for: 1s"):    "it belongs in a rule under degrade:",
-	flow("qps: 1, degrade: []"):     "check the indentation",
-	flow("qps: 1, [x]: 1"):          "a field name is needed here",
-	flow("qps: 1, QPS: 1"):          "qps: is repeated",
-	flow("qps: 1, <<: 5"):           "<< merges maps",
-	flow("qps: 1, <<: {}, <<: {}"):  "<< is repeated",
-	flow("qps: 1, rate: 1/s"):       "rate: does not go with qps",
-	flow("qps: "):                   "qps: has no value",
-	flow("qps: [1]"):                "qps: takes one value, not a list",
-	flow("qps: !env QPS"):           `the YAML tag "!env"`,
-	flow("qps: -1"):                 `qps: "-1" is negative`,
-	flow("qps: .nan"):               "not a finite number",
-	flow("qps: 1.1e15"):             "at most 1000000000000000",
-	flow("qps: 1e-10"):              "less than one call in 100 years",
-	flow("qps: 1,000"):              "a comma ends a value",
-	flow("qps: '1,000'"):            "separator",
-	flow("qps: 5/min"):              "call the field rate",
-	flow("qps: n/a"):                "is not a number",
-	flow("rate: 5"):                 "has no period",
-	flow("rate: 5/0s"):              "has a period that is zero",
-	flow("rate: 5/3651d"):           "at most 3650d",
-	flow("rate: 0.09/3650d"):        "less than one call in 100 years",
-	flow("rate: 2r/s"):              "rate: nginx's spelling needs an algorithm",
-	flow("concurrency: 0.2"):        "not a whole number",
-	flow("concurrency: 2147483648"): "at most 2147483647",
-	flow("concurrency: -1e30"):      "is negative",
-	flow("concurrency: auto"):       "not supported in this version",
-	flow("qps: 1, localRate: 1/s"):  "local_rate: is not supported in this version",
-	flow("qps: 1, name: ''"):        `name: "" is empty`,
+	flow(""):                              "has no limit; add qps, rate or concurrency",
+	flow("qsp: 1"):                        `unknown field "qsp"; did you mean "qps"?`,
+	flow("qps:1"):                         "put a space after the colon",
+	flow("qps: 1, colour: red"):           "use name, resource, qps",
+	flow("qps: 1, threshold: 1"):          "Sentinel's",
+	flow("qps: 1, grade: 1"):              "Sentinel's",
+	flow("qps: 1, Window: 1m"):            "write rate: N/period",
+	flow("qps: 1, x: {flow: []}"):         "use name, resource, qps",
+	flow("qps: 1, open_for: 1s"):          "it belongs in a rule under degrade:",
+	flow("qps: 1, degrade: []"):           "check the indentation",
+	flow("qps: 1, [x]: 1"):                "a field name is needed here",
+	flow("qps: 1, QPS: 1"):                "qps: is repeated",
+	flow("qps: 1, <<: 5"):                 "<< merges maps",
+	flow("qps: 1, <<: {}, <<: {}"):        "<< is repeated",
+	flow("qps: 1, rate: 1/s"):             "rate: does not go with qps",
+	flow("qps: "):                         "qps: has no value",
+	flow("qps: [1]"):                      "qps: takes one value, not a list",
+	flow("qps: !env QPS"):                 `the YAML tag "!env"`,
+	flow("qps: -1"):                       `qps: "-1" is negative`,
+	flow("qps: .nan"):                     "not a finite number",
+	flow("qps: 1.1e15"):                   "at most 1000000000000000",
+	flow("qps: 1e-10"):                    "less than one call in 100 years",
+	flow("qps: 1,000"):                    "a comma ends a value",
+	flow("qps: '1,000'"):                  "separator",
+	flow("qps: 5/min"):                    "call the field rate",
+	flow("qps: n/a"):                      "is not a number",
+	flow("rate: 5"):                       "has no period",
+	flow("rate: 5/0s"):                    "has a period that is zero",
+	flow("rate: 5/3651d"):                 "at most 3650d",
+	flow("rate: 0.09/3650d"):              "less than one call in 100 years",
+	flow("rate: 2r/s"):                    "rate: nginx's spelling needs an algorithm",
+	flow("concurrency: 0.2"):              "not a whole number",
+	flow("concurrency: 2147483648"):       "at most 2147483647",
+	flow("concurrency: -1e30"):            "is negative",
+	flow("concurrency: auto"):             "not supported in this version",
+	flow("qps: 1, localRate: 1/s"):        "local_rate: needs cluster",
+	flow("qps: 1, on_store_error: allow"): "on_store_error: needs cluster",
+	flow("qps: 1, cluster: yes, on_store_error: block, local_rate: 1/s"): "local_rate: does not go with on_store_error: block",
+	flow("concurrency: 1, cluster: yes"):                                 "concurrency: does not go with cluster",
+	flow("qps: 1, cluster: yes, warm_up: 1s"):                            "warm_up: does not go with cluster",
+	flow("qps: 1, cluster: yes, reserve: 10%"):                           "reserve: does not go with cluster",
+	flow("qps: 1, cluster: yes, relate: b"):                              "relate: does not go with cluster",
+	flow("qps: 1, name: ''"):                                             `name: "" is empty`,
 
 	flow("qps: 1, burst: 0"):                          "burst: 0 needs an algorithm",
 	flow("qps: 1, burst: 0.5"):                        "burst: a token-bucket smaller than 1",
@@ -166,7 +172,7 @@ func TestOnlyANegativeLimitIsTakenForUnlimited(t *testing.T) {
 }
 
 func TestLaterFieldsAreRefused(t *testing.T) {
-	for field := range strings.FieldsSeq(`min max cluster on_store_error local_rate`) {
+	for field := range strings.FieldsSeq(`min max`) {
 		_, err := rules.Parse([]byte(flow("qps: 1, " + field + ": 1")))
 		checkOneFault(t, err, field+": is not supported in this version")
 	}
@@ -247,7 +253,7 @@ func TestReportIsBounded(t *testing.T) {
 		t.Errorf("got %d faults, ending with: %v", len(faults), faults[len(faults)-1])
 	}
 	for _, f := range faults {
-		if len(f.String()) > 400 {
+		if len(f.String()) > 450 {
 			t.Fatalf("a fault takes %d bytes: %.300s", len(f.String()), f)
 		}
 	}

@@ -32,6 +32,16 @@ const (
 	LeakyBucket Algorithm = "leaky-bucket"
 )
 
+// A Fallback is what a cluster rule does while its store is lost.
+type Fallback string
+
+// The fallbacks.
+const (
+	CountLocally Fallback = "local" // each process enforces the rule by itself
+	AllowAll     Fallback = "allow"
+	BlockAll     Fallback = "block"
+)
+
 // A Flow rule limits the rate or the concurrency of a resource.
 type Flow struct {
 	// Name is shown in errors and must be unique in a Guard. If it is empty,
@@ -88,6 +98,15 @@ type Flow struct {
 	// Relate names another resource, exactly, with `\*` for a star. The rule then
 	// blocks its own resources while that one is at or above the limit.
 	Relate string
+
+	// Cluster counts a rate in the Guard's store, for all processes together.
+	Cluster bool
+	// OnStoreError says what a Cluster rule does while the store is lost. The default
+	// is [CountLocally].
+	OnStoreError Fallback
+	// LocalRate is what each process then admits under [CountLocally]: a rate with no
+	// burst. Bursts and overrides shrink in proportion. The default is Limit.
+	LocalRate Limit
 }
 
 // WithDefaults returns a deep copy of f with every default that applies to it
@@ -105,6 +124,9 @@ func (f Flow) WithDefaults() Flow {
 	}
 	if f.WarmUp > 0 {
 		f.ColdFactor = cmp.Or(f.ColdFactor, defaultColdFactor)
+	}
+	if f.Cluster {
+		f.OnStoreError = cmp.Or(f.OnStoreError, CountLocally)
 	}
 	f.Algorithm = f.algorithm()
 	f.Limit = f.Limit.withDefaultBurst(f.Algorithm)
@@ -154,6 +176,8 @@ func (f Flow) String() string {
 	f = f.WithDefaults()
 	f.keying().omitDefaults(f.scope())
 	f.Queue = zeroIf(f.Queue, defaultQueue)
+	f.OnStoreError = zeroIf(f.OnStoreError, CountLocally)
+	f.LocalRate = zeroIf(f.LocalRate, Rate(f.Limit.permits, f.Limit.period))
 	f.ColdFactor = zeroIf(f.ColdFactor, defaultColdFactor)
 	switch {
 	case f.Algorithm == SlidingWindow, f.Algorithm == TokenBucket && f.Limit.burst != 0:

@@ -18,11 +18,12 @@ var flowSection = newTable(table[Flow]{
 	fields: slices.Concat(
 		gradeFields(),
 		flowFields,
+		clusterFields,
 		keyingFields((*Flow).keying),
 		conditionFields((*Flow).scope),
 		[]field[Flow]{dryRunField(func(f *Flow) *bool { return &f.DryRun }), overridesField},
 	),
-	later: []string{"min", "max", "cluster", "on_store_error", "local_rate"},
+	later: []string{"min", "max"},
 })
 
 var flowFields = []field[Flow]{
@@ -72,8 +73,10 @@ func crossCheckFlow(f *Flow, d *draft) {
 		d.refuse("overrides", "needs a single per; name the one attribute whose values these are, such as per: user")
 	}
 	if f.Relate != "" {
-		checkRelate(f, d)
+		refuseBeside(d, "relate, which only watches another resource",
+			presence{"per", len(f.Per) > 0}, presence{"wait", f.Wait > 0}, presence{"reserve", f.Reserve > 0})
 	}
+	checkCluster(f, d)
 }
 
 // checkOneGrade reports a rule without exactly one field of the role grade, and
@@ -119,13 +122,17 @@ func isMoot(d *draft, field, other, fix string) bool {
 	return d.state(other) == good
 }
 
-func checkRelate(f *Flow, d *draft) {
-	for _, other := range []struct {
-		field string
-		isSet bool
-	}{{"per", len(f.Per) > 0}, {"wait", f.Wait > 0}, {"reserve", f.Reserve > 0}} {
-		if other.isSet {
-			d.refuse(other.field, "does not go with relate, which only watches another resource; remove one, or write a rule for each")
+// A presence says whether a rule has a field.
+type presence struct {
+	field string
+	isSet bool
+}
+
+// refuseBeside reports those of some fields that the rule has, for not going with another.
+func refuseBeside(d *draft, other string, fields ...presence) {
+	for _, f := range fields {
+		if f.isSet {
+			d.refuse(f.field, "does not go with "+other+"; remove one, or write a rule for each")
 		}
 	}
 }

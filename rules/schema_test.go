@@ -215,7 +215,7 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 		"system: [{cpu: 1}]":                                      false,
 		"flow: [{resource: a, qps: -1}]":                          false,
 		"flow: [{resource: a, qps: 1, rate: 1/s}]":                false,
-		"flow: [{resource: a, qps: 1, cluster: true}]":            false,
+		"flow: [{resource: a, qps: 1, cluster: true}]":            true,
 		"flow: [{resource: a, qps: 1, algorithm: gcra}]":          false,
 		"flow: [{resource: a, rate: 5/60}]":                       false,
 		"flow: [{resource: a, concurrency: 1.5}]":                 false,

@@ -30,6 +30,8 @@ type Call struct {
 	custom  []Grant
 	dryRuns []dryRun
 	waiting waiting
+	// interrupted is set if its error is not a block.
+	interrupted bool
 
 	settled settlement
 }

@@ -7,6 +7,8 @@ type Link struct {
 	Applies func(*Call) bool
 	// DryRun is set if the step's errors are only to be reported.
 	DryRun bool
+	// Last is set if the step is so dear that it is not asked while another postpones the call.
+	Last bool
 	// Needs is what the step needs of a call.
 	Needs Needs
 }

@@ -33,6 +33,16 @@ type Grant struct {
 	Key keyed.Key
 	// Place is set by a [Queue] if the permits are those of a place in it.
 	Place Place
+	// Remote is for the steps of a cluster rule.
+	Remote Remote
+}
+
+// Remote is what a store has said of a call.
+type Remote struct {
+	Lost      bool // nothing: it could not be asked
+	Known     bool // the rest still holds
+	Remaining int64
+	FreeAt    time.Duration
 }
 
 // A Charge is permits that a step has counted.

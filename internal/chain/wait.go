@@ -115,9 +115,8 @@ func (c *Call) yieldPlaces() {
 	}
 }
 
-// wait keeps a postponed call until a walk decides it. Any error is a block,
-// unless the call was interrupted.
-func (c *Call) wait() (blocked bool, err error) {
+// wait keeps a postponed call until a walk decides it, or it is interrupted.
+func (c *Call) wait() (err error) {
 	w, stats := &c.waiting, &c.chain.stats
 	w.again = true
 	stats.Wait(+1)
@@ -128,16 +127,17 @@ func (c *Call) wait() (blocked bool, err error) {
 	for err = errPostponed; err == errPostponed; err = c.walk() { //nolint:errorlint // It is never wrapped.
 		place, err := w.next.queue.Join(c, &w.next.grant, wake)
 		if err != nil {
-			return true, err
+			return err
 		}
 		if !slices.Contains(w.places, place) {
 			w.places = append(w.places, place)
 		}
 		if err := c.sleep(place, wake); err != nil {
-			return false, err
+			c.interrupted = true
+			return err
 		}
 	}
-	return true, err
+	return err
 }
 
 // sleep returns when the wait for place is over, or its rule no longer concerns

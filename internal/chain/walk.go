@@ -22,10 +22,10 @@ func (c *Call) enter(ctx context.Context, plan *Plan, opts []Option) (Handle, er
 	c.dryRuns, c.custom, c.waiting.arrival = c.dryRuns[:0], c.custom[:0], c.start
 
 	h := Handle{call: c, generation: c.state.Load()}
-	blocked := true
+	c.interrupted = false
 	err := c.walk()
 	if err == errPostponed { //nolint:errorlint // It is never wrapped.
-		blocked, err = c.wait()
+		err = c.wait()
 		h.waited = c.start - c.waiting.arrival
 	}
 	if err == nil && len(ch.env.Custom) > 0 || len(c.dryRuns) > 0 {
@@ -35,7 +35,7 @@ func (c *Call) enter(ctx context.Context, plan *Plan, opts []Option) (Handle, er
 		c.sample = ch.stats.Pass(c.start, &c.lane)
 		return h, nil
 	}
-	if blocked {
+	if !c.interrupted {
 		ch.stats.Block(c.start, &c.lane)
 	}
 	c.release()
@@ -56,7 +56,7 @@ func (c *Call) walk() (result error) {
 
 	for i := range links {
 		link := &links[i]
-		if link.Applies != nil && !link.Applies(c) || link.DryRun && c.failedDryRun(link.Step) {
+		if link.Last && result != nil || link.Applies != nil && !link.Applies(c) || link.DryRun && c.failedDryRun(link.Step) {
 			continue
 		}
 		g := &c.grants[len(c.steps)]
@@ -67,7 +67,7 @@ func (c *Call) walk() (result error) {
 			c.applied = c.steps
 		case err == errPostponed: //nolint:errorlint // It is never wrapped.
 			result = err
-		case link.DryRun:
+		case link.DryRun && !c.interrupted:
 			c.dryRuns = append(c.dryRuns, dryRun{link.Step, err})
 		default:
 			c.withdraw()
@@ -89,6 +89,20 @@ func (c *Call) withdraw() {
 		}
 	}
 	c.steps, c.end = nil, notEnded // a step may have asked for the end, but the call may go on
+}
+
+// Interrupt returns the result for a step's Enter if the call's context has ended.
+func (c *Call) Interrupt() error {
+	c.interrupted = true
+	return c.ctx.Err()
+}
+
+// GrantOf returns the grant of a step that has admitted the call on this walk, or nil.
+func (c *Call) GrantOf(step Step) *Grant {
+	if i := slices.Index(c.steps, step); i >= 0 {
+		return &c.grants[i]
+	}
+	return nil
 }
 
 func (c *Call) failedDryRun(step Step) bool {

@@ -21,6 +21,7 @@ type Active struct {
 	counts  *counts
 	applies func(*chain.Call) bool // nil for all calls
 	flow    *flow.Policy
+	cluster *flow.ClusterPolicy // flow is then its local policy
 	breaker *degrade.Policy
 	wall    *refusal.Wall
 
@@ -87,6 +88,9 @@ func (b *Book) compile(a *Active) {
 	}
 
 	switch {
+	case a.Flow != nil && a.Flow.Cluster && b.config.Store != nil:
+		a.cluster = flow.NewClusterPolicy(a.Flow, issuer, keys, b.config.Origin, b.config.Store)
+		a.flow = a.cluster.Local
 	case a.Flow != nil:
 		a.flow = flow.NewPolicy(a.Flow, issuer, keys, b.config.Origin)
 	case a.Degrade != nil:

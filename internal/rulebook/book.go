@@ -16,6 +16,7 @@ import (
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/pattern"
 	"github.com/spillway-go/spillway/internal/registry"
+	"github.com/spillway-go/spillway/internal/remote"
 )
 
 // Config describes a Book.
@@ -25,6 +26,8 @@ type Config struct {
 	Origin time.Time
 	// Resources holds the chains.
 	Resources *registry.Registry
+	// Store is where cluster rules count. With nil, they count like any other.
+	Store remote.Store
 	// OnChange is told of each change of a breaker's state.
 	OnChange func(degrade.Change)
 	// OnOverflow is told when a rule runs out of room for keys.

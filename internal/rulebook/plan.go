@@ -28,6 +28,7 @@ func (b *Book) plan(bindings []*binding, observers map[*binding]bool) *chain.Pla
 			link.Step = bound.wall
 		case bound.breaker != nil:
 			link.Step = bound.breaker
+		case bound.cluster != nil:
 		case bound.limiter != nil:
 			link.Step, link.Needs = bound.limiter, bound.limiter.Needs()
 		case bound.Priority != nil:
@@ -35,6 +36,12 @@ func (b *Book) plan(bindings []*binding, observers map[*binding]bool) *chain.Pla
 		}
 		if link.Step != nil && (!t.isDefault || others.yield(&link, bound.shape, bindings)) {
 			links = append(links, link)
+		}
+	}
+	for _, bound := range clusterBindings(bindings) {
+		link := chain.Link{Applies: bound.applies, DryRun: bound.Flow.DryRun}
+		if !bound.Flow.Default || others.yield(&link, bound.shape, bindings) {
+			links = append(links, bound.links(link)...)
 		}
 	}
 	for o := range observers {

@@ -102,6 +102,7 @@ func sameFlow(a, b *rules.Flow) bool {
 		a.ShowKeys == b.ShowKeys && a.Shared == b.Shared && a.Default == b.Default && a.MaxKeys == b.MaxKeys &&
 		a.DryRun == b.DryRun && a.CountsCalls == b.CountsCalls && a.Wait == b.Wait && a.Queue == b.Queue &&
 		a.Reserve == b.Reserve && a.WarmUp == b.WarmUp && a.ColdFactor == b.ColdFactor && a.Relate == b.Relate &&
+		a.Cluster == b.Cluster && a.OnStoreError == b.OnStoreError && a.LocalRate == b.LocalRate &&
 		slices.Equal(a.Resources, b.Resources) && slices.Equal(a.Per, b.Per) && maps.Equal(a.Overrides, b.Overrides) &&
 		sameMatch(a.When, b.When) && sameMatch(a.Unless, b.Unless)
 }

@@ -81,6 +81,9 @@ func (r *Rule) terms() terms {
 // Resource returns the rule's resources as text.
 func (r *Rule) Resource() string { return r.where }
 
+// Label returns the rule's given name, or else what it says.
+func (r *Rule) Label() string { return cmp.Or(r.GivenName, r.text) }
+
 func (r *Rule) patterns() []string {
 	t := r.terms()
 	if len(t.resources) > 0 {

@@ -37,6 +37,9 @@ func (b *Book) Status() []*Status {
 		if a.terms().showKeys {
 			s.MostBlocked = a.counts.blocks.MostBlocked(mostBlockedKeys)
 		}
+		if a.cluster != nil {
+			s.Waiting = a.cluster.Waiting()
+		}
 		byRule[a], list = s, append(list, s)
 	}
 
@@ -116,8 +119,8 @@ func (b *binding) usage(c *chain.Call) (u Usage) {
 // A Target is the state of one rule for one key. Its methods may be called at any
 // time, and may run the program's code.
 type Target struct {
-	binding *binding
-	call    *chain.Call
+	clusterBinding // its step is nil unless the rule counts in a store
+	call           *chain.Call
 }
 
 // Find returns the state that a rule has for calls to a resource with these options.
@@ -129,20 +132,34 @@ func (b *Book) Find(rule, resource string, opts []chain.Option) (Target, error) 
 	if a.flow == nil && a.breaker == nil {
 		return Target{}, errors.New("it is neither a limit nor a breaker")
 	}
-	for _, bound := range b.bindingsOf(resource, b.pages[resource], nil) {
-		if bound.Active == a {
-			return Target{bound, b.config.Env.Probe(resource, opts)}, nil
+	bindings := b.bindingsOf(resource, b.pages[resource], nil)
+	if i := slices.IndexFunc(bindings, func(bound *binding) bool { return bound.Active == a }); i >= 0 {
+		t := Target{clusterBinding{binding: bindings[i]}, b.config.Env.Probe(resource, opts)}
+		for _, bound := range clusterBindings(bindings) {
+			if bound.Active == a {
+				t.clusterBinding = bound
+			}
 		}
+		return t, nil
 	}
 	return Target{}, fmt.Errorf("it does not match the resource %q", b.config.Env.Shorten(resource))
 }
 
 // Usage returns the state.
-func (t Target) Usage() Usage { return t.binding.usage(t.call) }
+func (t Target) Usage() (u Usage, err error) {
+	if t.step == nil {
+		return t.usage(t.call), nil
+	}
+	u.Usage, err = t.step.Usage(t.call)
+	return u, err
+}
 
 // Reset makes the state new.
 func (t Target) Reset() error {
 	switch b := t.binding; {
+	case t.step != nil:
+		b.limiter.Reset(t.call)
+		return t.step.Reset(t.call)
 	case b.shape.kind == kindConcurrency:
 		return errors.New("its permits are held by calls in flight, and come back when those exit")
 	case b.limiter != nil && b.limiter.Reset(t.call), b.breaker != nil && b.breaker.Reset(t.call):

@@ -74,22 +74,28 @@ func (k *Keys) Of(c *chain.Call) keyed.Key {
 	return key
 }
 
+// Variant returns the variant that a key's value was set apart with, or 0.
+func (k *Keys) Variant(key keyed.Key) uint64 { return k.apart[key.Group] }
+
+// Value returns the part that an attribute has in a call's key, in its one spelling.
+func (k *Keys) Value(c *chain.Call, attribute string) string {
+	value := valueOf(c, attribute)
+	addr, ok := parseColonAddress(attribute, value)
+	if !ok {
+		return value
+	}
+	exact, _ := k.hash(attribute, value)
+	if _, apart := k.apart[exact]; addr.Is4() || apart {
+		return addr.String()
+	}
+	return network(addr).String()
+}
+
 // Text returns a call's key for people to read.
-func (k *Keys) Text(c *chain.Call) (text string) {
-	for i, attribute := range k.Per {
-		value := valueOf(c, attribute)
-		if addr, ok := parseColonAddress(attribute, value); ok {
-			exact, _ := k.hash(attribute, value)
-			if _, apart := k.apart[exact]; addr.Is4() || apart {
-				value = addr.String()
-			} else {
-				value = network(addr).String()
-			}
-		}
-		if i > 0 {
-			value = text + "," + value
-		}
-		text = value
+func (k *Keys) Text(c *chain.Call) string {
+	text := k.Value(c, k.Per[0])
+	for _, attribute := range k.Per[1:] {
+		text += "," + k.Value(c, attribute)
 	}
 	return text
 }

@@ -1,0 +1,135 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spillway-go/spillway/internal/redisscript"
+	"github.com/spillway-go/spillway/internal/remote"
+)
+
+// mostJobs bounds a batch, and with it how long a script keeps Redis from its other clients.
+const mostJobs = 512
+
+var errBacklog = errors.New("no answer in time: too many calls are ahead")
+
+// A queue gathers the requests that arrive while a batch is under way, to go in the next.
+// So a lone call is sent at once, and a crowd shares its round trips.
+type queue struct {
+	mu      sync.Mutex
+	pending []*job
+	sending bool
+
+	batch batch // only the sender uses it
+}
+
+type job struct {
+	redisscript.Job
+	deadline time.Time
+	err      error
+	done     chan struct{}
+	claimed  atomic.Bool // by the sender that has finished it, or the caller that has left
+}
+
+var jobs = sync.Pool{New: func() any { return &job{done: make(chan struct{}, 1)} }}
+
+// submit sends a request and waits for the reply. It needs no timer: each batch ends by
+// the deadline of its oldest job, and the one before it no later.
+func (s *Store) submit(ctx context.Context, r remote.Request, deadline time.Time) (remote.Reply, error) {
+	j := jobs.Get().(*job)
+	j.Request, j.deadline = r, deadline
+	j.claimed.Store(false)
+
+	if s.queue.add(j) {
+		// Sending it here spares two switches of goroutine, but cannot be interrupted.
+		if end, ok := ctx.Deadline(); ok && end.Before(deadline) || s.sendBatch() {
+			go s.sendAll()
+		}
+	}
+	if ended := ctx.Done(); ended == nil {
+		<-j.done
+	} else {
+		select {
+		case <-j.done:
+		case <-ended:
+			if j.claimed.CompareAndSwap(false, true) {
+				return remote.Reply{}, ctx.Err()
+			}
+			<-j.done
+		}
+	}
+	defer jobs.Put(j)
+	return j.Reply, j.err
+}
+
+// add queues a job, and reports whether the caller has become the sender.
+func (q *queue) add(j *job) (sends bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.pending = append(q.pending, j)
+	sends, q.sending = !q.sending, true
+	return sends
+}
+
+func (s *Store) sendAll() {
+	for s.sendBatch() {
+		continue
+	}
+}
+
+// sendBatch sends the oldest jobs, and reports whether the caller is still the sender.
+func (s *Store) sendBatch() (more bool) {
+	q, b := &s.queue, &s.queue.batch
+	q.mu.Lock()
+	n := min(len(q.pending), mostJobs)
+	b.jobs = append(b.jobs[:0], q.pending[:n]...)
+	if n == len(q.pending) {
+		q.pending = q.pending[:0]
+	} else {
+		q.pending = q.pending[n:]
+	}
+	q.mu.Unlock()
+
+	// A job that has next to no time left would only break the connection for the others.
+	cutoff, due := time.Now().Add(s.timeout/4), b.jobs
+	for ; len(due) > 0 && due[0].deadline.Before(cutoff); due = due[1:] {
+		s.finish(due[0], s.explain(errBacklog))
+	}
+	if len(due) > 0 {
+		s.send(due)
+	}
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.sending = len(q.pending) > 0
+	return q.sending
+}
+
+func (s *Store) send(due []*job) {
+	l := s.line.Load()
+	if l.err != nil {
+		for _, j := range due {
+			s.finish(j, l.err)
+		}
+		return
+	}
+	ctx, cancel := context.WithDeadline(context.Background(), due[0].deadline)
+	defer cancel()
+	l.note(s.run(ctx, l.client, &s.queue.batch, due))
+	for _, j := range due {
+		s.finish(j, j.err)
+	}
+}
+
+// finish hands a job back to its caller. If that has left, what it was granted goes back.
+func (s *Store) finish(j *job, err error) {
+	if j.err = err; j.claimed.CompareAndSwap(false, true) {
+		j.done <- struct{}{}
+	} else if err == nil && j.Op == remote.Take && j.Reply.Granted {
+		j.Op, j.Ticket, j.deadline = remote.Refund, j.Reply.Ticket, time.Now().Add(s.timeout)
+		s.queue.add(j)
+	}
+}

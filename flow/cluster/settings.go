@@ -1,0 +1,92 @@
+package cluster
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/spillway-go/spillway/internal/redisscript"
+)
+
+const (
+	defaultPrefix  = "spillway"
+	defaultTimeout = 50 * time.Millisecond
+	dialTimeout    = 2 * time.Second
+)
+
+// An Option configures a [Store].
+type Option func(*settings)
+
+type settings struct {
+	client  rueidis.ClientOption
+	prefix  string
+	timeout time.Duration
+	tls     *tls.Config
+}
+
+// WithPrefix sets what the store's keys begin with. Processes share counts only if they
+// have the same prefix, so give each service its own. The default is "spillway".
+func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = prefix } }
+
+// WithTimeout sets how long a call may wait for Redis, for each cluster rule. The default
+// is 50 ms.
+func WithTimeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
+
+// WithTLS connects over TLS with this configuration, as a private certificate authority
+// or a client certificate needs.
+func WithTLS(config *tls.Config) Option { return func(s *settings) { s.tls = config } }
+
+var parameters = []string{
+	"addr", "client_name", "db", "dial_timeout", "master_set", "protocol", "sentinel_password", "sentinel_username", "skip_verify",
+}
+
+func newSettings(address string, opts []Option) (s settings, err error) {
+	s = settings{prefix: defaultPrefix, timeout: defaultTimeout}
+	for _, opt := range opts {
+		opt(&s)
+	}
+	switch {
+	case s.timeout <= 0:
+		return s, fmt.Errorf("the timeout is %v; it must be above 0", s.timeout)
+	case s.prefix == "" || strings.ContainsAny(s.prefix, "{}"):
+		return s, fmt.Errorf("the prefix %q is empty or has braces, which would put every key on one node", s.prefix)
+	}
+	s.prefix = strings.TrimSuffix(s.prefix, ":") + ":" + redisscript.Version + ":"
+
+	// The parsers' errors quote parts of the URL, and any part of a bad one may be its password.
+	const form = "write it as redis://[user:password@]host:port[/db], with special characters in the password percent-encoded"
+	u, err := url.Parse(address)
+	if err == nil {
+		s.client, err = rueidis.ParseURL(address)
+	}
+	if err != nil || u.Fragment != "" || u.Opaque != "" || strings.Contains(u.Path, "@") {
+		return s, errors.New("the Redis URL is malformed; " + form)
+	}
+	query := u.Query()
+	for name := range query {
+		if !slices.Contains(parameters, name) {
+			return s, errors.New("the Redis URL has an unknown parameter; those that it takes are " + strings.Join(parameters, ", "))
+		}
+	}
+
+	c := &s.client
+	if s.tls != nil {
+		c.TLSConfig = s.tls
+	} else if c.TLSConfig != nil {
+		c.TLSConfig.ServerName = "" // each node is verified under its own address
+	}
+	c.Dialer.Timeout = cmp.Or(c.Dialer.Timeout, dialTimeout)
+	c.Sentinel.Username, c.Sentinel.Password = query.Get("sentinel_username"), query.Get("sentinel_password")
+	c.Sentinel.Dialer, c.Sentinel.TLSConfig = c.Dialer, c.TLSConfig
+	// A request that was sent twice could be charged twice. One batch is under way at a
+	// time, so one connection to each node is enough.
+	c.DisableRetry, c.DisableCache, c.PipelineMultiplex = true, true, -1
+	return s, nil
+}

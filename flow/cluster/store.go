@@ -1,0 +1,171 @@
+// Package cluster counts the rules that say "cluster: true" in Redis or Valkey, for all
+// processes together.
+//
+//	store, err := cluster.Open("redis://redis.internal:6379", cluster.WithPrefix("shop"))
+//	if err != nil {
+//		return err // the URL or an option is wrong; Redis may well be down
+//	}
+//	defer store.Close()
+//	guard := spillway.New(spillway.WithStore(store))
+//
+// Counts go by the clock of Redis, and no permit is leased ahead. While Redis is lost,
+// each rule's on_store_error decides.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/spillway-go/spillway/internal/remote"
+)
+
+const (
+	// openWithin is how long Open waits to learn whether Redis is there.
+	openWithin = 250 * time.Millisecond
+	// giveUpAfter is how many batches must fail in a row before calls stop trying.
+	giveUpAfter = 3
+
+	firstRetry, lastRetry = 100 * time.Millisecond, 2 * time.Second
+)
+
+var errClosed = errors.New("redis: the store is closed")
+
+// A Store is a connection to Redis that looks after itself. Make one with [Open]. It is
+// safe for concurrent use, also by several Guards.
+type Store struct {
+	settings
+	line  atomic.Pointer[line] // nil until the first attempt to connect has ended
+	known chan struct{}        // closed then
+
+	impatient atomic.Int32 // the calls that have waited for that in vain
+	queue     queue
+
+	life    context.Context
+	end     context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// A line is one connection to Redis, or the reason why there is none.
+type line struct {
+	client rueidis.Client
+	err    error
+
+	failures int        // in a row; only the batch under way uses it
+	broken   chan error // told when there have been too many
+}
+
+// Open returns a store on the Redis at a URL:
+//
+//	redis://[user:password@]host:6379[/db]        one node, or any node of a Redis Cluster
+//	redis://host:6379?addr=host2:6379             several nodes of a Redis Cluster
+//	redis://host:26379?master_set=NAME&addr=...   Sentinels; see the manual for their password
+//	rediss://...                                  any of these over TLS
+//	unix:///path/to/socket
+//
+// It fails only if the URL or an option is wrong. It connects in the background, and
+// again whenever it must; it waits a quarter of a second at most for the first attempt.
+// No error holds the URL's password.
+func Open(url string, opts ...Option) (*Store, error) {
+	set, err := newSettings(url, opts)
+	if err != nil {
+		return nil, fmt.Errorf("cluster: %w", err)
+	}
+	s := &Store{settings: set, known: make(chan struct{})}
+	s.life, s.end = context.WithCancel(context.Background())
+	s.workers.Go(s.stayConnected)
+	select {
+	case <-s.known:
+	case <-time.After(openWithin):
+	}
+	return s, nil
+}
+
+// Close disconnects. Rules that count in the store then treat it as lost. A second Close
+// does nothing.
+func (s *Store) Close() {
+	s.end()
+	s.workers.Wait()
+}
+
+// Do is how a Guard uses the store.
+func (s *Store) Do(ctx context.Context, r remote.Request) (remote.Reply, error) {
+	deadline := time.Now().Add(s.timeout)
+	if err := s.ready(ctx); err != nil {
+		return remote.Reply{}, err
+	}
+	return s.submit(ctx, r, deadline)
+}
+
+// ready returns why Redis cannot be asked, or nil.
+func (s *Store) ready(ctx context.Context) error {
+	if l := s.line.Load(); l != nil {
+		return l.err
+	}
+	if s.impatient.Load() < giveUpAfter {
+		select {
+		case <-s.known:
+			return s.line.Load().err
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(s.timeout):
+			s.impatient.Add(1)
+		}
+	}
+	return s.explain(errors.New("not connected yet"))
+}
+
+// stayConnected keeps a line in service, or else tries to open one, until Close.
+func (s *Store) stayConnected() {
+	first := sync.OnceFunc(func() { close(s.known) })
+	publish := func(l *line) {
+		s.line.Store(l)
+		first()
+	}
+	defer publish(&line{err: errClosed})
+
+	for pause := firstRetry; s.life.Err() == nil; pause = min(2*pause, lastRetry) {
+		client, err := s.connect()
+		if err != nil {
+			publish(&line{err: err})
+			select {
+			case <-time.After(pause):
+			case <-s.life.Done():
+			}
+			continue
+		}
+		l := &line{client: client, broken: make(chan error, 1)}
+		publish(l)
+		select {
+		case err = <-l.broken:
+		case <-s.life.Done():
+			err = errClosed
+		}
+		publish(&line{err: err})
+		client.Close()
+		pause = firstRetry / 2
+	}
+}
+
+// note counts the outcome of a batch.
+func (l *line) note(err error) {
+	if err == nil {
+		l.failures = 0
+	} else if l.failures++; l.failures == giveUpAfter {
+		select {
+		case l.broken <- err:
+		default:
+		}
+	}
+}
+
+// explain names the server in an error. It does not wrap it, or a timeout of ours would
+// pass for that of the caller's context.
+func (s *Store) explain(err error) error {
+	return fmt.Errorf("redis at %s: %s", s.client.InitAddress[0], err.Error())
+}

@@ -1,0 +1,68 @@
+package rulebook
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spillway-go/spillway/flow"
+	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// A clusterBinding is a cluster rule at one resource.
+type clusterBinding struct {
+	*binding
+	step *flow.ClusterStep
+}
+
+// clusterBindings returns the cluster rules among the bindings of a resource, with the
+// steps that ask the store.
+//
+// Processes pair rules by what each has seen, but must agree on where to count. So a
+// rule's place in the store depends only on the rules in force: on its shape and its name,
+// or without one on what it applies to and its order among those that are alike in that.
+func clusterBindings(bindings []*binding) (list []clusterBinding) {
+	for _, b := range bindings {
+		if b.cluster != nil {
+			list = append(list, clusterBinding{binding: b})
+		}
+	}
+	slices.SortFunc(list, func(a, b clusterBinding) int { return byRule(a.binding, b.binding) })
+
+	repeats := make(map[string]int)
+	for _, dry := range []bool{false, true} { // so that a trial never takes a real rule's place
+		for i, b := range list {
+			if b.Flow.DryRun == dry {
+				identity := b.identity()
+				repeats[identity]++
+				list[i].step = b.cluster.Step(fmt.Sprint(identity, " ", repeats[identity]), b.shape.shared)
+			}
+		}
+	}
+	return list
+}
+
+// identity is a part of the keys that are stored, and must never change for a given rule.
+func (r *Rule) identity() string {
+	s := r.shape
+	text := fmt.Sprintf("%s %d %t %q", s.algorithm, s.period.Nanoseconds(), s.shared, s.per)
+	switch {
+	case r.GivenName != "":
+		return fmt.Sprintf("%s name %q", text, r.GivenName)
+	case s.shared:
+		return fmt.Sprintf("%s when %q on %q", text, r.Flow.When, r.patterns())
+	default:
+		return fmt.Sprintf("%s when %q", text, r.Flow.When)
+	}
+}
+
+// links returns the rule's links, given one that has its conditions.
+func (b clusterBinding) links(link chain.Link) []chain.Link {
+	link.Step, link.Needs, link.Last = b.step, chain.NeedsWalk, true
+	links := []chain.Link{link}
+	if b.Flow.OnStoreError == rules.CountLocally {
+		link.Step = b.step.Standby(b.limiter)
+		links = append(links, link)
+	}
+	return links
+}

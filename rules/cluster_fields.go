@@ -1,0 +1,40 @@
+package rules
+
+import "github.com/spillway-go/spillway/internal/unit"
+
+var clusterFields = []field[Flow]{
+	structField("cluster", option, booleanType, func(f *Flow) *bool { return &f.Cluster },
+		"If true, the rate is counted in Redis, for all processes together."),
+	structField("on_store_error", option, keywordType(CountLocally, AllowAll, BlockAll), func(f *Flow) *Fallback { return &f.OnStoreError },
+		"What the rule does while Redis is lost. It needs cluster. The default is local."),
+	newField("local_rate", option, rateType,
+		func(f *Flow) (unit.Rate, bool) {
+			return unit.Rate{N: f.LocalRate.permits, Period: f.LocalRate.period}, f.LocalRate != Limit{}
+		},
+		func(f *Flow, r unit.Rate) { f.LocalRate = Rate(r.N, r.Period) },
+		"What each process admits while Redis is lost, under on_store_error: local. The default is the rule's rate."),
+}
+
+func checkCluster(f *Flow, d *draft) {
+	if !f.Cluster {
+		// Beside a cluster that is written as false they are only switched off with it.
+		const fix = "cluster: true"
+		if f.OnStoreError != "" && isMoot(d, "on_store_error", "cluster", fix) {
+			f.OnStoreError = ""
+		}
+		if f.LocalRate != (Limit{}) && isMoot(d, "local_rate", "cluster", fix) {
+			f.LocalRate = Limit{}
+		}
+		return
+	}
+	refuseBeside(d, "cluster, which shares a plain rate",
+		presence{"concurrency", f.Limit.grade == GradeConcurrency}, presence{"warm_up", f.WarmUp > 0},
+		presence{"reserve", f.Reserve > 0}, presence{"relate", f.Relate != ""})
+	switch {
+	case d.state("local_rate") != good:
+	case f.OnStoreError == AllowAll || f.OnStoreError == BlockAll:
+		d.refuse("local_rate", "does not go with on_store_error: "+string(f.OnStoreError)+"; remove one of them")
+	case f.LocalRate.hasBurst:
+		d.refuse("local_rate", "takes no burst; the rule's shrinks in proportion to the rate")
+	}
+}

@@ -1,0 +1,52 @@
+package spillway
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spillway-go/spillway/flow"
+	"github.com/spillway-go/spillway/internal/ledger"
+)
+
+// WithStore sets where the rules that say "cluster: true" count. The Guard does not
+// close it. A Guard with neither this option nor [WithoutCluster] refuses such rules.
+func WithStore(store flow.Store) Option {
+	return func(s *settings) { s.store, s.takesCluster = store, store != nil }
+}
+
+// WithoutCluster makes cluster rules count in this process alone, at their whole rate, as
+// suits a test or a laptop.
+func WithoutCluster() Option {
+	return func(s *settings) { s.store, s.takesCluster = nil, true }
+}
+
+// A StoreStatus describes the store of cluster rules, as the last calls have found it.
+type StoreStatus struct {
+	// Err is why the store is lost, or nil if it is not.
+	Err error
+	// Since is when it was lost, or came back. It is zero if it has never been lost.
+	Since time.Time
+}
+
+// Store returns the status of the store, which is zero if the Guard has none.
+func (g *Guard) Store() (status StoreStatus) {
+	if g.store != nil {
+		status.Since, status.Err = g.store.Status()
+	}
+	return status
+}
+
+// vet refuses a good document that has a rule which this Guard cannot enforce.
+func (g *Guard) vet(d *ledger.Document) *ledger.Document {
+	if g.takesCluster {
+		return d
+	}
+	for _, r := range d.Rules {
+		if r.Flow != nil && r.Flow.Cluster {
+			return &ledger.Document{Name: d.Name, Version: d.Version, Err: fmt.Errorf(
+				"%s: rule %q: cluster: this Guard has no store; give it one with WithStore, or count in this process with WithoutCluster",
+				d.Name, r.Label())}
+		}
+	}
+	return d
+}
