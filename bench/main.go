@@ -13,11 +13,15 @@ import (
 func main() {
 	rounds := flag.Int("rounds", 5, "runs of each case; the median is shown")
 	length := flag.Duration("time", 200*time.Millisecond, "length of one run")
-	only := flag.String("only", "", "run only the calls whose case has this in its name")
+	only := flag.String("only", "", "run only the calls whose case has this in its name, or with \"redis\" those in Redis")
 	flag.Parse()
 
 	fmt.Printf("%s %s/%s. Each peer's figure is followed by its ratio to Spillway's.\n\n",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	if *only == "redis" {
+		printRedis(*rounds, *length)
+		return
+	}
 	printHeader()
 	for _, cores := range []int{1, 2} {
 		runtime.GOMAXPROCS(cores)
@@ -28,6 +32,7 @@ func main() {
 	}
 	printLoads(*rounds)
 	printMemory()
+	printRedis(*rounds, *length)
 }
 
 func printCalls(cores, rounds int, length time.Duration, only string) {
