@@ -1,6 +1,6 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/bin/$(GOLANGCI_LINT_VERSION)/golangci-lint
-MODULES := . bench
+MODULES := . bench e2e
 
 .PHONY: test lint bench
 
