@@ -1,0 +1,80 @@
+package etcd
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/moby/sys/atomicwriter"
+)
+
+// cacheFormat is the version of the cache file's layout.
+const cacheFormat = 1
+
+// A cacheFile keeps the documents of one range on disk.
+type cacheFile struct {
+	path string
+	keys keyRange
+}
+
+type cacheContent struct {
+	Format int `json:"format"`
+	keyRange
+	Documents documents `json:"documents"`
+}
+
+func (c *cacheFile) load() (documents, error) {
+	docs, err := c.read()
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the cache file %s: %w", c.path, err)
+	}
+	return docs, nil
+}
+
+func (c *cacheFile) read() (documents, error) {
+	data, err := os.ReadFile(c.path)
+	if err != nil {
+		return nil, err
+	}
+	// A newer format may give a field another type. The rest is decoded all the same.
+	var content cacheContent
+	switch err := json.Unmarshal(data, &content); {
+	case content.Format > cacheFormat:
+		return nil, fmt.Errorf("it has format %d, and this version of Spillway reads format %d", content.Format, cacheFormat)
+	case err != nil:
+		return nil, fmt.Errorf("it is corrupt: %w", err)
+	case content.Format != cacheFormat:
+		return nil, errors.New("it is corrupt: it has no format version")
+	case content.keyRange != c.keys:
+		return nil, fmt.Errorf("it belongs to %v, not to %v", content.keyRange, c.keys)
+	case len(content.Documents) == 0:
+		return nil, errors.New("it has no document")
+	}
+	return content.Documents, nil
+}
+
+// save replaces the file, unless it already holds docs.
+func (c *cacheFile) save(docs documents) error {
+	if err := c.write(docs); err != nil {
+		return fmt.Errorf("the rules are in force, but the cache file %s cannot be written: %w", c.path, err)
+	}
+	return nil
+}
+
+func (c *cacheFile) write(docs documents) error {
+	data, err := json.MarshalIndent(cacheContent{Format: cacheFormat, keyRange: c.keys, Documents: docs}, "", "  ")
+	if err != nil {
+		return err
+	}
+	data = append(data, '\n')
+	if old, err := os.ReadFile(c.path); err == nil && bytes.Equal(old, data) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(c.path), 0o700); err != nil {
+		return err
+	}
+	return atomicwriter.WriteFile(c.path, data, 0o600)
+}
