@@ -1,0 +1,216 @@
+package e2e
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
+
+	"github.com/spillway-go/spillway/datasource/etcd"
+	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
+	"github.com/spillway-go/spillway/e2e/internal/proxy"
+)
+
+func TestEtcdRestart(t *testing.T) {
+	t.Parallel()
+	member := etcdtest.Start(t)
+	client := etcdtest.Client(t, member.Addr())
+	commit(t, client, putLimit("A", 1))
+	in := startInstance(t, etcd.NewPrefix(client, "/rules"))
+
+	member.Stop()
+	in.awaitError("etcd", limits{"A": 1})
+	member.Start()
+	in.awaitHealthy(limits{"A": 1})
+	commit(t, client, putLimit("A", 2))
+	in.awaitHealthy(limits{"A": 2})
+}
+
+func TestEtcdSilentPartitionAndCompaction(t *testing.T) {
+	t.Parallel()
+	member := etcdtest.Start(t)
+	admin, network := etcdtest.Client(t, member.Addr()), proxy.Start(t, member.Addr())
+	commit(t, admin, putLimit("A", 1), putLimit("B", 1))
+	cache := etcd.WithCacheFile(filepath.Join(t.TempDir(), "cache.json"))
+	source := func(opts ...etcd.Option) *etcd.Source {
+		return etcd.NewPrefix(etcdtest.Client(t, network.Addr()), "/rules", opts...)
+	}
+	startInstance(t, source(cache)).Close()
+	running := startInstance(t, source())
+
+	network.Freeze()
+	commit(t, admin, putLimit("A", 2))
+	_, err := admin.Compact(t.Context(), commit(t, admin, clientv3.OpDelete("/rules/B")))
+	must(t, err)
+
+	must(t, mentions(newInstance(t).Watch(t.Context(), source()), "does not answer"))
+	late := startInstance(t, source(cache))
+	running.awaitError("does not answer", limits{"A": 1, "B": 1})
+	late.awaitError("does not answer", limits{"A": 1, "B": 1})
+
+	// No connection from before will ever answer or close.
+	network.Forget()
+	network.Heal()
+	running.awaitHealthy(limits{"A": 2})
+	late.awaitHealthy(limits{"A": 2})
+}
+
+// interceptWatches returns a client that calls before ahead of each watch.
+func interceptWatches(t *testing.T, member *etcdtest.Member, before func(context.Context)) *clientv3.Client {
+	intercept := func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+		if method == pb.Watch_Watch_FullMethodName {
+			before(ctx)
+		}
+		return open(ctx, desc, conn, method, opts...)
+	}
+	return etcdtest.Connect(t, clientv3.Config{
+		Endpoints: []string{member.Addr()}, Logger: zap.NewNop(),
+		DialOptions: []grpc.DialOption{grpc.WithChainStreamInterceptor(intercept)},
+	})
+}
+
+func TestEtcdCompactionBetweenReadAndWatch(t *testing.T) {
+	t.Parallel()
+	member, compacted := etcdtest.Start(t), make(chan struct{})
+	client := interceptWatches(t, member, func(ctx context.Context) {
+		select {
+		case <-compacted:
+		case <-ctx.Done():
+		}
+	})
+	commit(t, client, putLimit("A", 1))
+	in := startInstance(t, etcd.NewPrefix(client, "/rules"))
+
+	commit(t, client, putLimit("A", 2))
+	_, err := client.Compact(t.Context(), commit(t, client, putLimit("A", 3)))
+	must(t, err)
+	close(compacted)
+	in.awaitHealthy(limits{"A": 3})
+}
+
+func TestEtcdChecksFindWhatASilentWatchMisses(t *testing.T) {
+	t.Parallel()
+	client := interceptWatches(t, etcdtest.Start(t), func(ctx context.Context) { <-ctx.Done() })
+	commit(t, client, putLimit("A", 1), putLimit("B", 1))
+	in := startInstance(t, etcd.NewPrefix(client, "/rules"))
+	commit(t, client, putLimit("A", 2))
+	in.awaitHealthy(limits{"A": 2, "B": 1})
+	commit(t, client, clientv3.OpDelete("/rules/B"))
+	in.awaitHealthy(limits{"A": 2})
+}
+
+func TestEtcdRestoreToAnOlderRevision(t *testing.T) {
+	t.Parallel()
+	member := etcdtest.Start(t)
+	client := etcdtest.Client(t, member.Addr())
+	commit(t, client, putLimit("A", 10))
+	restore := member.Backup()
+	for range 400 {
+		commit(t, client, putLimit("A", 50))
+	}
+	in := startInstance(t, etcd.New(client, "/rules/A"))
+	must(t, in.enforces(limits{"A": 50}))
+
+	restore()
+	in.awaitHealthy(limits{"A": 10})
+	commit(t, client, putLimit("A", 20))
+	in.awaitHealthy(limits{"A": 20})
+}
+
+func TestEtcdRestoreThatReachesTheSameRevision(t *testing.T) {
+	t.Parallel()
+	member := etcdtest.Start(t)
+	admin, network := etcdtest.Client(t, member.Addr()), proxy.Start(t, member.Addr())
+	restore := member.Backup()
+	commit(t, admin, putLimit("A", 50))
+	in := startInstance(t, etcd.New(etcdtest.Client(t, network.Addr()), "/rules/A"))
+
+	network.Refuse()
+	restore()
+	commit(t, admin, putLimit("A", 20))
+	network.Heal()
+	in.awaitHealthy(limits{"A": 20})
+}
+
+func TestEtcdLostLeaderAndLostQuorum(t *testing.T) {
+	t.Parallel()
+	cluster := etcdtest.StartCluster(t, 3)
+	client := etcdtest.Client(t, cluster.Addrs()...)
+	commit(t, client, putLimit("A", 1))
+
+	// Only the leader can be reached at first, so that it serves the watch.
+	leader := slices.IndexFunc(cluster, (*etcdtest.Member).IsLeader)
+	var networks []*proxy.Proxy
+	var addrs []string
+	for i, member := range cluster {
+		network := proxy.Start(t, member.Addr())
+		if i != leader {
+			network.Refuse()
+		}
+		networks, addrs = append(networks, network), append(addrs, network.Addr())
+	}
+	in := startInstance(t, etcd.NewPrefix(etcdtest.Client(t, addrs...), "/rules"))
+	for _, network := range networks {
+		network.Heal()
+	}
+
+	networks[leader].Freeze()
+	cluster[leader].Stop()
+	commit(t, client, putLimit("A", 2))
+	in.awaitHealthy(limits{"A": 2})
+
+	cluster[(leader+1)%len(cluster)].Stop()
+	in.awaitError("etcd", limits{"A": 2})
+	cluster.Start()
+	commit(t, client, putLimit("A", 3))
+	in.awaitHealthy(limits{"A": 3})
+}
+
+func TestEtcdWithTLSAndAPassword(t *testing.T) {
+	t.Parallel()
+	member, config := etcdtest.StartSecure(t)
+	client := etcdtest.Connect(t, config)
+	commit(t, client, putLimit("A", 1))
+	cache := etcd.WithCacheFile(filepath.Join(t.TempDir(), "cache.json"))
+	startInstance(t, etcd.NewPrefix(client, "/rules", cache)).Close()
+	running := startInstance(t, etcd.NewPrefix(client, "/rules"))
+
+	wrong := config
+	wrong.Password = "not-" + config.Password
+	err := newInstance(t).Watch(t.Context(), etcd.NewPrefix(nil, "/rules", clientsOf(wrong)))
+	must(t, mentions(err, "authentication failed"))
+	if strings.Contains(err.Error(), config.Password) {
+		t.Errorf("the error has the password: %v", err)
+	}
+	wary := clientv3.Config{Endpoints: []string{"https://" + member.Addr()}, Logger: zap.NewNop()}
+	must(t, mentions(newInstance(t).Watch(t.Context(), etcd.NewPrefix(nil, "/rules", clientsOf(wary))), "certificate"))
+
+	member.Stop()
+	var made atomic.Pointer[clientv3.Client]
+	late := startInstance(t, etcd.NewPrefix(nil, "/rules", cache, etcd.WithClientFunc(func(ctx context.Context) (*clientv3.Client, error) {
+		config.Context = ctx
+		client, err := clientv3.New(config)
+		made.Store(client)
+		return client, err
+	})))
+	late.awaitError("does not answer", limits{"A": 1})
+
+	member.Start()
+	running.awaitHealthy(limits{"A": 1})
+	commit(t, client, putLimit("A", 2))
+	running.awaitHealthy(limits{"A": 2})
+	late.awaitHealthy(limits{"A": 2})
+
+	late.Close()
+	if state := made.Load().ActiveConnection().GetState(); state != connectivity.Shutdown {
+		t.Errorf("the source left its own client %v", state)
+	}
+}
