@@ -76,8 +76,11 @@ import (
 	"log/slog"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/datasource"
+	"github.com/spillway-go/spillway/datasource/etcd"
 	"github.com/spillway-go/spillway/datasource/file"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/rules"
