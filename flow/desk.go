@@ -14,10 +14,10 @@ type desk struct {
 	queues  map[keyed.ID]*queue
 
 	// These describe the key that the desk was opened for.
+	now    time.Duration
 	meter  meter
 	policy *Policy
 	limit  *limit
-	now    time.Duration
 	id     keyed.ID
 	queue  *queue        // nil if no call is waiting
 	full   time.Duration // if set, no permit is free before this time

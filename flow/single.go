@@ -21,13 +21,14 @@ type single struct {
 	fullUntil atomic.Int64  // rate: no permit is free before this time
 	mode      atomic.Uint32 // concurrency
 
-	_ [32]byte // keeps the lock off the cache line that every call reads
-
-	mu     sync.Mutex
 	policy *Policy
-	desk   desk
 	lender lender // the meter, if it is one
-	rush   rush
+
+	// Every call reads the cache line above, and those that take the lock write the one below.
+	mu   sync.Mutex
+	rush rush
+	desk desk
+	_    [56]byte // rounds the size up to whole lines, which aligns it to them
 }
 
 // The modes of a concurrency limit. Calls return permits to the stripes in any mode,
@@ -135,9 +136,15 @@ func (s *single) publishRate(d *desk) {
 	if s.fullUntil.Load() != int64(d.full) {
 		s.fullUntil.Store(int64(d.full))
 	}
-	if s.lender != nil && !waiting && s.rush.join(d.now) && s.lends() {
+	if !waiting {
+		s.lendInRush(d.lane)
+	}
+}
+
+func (s *single) lendInRush(lane uint32) {
+	if d := &s.desk; s.lender != nil && s.rush.join(d.now) && s.lends() {
 		if loan := s.lender.lend(d.request(0, chain.Normal)); loan.Permits > 0 {
-			s.lent.Deal(d.lane, loan.Permits)
+			s.lent.Deal(lane, loan.Permits)
 			s.loan.Store(loan.Ticket)
 		}
 	}
@@ -162,66 +169,16 @@ func (s *single) publishConcurrency(d *desk) {
 	}
 }
 
-// A quickRate is the limiter of a single state that uses what that has published.
-type quickRate struct {
-	limiter
-	single *single
-}
-
-func (l *quickRate) Enter(c *chain.Call, g *chain.Grant) error {
-	s, now, n := l.single, c.Start(), l.permitsOf(c)
-	if loan := s.loan.Load(); int64(now) <= loan && loan != 0 && len(c.Places()) == 0 {
-		if taken, enough := s.lent.Take(c.Lane(), n); taken {
-			g.Charge = chain.Charge{Ticket: loan, Permits: n}
-			return nil
-		} else if enough { // another processor got there first
-			s.lent.Spread()
+// takeFree takes permits under p if that needs no more than asking the meter.
+func (s *single) takeFree(p *Policy, c *chain.Call, permits int64) (charge chain.Charge, ok bool) {
+	s.mu.Lock()
+	if d := &s.desk; s.policy == p && len(d.queues) == 0 && s.loan.Load() == 0 {
+		d.now = max(d.now, c.Start())
+		if r := (request{p.base.ordinary, d.now, d.now, permits}); d.meter.turn(r) <= d.now {
+			charge, d.charged, ok = d.meter.charge(r), d.now, true
+			s.lendInRush(c.Lane())
 		}
 	}
-	if turn := time.Duration(s.fullUntil.Load()); now < turn && n == 1 && l.wait == 0 && len(c.Places()) == 0 {
-		return l.issuer.Refuse(c, l.reason(), turn)
-	}
-	return l.limiter.Enter(c, g)
-}
-
-// A quickConcurrency is the same for a concurrency limit.
-type quickConcurrency struct {
-	limiter
-	single *single
-}
-
-func (l *quickConcurrency) Enter(c *chain.Call, g *chain.Grant) error {
-	s, n := l.single, l.permitsOf(c)
-	switch mode := s.mode.Load(); {
-	case len(c.Places()) > 0: // it may hold its permits already
-	case mode == modeOpen:
-		if taken, enough := s.lent.Take(c.Lane(), n); taken {
-			return nil
-		} else if enough { // another processor got there first
-			s.lent.Spread()
-		}
-	case mode == modeFull && n == 1 && l.wait == 0:
-		return l.issuer.Refuse(c, l.reason(), chain.Unknown)
-	}
-	return l.limiter.Enter(c, g)
-}
-
-func (l *quickConcurrency) Exit(c *chain.Call, _ *chain.Grant, _ chain.Outcome) {
-	// The permits are added before the mode is read, and the lock's holder sets the
-	// mode before it looks for them: one of the two must see the other.
-	s := l.single
-	s.lent.Add(c.Lane(), l.permitsOf(c))
-	for {
-		switch mode := s.mode.Load(); mode {
-		case modeOpen, modeStale:
-			return
-		case modeQueued:
-			s.close(s.open(l.Policy, keyed.Key{}, c.Start(), true))
-			return
-		default:
-			if s.mode.CompareAndSwap(mode, modeStale) {
-				return
-			}
-		}
-	}
+	s.mu.Unlock()
+	return charge, ok
 }
