@@ -42,6 +42,9 @@ func (b *Book) Replace(all []*Rule) Diff {
 	if len(r.fresh)+len(r.gone) == 0 {
 		return Diff{}
 	}
+	if len(b.active) == 0 {
+		b.active = make(map[string]*Active, len(r.fresh))
+	}
 	r.pairWide()
 	r.pairPages()
 	r.wide.eachMove(r.pairRestarts)
