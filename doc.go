@@ -22,6 +22,8 @@
 // [Do] is the same in one call, with a fallback for when it is blocked. Rules
 // come from a source, through [Guard.Watch], or from Go, through [Guard.Load].
 //
+// Rules that say "cluster: true" count in the store given to [WithStore].
+//
 // A Guard's time is monotonic and starts at [New], so one made inside a
 // [testing/synctest] bubble follows the bubble's clock.
 package spillway

@@ -16,10 +16,11 @@ type cost struct {
 }
 
 // inParallel shares n calls between one goroutine for each processor.
-func inParallel(run loop, n int) (admitted int) {
+func inParallel(run loop, n int) (admitted int) { return shareOut(run, n, runtime.GOMAXPROCS(0)) }
+
+func shareOut(run loop, n, workers int) (admitted int) {
 	var total atomic.Int64
 	var wg sync.WaitGroup
-	workers := runtime.GOMAXPROCS(0)
 	for i := range workers {
 		wg.Go(func() { total.Add(int64(run((n + i) / workers))) })
 	}

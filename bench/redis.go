@@ -103,13 +103,13 @@ func printRedis(rounds int, length time.Duration) {
 	fmt.Println("\n| In Redis | Goroutines | Spillway | redis_rate |\n|---|---|---|---|")
 	for _, j := range redisJobs {
 		var ours, theirs []float64
-		for range rounds {
-			ours = append(ours, timeOnRedis(j, spillwayOnRedis, 2*length))
-			theirs = append(theirs, timeOnRedis(j, redisRateOnRedis, 2*length))
+		for range 2*rounds + 1 { // a round trip on loopback varies more than a call
+			ours = append(ours, timeOnRedis(j, spillwayOnRedis, length))
+			theirs = append(theirs, timeOnRedis(j, redisRateOnRedis, length))
 		}
 		slices.Sort(ours)
 		slices.Sort(theirs)
-		a, b := ours[rounds/2], theirs[rounds/2]
+		a, b := ours[rounds], theirs[rounds]
 		fmt.Printf("| %s | %d | %.2f µs | %.1f µs, %.1fx |\n", j.name, j.goroutines, a/1000, b/1000, b/a)
 	}
 }
