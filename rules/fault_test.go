@@ -259,7 +259,7 @@ func TestReportIsBounded(t *testing.T) {
 	}
 }
 
-// Set SPILLWAY_SENTINEL_RULES to a folder of Sentinel's rule files, absolute or
+// Set SENTINEL_RULES_DIR to a folder of Sentinel's rule files, absolute or
 // relative to the module, to try those as well.
 func TestSentinelJSONIsRecognised(t *testing.T) {
 	documents := map[string]string{
@@ -270,7 +270,7 @@ func TestSentinelJSONIsRecognised(t *testing.T) {
 		"marker":       "---\n[{\"resource\": \"a\", \"count\": 5}]",
 		"loose syntax": "// limits\n[{resource: 'a', // the route\n 'count' : 5,}]",
 	}
-	if dir := os.Getenv("SPILLWAY_SENTINEL_RULES"); dir != "" {
+	if dir := os.Getenv("SENTINEL_RULES_DIR"); dir != "" {
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join("..", dir)
 		}
