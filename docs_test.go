@@ -76,9 +76,12 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/config"
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/datasource/etcd"
 	"github.com/spillway-go/spillway/datasource/file"

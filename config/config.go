@@ -1,0 +1,72 @@
+// Package config builds a running Guard, with its sources of rules, its store and its
+// logger, from settings.
+//
+//	guard, err := config.Open(ctx, nil) // spillway.yaml and SPILLWAY_* variables
+//	if err != nil {
+//		return err
+//	}
+//	defer guard.Close()
+//
+// Settings are read once; rules are followed until Close. A key or variable that is
+// unknown is an error, and no error holds a password.
+package config
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+
+	"github.com/spillway-go/spillway"
+)
+
+// Open is [Load] followed by [Settings.Open].
+func Open(ctx context.Context, flags *pflag.FlagSet, opts ...spillway.Option) (*Guard, error) {
+	s, err := Load(flags)
+	if err != nil {
+		return nil, err
+	}
+	return s.Open(ctx, opts...)
+}
+
+// OpenViper is [FromViper] followed by [Settings.Open].
+func OpenViper(ctx context.Context, v *viper.Viper, key string, opts ...spillway.Option) (*Guard, error) {
+	s, err := FromViper(v, key)
+	if err != nil {
+		return nil, err
+	}
+	return s.Open(ctx, opts...)
+}
+
+// Flags returns --config and a flag for each setting but the passwords. Add them to the
+// program's own with [pflag.FlagSet.AddFlagSet], which leaves out any name that the
+// program already has.
+func Flags() *pflag.FlagSet { return new(Settings).table().Flags() }
+
+// Load takes each setting from its flag, else its SPILLWAY_* variable, else the settings
+// file. That file is the one named by --config or SPILLWAY_CONFIG, or else spillway.yaml
+// in the working directory, which need not exist.
+//
+// flags is nil, or a parsed set that has some of [Flags].
+func Load(flags *pflag.FlagSet) (Settings, error) {
+	var s Settings
+	if err := s.table().Load(flags); err != nil {
+		return Settings{}, err
+	}
+	return s, s.check()
+}
+
+// FromViper takes the settings from under a key of the application's own viper, which it
+// does not modify. It reads no file or variable other than those that v does. Having
+// nothing under key is an error.
+func FromViper(v *viper.Viper, key string) (Settings, error) {
+	var s Settings
+	if err := s.table().FromViper(v, key); err != nil {
+		return Settings{}, err
+	}
+	if err := s.check(); err != nil {
+		return Settings{}, fmt.Errorf("under %s: %w", key, err)
+	}
+	return s, nil
+}

@@ -1,0 +1,88 @@
+package config
+
+import (
+	"context"
+
+	"go.uber.org/zap"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/datasource"
+	"github.com/spillway-go/spillway/datasource/file"
+	"github.com/spillway-go/spillway/flow/cluster"
+)
+
+// A Guard is a running [spillway.Guard] together with what was opened for it.
+type Guard struct {
+	*spillway.Guard
+	logger *zap.Logger
+	store  *cluster.Store // nil with no Redis
+}
+
+// Open returns a Guard once the rules of every source are in force. ctx bounds only that
+// wait, as for [spillway.Guard.Watch]. Redis may be down, and so may etcd if the cache
+// file has its rules.
+//
+// opts apply after the settings, so [spillway.WithLogger] takes the place of s.Log.
+func (s Settings) Open(ctx context.Context, opts ...spillway.Option) (*Guard, error) {
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	sources, err := s.sources()
+	if err != nil {
+		return nil, err
+	}
+	g := new(Guard)
+	if g.logger, err = s.Log.open(); err != nil {
+		return nil, err
+	}
+
+	own := []spillway.Option{spillway.WithLogger(g.logger)}
+	switch {
+	case s.Redis.InProcess:
+		own = append(own, spillway.WithoutCluster())
+	case s.Redis.URL.isSet():
+		if g.store, err = s.Redis.open(); err != nil {
+			return nil, err
+		}
+		own = append(own, spillway.WithStore(g.store))
+	}
+	g.Guard = spillway.New(append(own, opts...)...)
+
+	if len(sources) == 0 {
+		// The program may load its own, but more likely its settings file was not found.
+		g.logger.Warn("the settings name no rules; set rules or etcd.endpoints")
+	}
+	for _, source := range sources {
+		if err := g.Watch(ctx, source); err != nil {
+			g.Close()
+			return nil, err
+		}
+	}
+	return g, nil
+}
+
+func (s Settings) sources() (sources []datasource.Source, err error) {
+	for _, path := range s.Rules {
+		sources = append(sources, file.New(path))
+	}
+	if len(s.Etcd.Endpoints) == 0 {
+		return sources, nil
+	}
+	source, err := s.Etcd.source()
+	if err != nil {
+		return nil, err
+	}
+	return append(sources, source), nil
+}
+
+// Logger returns the logger that the settings describe, for the program's own use.
+func (g *Guard) Logger() *zap.Logger { return g.logger }
+
+// Close is [spillway.Guard.Close], and also disconnects from etcd and Redis. A second
+// Close does nothing.
+func (g *Guard) Close() {
+	g.Guard.Close()
+	if g.store != nil {
+		g.store.Close()
+	}
+}

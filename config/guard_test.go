@@ -1,0 +1,72 @@
+package config_test
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/config"
+	"github.com/spillway-go/spillway/entry"
+)
+
+func TestSampleOpens(t *testing.T) {
+	t.Setenv("SPILLWAY_CONFIG", "testdata/spillway.yaml")
+	// A bubble fails if Close leaves a goroutine.
+	synctest.Test(t, func(t *testing.T) {
+		blocked := 0
+		guard, err := config.Open(t.Context(), nil, spillway.OnBlock(func(context.Context, *entry.BlockError) { blocked++ }))
+		must(t, err)
+		defer guard.Close()
+		for range 5 {
+			e, _ := guard.Entry(t.Context(), "search")
+			e.Exit()
+		}
+		if blocked != 3 {
+			t.Errorf("blocked %d of 5 calls, want 3", blocked)
+		}
+	})
+}
+
+func TestFailedOpenSaysWhyAndLeavesNothingRunning(t *testing.T) {
+	const rules = "testdata/rules.yaml"
+	url := config.NewSecret("rediss://:hunter2@127.0.0.1:1")
+	for want, s := range map[string]config.Settings{
+		"missing.yaml":       {Rules: []string{rules, "missing.yaml"}, Redis: config.Redis{InProcess: true}},
+		"cluster":            {Rules: []string{rules}},
+		"log.level":          {Log: config.Log{Level: "loud"}},
+		"log.format":         {Log: config.Log{Format: "xml"}},
+		"etcd.endpoints":     {Etcd: config.Etcd{Key: "k"}},
+		"redis.prefix":       {Redis: config.Redis{URL: url, Prefix: "{}"}},
+		"no PEM certificate": {Redis: config.Redis{URL: url, TLS: config.TLS{CAFile: rules}}},
+		"etcd.tls.cert_file": {Etcd: config.Etcd{Endpoints: []string{"127.0.0.1:1"}, Key: "k", TLS: config.TLS{CertFile: rules, KeyFile: rules}}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			_, err := s.Open(t.Context())
+			refused(t, err, want)
+		})
+	}
+}
+
+func TestLogHasItsLevelAndFormat(t *testing.T) {
+	stderr, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	must(t, err)
+	defer func(saved *os.File) { os.Stderr = saved }(os.Stderr)
+	os.Stderr = stderr
+
+	guard, err := config.Settings{Log: config.Log{Level: "warn", Format: "json"}}.Open(t.Context())
+	must(t, err)
+	guard.Logger().Info("too low")
+	guard.Close()
+	must(t, stderr.Close())
+
+	text, err := os.ReadFile(stderr.Name())
+	must(t, err)
+	var line struct{ Msg string }
+	if err := json.Unmarshal(text, &line); err != nil || line.Msg != "the settings name no rules; set rules or etcd.endpoints" {
+		t.Errorf("want only the warning, as JSON; got %v:\n%s", err, text)
+	}
+}

@@ -1,0 +1,4 @@
+flow:
+  - resource: search
+    rate: 2/day
+    cluster: true
