@@ -65,9 +65,7 @@ func checkFiles(ctx context.Context, paths []string, key string, stdin io.Reader
 	)
 	parser := rules.Parser{Key: key, Names: make(map[string]rules.Position)}
 	for _, path := range paths {
-		if parser.File = path; path == "-" {
-			parser.File = "<stdin>"
-		}
+		parser.File = documentName(path)
 		data, err := readInterruptibly(ctx, path, stdin)
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
@@ -80,6 +78,13 @@ func checkFiles(ctx context.Context, paths []string, key string, stdin io.Reader
 		faults = append(faults, err)
 	}
 	return files, errors.Join(faults...)
+}
+
+func documentName(path string) string {
+	if path == "-" {
+		return "<stdin>"
+	}
+	return path
 }
 
 // readInterruptibly gives up when ctx ends, which a read of a terminal or a

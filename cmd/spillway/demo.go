@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spillway-go/spillway/config"
 	"github.com/spillway-go/spillway/internal/demo"
 )
 
@@ -16,17 +17,27 @@ func newDemoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run a protected service with built-in traffic, and a rules file to edit",
-		Args:  cobra.NoArgs,
+		Long: `Demo runs a protected service with built-in traffic, and a rules file to edit.
+
+It needs no settings. If they name rules, in files or in etcd, it follows those
+instead. Cluster rules count in Redis if there is a URL, or else in this process.
+It logs only if a log setting is given.`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if length < 0 {
 				return fmt.Errorf("--for %v is negative", length)
 			}
+			settings, err := config.Load(cmd.Flags())
+			if err != nil {
+				return err
+			}
 			// Ending at a closed pipe or terminal, not dying of it, removes the rules file.
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGPIPE, syscall.SIGHUP)
 			defer stop()
-			return demo.Run(ctx, cmd.OutOrStdout(), length)
+			return demo.Run(ctx, cmd.OutOrStdout(), settings, length)
 		},
 	}
 	cmd.Flags().DurationVar(&length, "for", 0, "end after this long, such as 5s (default: at Ctrl-C)")
+	cmd.Flags().AddFlagSet(config.Flags())
 	return cmd
 }

@@ -38,6 +38,6 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
-	root.AddCommand(newCheckCommand(), newDemoCommand())
+	root.AddCommand(newCheckCommand(), newDemoCommand(), newPushCommand())
 	return root
 }

@@ -11,13 +11,15 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/datasource/file"
+	"github.com/spillway-go/spillway/config"
 )
 
 const ordersPerSecond = 100
@@ -32,32 +34,57 @@ Edit the rules while this runs: %s
 
 `
 
-// Run runs the demo until ctx ends or, if length is not 0, for that long. Its
-// rules file is in a temporary folder, which it removes.
-func Run(ctx context.Context, w io.Writer, length time.Duration) (err error) {
-	dir, err := os.MkdirTemp("", "spillway-demo-")
+// Run runs the demo until ctx ends or, if length is not 0, for that long. Unless the
+// settings name rules, it has its own in a temporary folder, which it removes.
+func Run(ctx context.Context, w io.Writer, settings config.Settings, length time.Duration) (err error) {
+	if len(ruleSources(settings)) == 0 {
+		var dir string
+		if dir, err = os.MkdirTemp("", "spillway-demo-"); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+		path := filepath.Join(dir, "rules.yaml")
+		if err := os.WriteFile(path, firstRules, 0o600); err != nil {
+			return err
+		}
+		settings.Rules = []string{path}
+	}
+	settings.Redis.InProcess = settings.Redis.URL.Reveal() == ""
+
+	out := log.New(w, "", 0) // keeps lines from several goroutines whole
+	var running atomic.Pointer[config.Guard]
+	tell := func(e spillway.Event) {
+		if guard := running.Load(); guard != nil {
+			out.Print(indent(describe(e, guard.Guard)))
+		}
+	}
+	opts := []spillway.Option{spillway.OnEvent(tell)}
+	if settings.Log == (config.Log{}) {
+		opts = append(opts, spillway.WithLogger(zap.NewNop())) // it would repeat the events
+	}
+	guard, err := settings.Open(ctx, opts...)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	path := filepath.Join(dir, "rules.yaml")
-	if err := os.WriteFile(path, firstRules, 0o600); err != nil {
-		return err
-	}
-
-	fmt.Fprintf(w, introduction, ordersPerSecond, outageCycle, path)
-	out := log.New(w, "", 0) // keeps lines from several goroutines whole
-	var guard *spillway.Guard
-	guard = spillway.New(
-		spillway.WithLogger(zap.NewNop()),
-		spillway.OnEvent(func(e spillway.Event) { out.Print(indent(describe(e, guard))) }),
-	)
 	defer guard.Close()
-	if err := guard.Watch(ctx, file.New(path)); err != nil {
-		return err
+
+	out.Printf(introduction, ordersPerSecond, outageCycle, strings.Join(ruleSources(settings), ", "))
+	running.Store(guard)
+	tell(spillway.Event{Kind: spillway.RulesApplied})
+	for _, source := range guard.Sources() {
+		if source.Err != nil { // as after a start from the cache file
+			tell(spillway.Event{Kind: spillway.RulesRefused, Err: source.Err})
+		}
 	}
-	trade(ctx, &shop{guard: guard, opened: time.Now()}, out, length)
+	trade(ctx, &shop{guard: guard.Guard, opened: time.Now()}, out, length)
 	return nil
+}
+
+func ruleSources(settings config.Settings) []string {
+	if key := settings.Etcd.Key + settings.Etcd.Prefix; key != "" {
+		return append(slices.Clone(settings.Rules), key+" in etcd")
+	}
+	return settings.Rules
 }
 
 // trade sends the shop its orders, and prints a line for each second.
@@ -116,6 +143,10 @@ func describe(e spillway.Event, guard *spillway.Guard) string {
 		return "rules refused; the last good ones stay in force:\n" + e.Err.Error()
 	case spillway.BreakerChanged:
 		return fmt.Sprintf("%s: %v -> %v", e.Rule, e.From, e.To)
+	case spillway.StoreLost:
+		return fmt.Sprintf("%s: %v", e.Kind, e.Err)
+	case spillway.StoreBack:
+		return string(e.Kind)
 	default:
 		return fmt.Sprintf("%s: %s", e.Kind, e.Rule)
 	}

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/spillway-go/spillway/config"
 )
 
 func TestDemoShowsLimitsBreakersAndEdits(t *testing.T) {
@@ -28,7 +30,7 @@ func TestDemoShowsLimitsBreakersAndEdits(t *testing.T) {
 				time.Sleep(5 * time.Second)
 			}
 		}()
-		if err := Run(t.Context(), &out, 16*time.Second); err != nil {
+		if err := Run(t.Context(), &out, config.Settings{}, 16*time.Second); err != nil {
 			t.Error(err)
 		}
 	})

@@ -1,7 +1,7 @@
 // Package etcdpush replaces a document in etcd without overwriting a change that
 // someone else made meanwhile.
 //
-// etcd's client waits for a server that is down, so give each call a deadline.
+// etcd's client waits for a server that is down, so give Read and Write a deadline.
 package etcdpush
 
 import (
@@ -43,10 +43,10 @@ func Read(ctx context.Context, kv clientv3.KV, key string) (Value, error) {
 }
 
 // Write sets key to data if the key is still at revision, which is 0 for a key
-// that must not exist yet. It returns the key's new revision.
-func Write(ctx context.Context, kv clientv3.KV, key string, data []byte, revision int64) (int64, error) {
+// that must not exist yet, and the guards hold. It returns the key's new revision.
+func Write(ctx context.Context, kv clientv3.KV, key string, data []byte, revision int64, guards ...clientv3.Cmp) (int64, error) {
 	response, err := kv.Txn(ctx).
-		If(clientv3.Compare(clientv3.ModRevision(key), "=", revision)).
+		If(append([]clientv3.Cmp{clientv3.Compare(clientv3.ModRevision(key), "=", revision)}, guards...)...).
 		Then(clientv3.OpPut(key, string(data))).
 		Commit()
 	switch {
