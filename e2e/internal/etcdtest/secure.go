@@ -35,3 +35,6 @@ func StartSecure(tb testing.TB) (*Member, clientv3.Config) {
 	m.must(err)
 	return m, config
 }
+
+// CertFile returns the path of the certificate of a member from [StartSecure].
+func (m *Member) CertFile() string { return m.config.ClientTLSInfo.CertFile }
