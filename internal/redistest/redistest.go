@@ -3,11 +3,13 @@ package redistest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"time"
 )
@@ -16,29 +18,44 @@ const startWithin = 10 * time.Second
 
 // A Server is a process of redis-server, or of a program that takes the same arguments.
 type Server struct {
-	// Addr is its host and port.
-	Addr string
+	// Addr is its host and port, and Port the port alone.
+	Addr, Port string
 
 	dir     string
 	process *exec.Cmd
 	exited  chan struct{}
 }
 
+// Program returns the server to run: $REDIS_SERVER, or else redis-server.
+func Program() string { return cmp.Or(os.Getenv("REDIS_SERVER"), "redis-server") }
+
+// FreePort returns a port on loopback that nothing listens on.
+func FreePort() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), listener.Close()
+}
+
 // Start runs a program on a free port, with no persistence and these further arguments,
 // and returns once it accepts connections.
 func Start(program string, args ...string) (*Server, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	port, err := FreePort()
 	if err != nil {
 		return nil, err
 	}
-	addr := listener.Addr().(*net.TCPAddr)
 	dir, err := os.MkdirTemp("", "redistest-")
-	if err = errors.Join(err, listener.Close()); err != nil {
+	if err != nil {
 		return nil, err
 	}
+	config := filepath.Join(dir, "server.conf") // a Sentinel needs one to keep its state in
+	if err := os.WriteFile(config, nil, 0o600); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
 
-	s := &Server{Addr: addr.String(), dir: dir, exited: make(chan struct{})}
-	s.process = exec.Command(program, append([]string{"--bind", "127.0.0.1", "--port", strconv.Itoa(addr.Port), "--save", "", "--dir", dir}, args...)...)
+	s := &Server{Addr: net.JoinHostPort("127.0.0.1", port), Port: port, dir: dir, exited: make(chan struct{})}
+	s.process = exec.Command(program, append([]string{config, "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", dir}, args...)...)
 	var output bytes.Buffer
 	s.process.Stdout, s.process.Stderr = &output, &output
 	if err := s.process.Start(); err != nil {
