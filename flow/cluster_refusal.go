@@ -48,7 +48,11 @@ func (p *ClusterPolicy) noteRefusal(key keyed.Key, permits int64, now, turn time
 	*r = recentRefusal{permits, turn, now + refusalLasts}
 }
 
+// forgetRefusal is for when this process has changed the count, and with it the turn.
 func (p *ClusterPolicy) forgetRefusal(key keyed.Key, now time.Duration) {
+	if p.refusals.Len() == 0 {
+		return
+	}
 	shard, r, _ := p.refusals.Peek(key, now)
 	defer shard.Unlock()
 	if r != nil {

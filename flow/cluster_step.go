@@ -81,6 +81,7 @@ func (s *ClusterStep) Enter(c *chain.Call, g *chain.Grant) error {
 		s.noteRefusal(g.Key, permits, c.Start(), turn)
 		return p.issuer.Refuse(c, entry.ReasonRate, turn)
 	}
+	s.forgetRefusal(g.Key, c.Start())
 	g.Charge = chain.Charge{Ticket: reply.Ticket, Permits: permits}
 	if reply.Wait > 0 && !p.issuer.DryRun {
 		return s.postpone(c, g, b, r, turn)
@@ -123,9 +124,10 @@ func (s *ClusterStep) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
 func (s *ClusterStep) Weighs() bool { return !s.policy.countsCalls }
 
 // Owe is as in [chain.Meter]. If the store is lost, so is the debt.
-func (s *ClusterStep) Owe(c *chain.Call, g *chain.Grant, permits int64, _ time.Duration) chain.Charge {
+func (s *ClusterStep) Owe(c *chain.Call, g *chain.Grant, permits int64, now time.Duration) chain.Charge {
 	g.Remote.Known = false
 	reply, err := s.tell(s.request(remote.Owe, c, g.Key, permits))
+	s.forgetRefusal(g.Key, now)
 	if err != nil || !reply.Granted {
 		return chain.Charge{}
 	}
