@@ -67,9 +67,12 @@ local function sliding()
   end
 end
 
--- a is the end of the period, b the permits used in it, and c those booked in later ones.
+-- a is the end of the period, b the permits used in it, c those booked in later ones, and
+-- d the latest turn that has been given. A ticket is where its permits begin, if those
+-- of each period are spread evenly over it.
 local function fixed()
   local function lastEnd() return a + ceil(c / size) * unit end
+  local function front() return a + ((min(b, size) + c) / size - 1) * unit end
   return function()
     local edge = now - now % unit + unit
     if now >= a then
@@ -82,13 +85,16 @@ local function fixed()
     return b + c, max(size - b - c, 0), b + c > 0 and lastEnd() - now or 0
   end, function(n)
     return a + floor((c + n - max(size - b - c, 0) - 1) / size) * unit
-  end, function(n)
-    local fits = min(n, max(size - b, 0))
-    b, c = b + fits, min(c + n - fits, MOST)
-    return lastEnd()
+  end, function(n, at)
+    local ticket, fits = floor(front()), min(n, max(size - b, 0))
+    b, c, d = b + fits, min(c + n - fits, MOST), max(d, at)
+    return at > now and ticket or min(ticket, a - 1)
   end, function(n, ticket)
-    -- Those who have booked a later period keep it, so only the last can be freed.
-    if ticket ~= lastEnd() then return end
+    local latest = min(d, now)
+    if ticket < latest - latest % unit then return end -- some went with an earlier period
+    -- Waiters keep their turns, so while there are any only the last period's permits
+    -- can be freed, or the last call's.
+    if d > now and ticket < lastEnd() - unit and front() - ticket - n / size * unit > 2 then return end
     local booked = min(n, c)
     b, c = max(b - (n - booked), 0), c - booked
   end
