@@ -123,7 +123,7 @@ local function bucket(leaky)
     -- Waiters keep their turns, so while there are any only the last can be freed.
     if d > now and math.abs(ticket + cost / rate - (now + a / rate)) > 2 then return end
     -- Without the charge the bucket might have been full, and let some refill go to waste.
-    a = max(a - max(cost - max(written - ticket, 0) * rate, 0), 0)
+    a = max(a - max(cost - max(min(d, written) - ticket, 0) * rate, 0), 0)
   end
 end
 
