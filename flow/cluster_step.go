@@ -47,6 +47,23 @@ func appendText(b []byte, text string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
 }
 
+// heir returns the step and the key that now count what s granted to a call. The store
+// goes by the limit in each request, so a retired one must not reach it.
+func (s *ClusterStep) heir(c *chain.Call, key keyed.Key) (*ClusterStep, keyed.Key) {
+	if !s.Local.Retired() {
+		return s, key
+	}
+	for _, step := range c.StepsInForce() {
+		if next, ok := step.(*ClusterStep); ok && next.identity == s.identity {
+			// A limit of 0 has no rate to count at.
+			if same := next.policy.keys.Of(c); same.Hash == key.Hash && next.policy.limitOf(same.Group).permits > 0 {
+				return next, same
+			}
+		}
+	}
+	return s, key
+}
+
 // Enter takes the call's permits from the store, or books its turn there.
 func (s *ClusterStep) Enter(c *chain.Call, g *chain.Grant) error {
 	p := s.policy
@@ -126,8 +143,9 @@ func (s *ClusterStep) Weighs() bool { return !s.policy.countsCalls }
 // Owe is as in [chain.Meter]. If the store is lost, so is the debt.
 func (s *ClusterStep) Owe(c *chain.Call, g *chain.Grant, permits int64, now time.Duration) chain.Charge {
 	g.Remote.Known = false
-	reply, err := s.tell(s.request(remote.Owe, c, g.Key, permits))
-	s.forgetRefusal(g.Key, now)
+	s, key := s.heir(c, g.Key)
+	reply, err := s.tell(s.request(remote.Owe, c, key, permits))
+	s.forgetRefusal(key, now)
 	if err != nil || !reply.Granted {
 		return chain.Charge{}
 	}
@@ -137,7 +155,8 @@ func (s *ClusterStep) Owe(c *chain.Call, g *chain.Grant, permits int64, now time
 // Refund is as in [chain.Meter].
 func (s *ClusterStep) Refund(c *chain.Call, g *chain.Grant, part chain.Charge, now time.Duration) {
 	g.Remote.Known = false
-	s.refund(s.request(remote.Refund, c, g.Key, 0), g.Key, part, now)
+	s, key := s.heir(c, g.Key)
+	s.refund(s.request(remote.Refund, c, key, 0), key, part, now)
 }
 
 func (s *ClusterStep) refund(r remote.Request, key keyed.Key, part chain.Charge, now time.Duration) {
@@ -163,7 +182,8 @@ func (s *ClusterStep) Quota(c *chain.Call, g *chain.Grant, now time.Duration) (c
 	case known.Known:
 		return chain.Quota{Limit: s.policy.limitOf(g.Key.Group).permits, Remaining: known.Remaining, Reset: max(known.FreeAt-now, 0)}, true
 	}
-	u, err := s.usage(c, g.Key)
+	s, key := s.heir(c, g.Key)
+	u, err := s.usage(c, key)
 	return u.Quota, err == nil
 }
 
