@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"math"
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
@@ -38,14 +39,7 @@ func (s *ClusterStep) postpone(c *chain.Call, g *chain.Grant, b *booking, r remo
 		b = new(booking)
 	}
 	*b = booking{step: s, key: g.Key, request: r, held: g.Charge, turn: turn, punctual: true}
-	s.mu.Lock()
-	if s.waiting[b.key] < s.policy.queue {
-		s.waiting[b.key]++
-		b.queued = s.ClusterPolicy
-	}
-	s.mu.Unlock()
-
-	if b.queued == nil {
+	if !b.enqueue(s.policy.queue) {
 		b.Leave(c.Start())
 		return s.policy.issuer.Refuse(c, entry.ReasonRate, turn)
 	}
@@ -81,8 +75,17 @@ func (b *booking) Follow(c *chain.Call, step chain.Step) bool {
 		return false
 	}
 	// A turn that was booked under another limit says nothing of this one.
-	r := next.request(remote.Take, c, next.policy.keys.Of(c), next.policy.permitsOf(c))
-	return r.Key == b.request.Key && r.Limit == b.request.Limit && r.Permits == b.request.Permits
+	key := next.policy.keys.Of(c)
+	r := next.request(remote.Take, c, key, next.policy.permitsOf(c))
+	if r.Key != b.request.Key || r.Limit != b.request.Limit || r.Permits != b.request.Permits {
+		return false
+	}
+	waits := b.queued != nil
+	b.dequeue()
+	if b.step, b.key = next, key; waits {
+		b.enqueue(math.MaxInt) // a shortened queue turns nobody out
+	}
+	return true
 }
 
 func (b *booking) Leave(now time.Duration) {
@@ -94,6 +97,19 @@ func (b *booking) Leave(now time.Duration) {
 }
 
 func (*booking) Lasting() bool { return false }
+
+// enqueue counts the call as waiting, unless so many are already.
+func (b *booking) enqueue(most int) bool {
+	p := b.step.ClusterPolicy
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.waiting[b.key] >= most {
+		return false
+	}
+	p.waiting[b.key]++
+	b.queued = p
+	return true
+}
 
 func (b *booking) dequeue() {
 	if p := b.queued; p != nil {
