@@ -115,7 +115,7 @@ local function bucket(leaky)
   end, function(n)
     return now + ceil((a + (leaky and 0 or n * unit) - size) / rate)
   end, function(n, at)
-    local ticket = now + floor(a / rate)
+    local ticket = now + ceil(a / rate)
     a, d = a + n * unit, max(d, at)
     return ticket
   end, function(n, ticket)
