@@ -16,6 +16,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -167,5 +168,7 @@ func (l *line) note(err error) {
 // explain names the server in an error. It does not wrap it, or a timeout of ours would
 // pass for that of the caller's context.
 func (s *Store) explain(err error) error {
-	return fmt.Errorf("redis at %s: %s", s.client.InitAddress[0], err.Error())
+	// A server repeats the arguments of a command that it lacks, and those of AUTH are secret.
+	text, _, _ := strings.Cut(err.Error(), ", with args")
+	return fmt.Errorf("redis at %s: %s", s.client.InitAddress[0], text)
 }
