@@ -62,14 +62,17 @@ func newSettings(address string, opts []Option) (s settings, err error) {
 
 	// The parsers' errors quote parts of the URL, and any part of a bad one may be its password.
 	const form = "write it as redis://[user:password@]host:port[/db], with special characters in the password percent-encoded"
+	var query url.Values
 	u, err := url.Parse(address)
+	if err == nil {
+		query, err = url.ParseQuery(u.RawQuery)
+	}
 	if err == nil {
 		s.client, err = rueidis.ParseURL(address)
 	}
 	if err != nil || u.Fragment != "" || u.Opaque != "" || strings.Contains(u.Path, "@") {
 		return s, errors.New("the Redis URL is malformed; " + form)
 	}
-	query := u.Query()
 	for name := range query {
 		if !slices.Contains(parameters, name) {
 			return s, errors.New("the Redis URL has an unknown parameter; those that it takes are " + strings.Join(parameters, ", "))
