@@ -92,6 +92,7 @@ local function fixed()
   end, function(n, ticket)
     local latest = min(d, now)
     if ticket < latest - latest % unit then return end -- some went with an earlier period
+    if ticket >= lastEnd() then return end -- its state has gone
     -- Waiters keep their turns, so while there are any only the last period's permits
     -- can be freed, or the last call's.
     if d > now and ticket < lastEnd() - unit and front() - ticket - n / size * unit > 2 then return end
@@ -188,7 +189,7 @@ for i = 1, #KEYS do
     replies[#replies + 1] = pack('<dddddd', granted, wait, ticket, used, free, min(rest, MOST))
   end
 
-  if dirty and used == 0 then
+  if dirty and used == 0 and skew == 0 then -- tickets go by the state's own clock
     redis.call('DEL', KEYS[i])
   elseif dirty then
     -- The extra second spares a busy key from expiring between calls.
