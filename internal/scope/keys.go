@@ -93,11 +93,14 @@ func (k *Keys) Value(c *chain.Call, attribute string) string {
 
 // Text returns a call's key for people to read.
 func (k *Keys) Text(c *chain.Call) string {
-	text := k.Value(c, k.Per[0])
-	for _, attribute := range k.Per[1:] {
-		text += "," + k.Value(c, attribute)
+	if len(k.Per) == 1 {
+		return k.Value(c, k.Per[0])
 	}
-	return text
+	values := make([]string, len(k.Per))
+	for i, attribute := range k.Per {
+		values[i] = k.Value(c, attribute)
+	}
+	return strings.Join(values, ",")
 }
 
 // hash returns the hash of a value, and that of the client which it stands for.
