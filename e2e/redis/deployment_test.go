@@ -1,0 +1,156 @@
+package redis
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	"go.uber.org/zap"
+
+	"github.com/spillway-go/spillway/flow/cluster"
+)
+
+var strict = quota("rate: 5/h, per: user, on_store_error: block")
+
+// failsWith checks that a Guard cannot reach its store, and returns why.
+func failsWith(t *testing.T, store *cluster.Store, word string) string {
+	t.Helper()
+	g := newGuard(t, store, strict)
+	g.blocks()
+	_, err := g.Usage("quota", "A")
+	text := fmt.Sprintf("%+v %+v", g.Store().Err, err)
+	if !strings.Contains(text, word) {
+		t.Errorf("the errors do not mention %q: %s", word, text)
+	}
+	return text
+}
+
+func TestPasswords(t *testing.T) {
+	t.Parallel()
+	const password = "s3cret/@#%"
+	s := startServer(t)
+	s.do("ACL", "SETUSER", "app", "on", ">"+password, "~spillway:*", "+@all")
+	s.do("CONFIG", "SET", "requirepass", password)
+	at := func(name, password string) string {
+		return "redis://" + url.UserPassword(name, password).String() + "@" + s.Addr
+	}
+	newGuard(t, open(t, at("", password)), strict).admits("A", 3, 3)
+	newGuard(t, open(t, at("app", password)), strict).admits("A", 2, 9)
+	newGuard(t, open(t, at("app", password)+"/3"), strict).admits("A", 5, 9)
+
+	texts := failsWith(t, open(t, s.url()), "NOAUTH") + failsWith(t, open(t, at("app", "s3cret")), "WRONGPASS")
+	s.Stop()
+	if texts += failsWith(t, open(t, at("app", password)), s.Addr); strings.Contains(texts, "s3cret") {
+		t.Errorf("the errors have the password: %s", texts)
+	}
+}
+
+// A server that does not know a command repeats its arguments.
+func TestPasswordThatRedisRepeatsStaysOutOfErrors(t *testing.T) {
+	t.Parallel()
+	s := startServer(t, "--rename-command", "AUTH", "")
+	if text := failsWith(t, open(t, "redis://:s3cret@"+s.Addr+"?protocol=2"), "unknown command"); strings.Contains(text, "s3cret") {
+		t.Errorf("the errors have the password: %s", text)
+	}
+}
+
+func TestUnixSocket(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "s")
+	s := startServer(t, "--unixsocket", path)
+	s.guard(strict).admits("A", 3, 3)
+	newGuard(t, open(t, "unix://"+path), strict).admits("A", 2, 9)
+}
+
+func TestTLS(t *testing.T) {
+	t.Parallel()
+	const years = 1
+	port := freePort(t)
+	addr := "127.0.0.1:" + port
+	files, err := transport.SelfCert(zap.NewNop(), t.TempDir(), []string{addr}, years)
+	must(t, err)
+	startServer(t, "--tls-port", port, "--tls-cert-file", files.CertFile, "--tls-key-file", files.KeyFile, "--tls-auth-clients", "no")
+	certificate, err := os.ReadFile(files.CertFile)
+	must(t, err)
+	trust := &tls.Config{RootCAs: x509.NewCertPool()}
+	trust.RootCAs.AppendCertsFromPEM(certificate)
+
+	newGuard(t, open(t, "rediss://"+addr, cluster.WithTLS(trust)), strict).admits("A", 3, 3)
+	newGuard(t, open(t, "rediss://"+addr+"?skip_verify=true"), strict).admits("A", 2, 9)
+	failsWith(t, open(t, "rediss://"+addr), "certificate")
+}
+
+func TestCountSurvivesAFailover(t *testing.T) {
+	t.Parallel()
+	master := startServer(t, "--repl-diskless-sync-delay", "0")
+	replica := startServer(t, "--replicaof", "127.0.0.1", master.Port)
+	eventually(t, "the replica follows", func() bool { return master.says("state=online", "INFO", "replication") })
+	sentinel := startServer(t, "--sentinel")
+	sentinel.do("SENTINEL", "MONITOR", "main", "127.0.0.1", master.Port, "1")
+	sentinel.do("SENTINEL", "SET", "main", "down-after-milliseconds", "1000", "failover-timeout", "3000")
+	eventually(t, "the Sentinel knows the replica", func() bool { return sentinel.says("master-link-status", "SENTINEL", "REPLICAS", "main") })
+	sentinel.do("ACL", "SETUSER", "watcher", "on", ">s3cret", "allchannels", "+@all")
+	sentinel.do("ACL", "SETUSER", "default", "resetpass", ">other")
+
+	address := sentinel.url() + "?master_set=main&sentinel_username=watcher&sentinel_password="
+	if text := failsWith(t, open(t, address+"s3cre7"), "WRONGPASS"); strings.Contains(text, "s3cre7") {
+		t.Errorf("the errors have the password: %s", text)
+	}
+	g := newGuard(t, open(t, address+"s3cret"), strict)
+	g.admits("A", 3, 3)
+	failsWith(t, open(t, replica.url()), "READONLY")
+	master.do("SET", "marker", "after the counts")
+	eventually(t, "the replica has caught up", func() bool { return replica.says("after the counts", "GET", "marker") })
+
+	master.Stop()
+	g.blocks()
+	g.awaitStore()
+	g.admits("A", 2, 9)
+}
+
+func startCluster(t *testing.T) []*server {
+	t.Helper()
+	const slots, size = 16384, 3
+	nodes := make([]*server, size)
+	for i := range nodes {
+		bus := freePort(t)
+		nodes[i] = startServer(t, "--cluster-enabled", "yes", "--cluster-port", bus)
+		nodes[i].do("CLUSTER", "ADDSLOTSRANGE", strconv.Itoa(i*slots/size), strconv.Itoa((i+1)*slots/size-1))
+		for _, earlier := range nodes[:i] {
+			earlier.do("CLUSTER", "MEET", "127.0.0.1", nodes[i].Port, bus)
+		}
+	}
+	for _, node := range nodes {
+		eventually(t, "the cluster is up", func() bool { return node.says("cluster_state:ok", "CLUSTER", "INFO") })
+	}
+	return nodes
+}
+
+func TestRedisCluster(t *testing.T) {
+	t.Parallel()
+	nodes := startCluster(t)
+	guards := []*guard{nodes[0].guard(strict), newGuard(t, open(t, nodes[1].url()+"?addr="+nodes[2].Addr), strict)}
+	crowd := func(name string) int {
+		return together(120, func(i int) int { return guards[i%2].offer("A", 4, user(fmt.Sprint("{", name, "}", i/2))) })
+	}
+	equal(t, "calls passed", crowd("first"), 60*5)
+	for _, node := range nodes {
+		equal(t, node.Addr+" has keys", len(node.keys()) > 0, true)
+		node.do("SCRIPT", "FLUSH")
+	}
+	equal(t, "calls passed after the script was lost", crowd("second"), 60*5)
+	equal(t, "StoreLost events", guards[0].lost.Load()+guards[1].lost.Load(), 0)
+
+	nodes[2].Stop()
+	eventually(t, "the store is lost", func() bool {
+		crowd("third")
+		return guards[0].lost.Load() > 0
+	})
+}

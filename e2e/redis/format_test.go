@@ -1,0 +1,72 @@
+package redis
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/spillway-go/spillway/entry"
+)
+
+// These tests pin what is stored. Two releases share counts during a rollout only if they
+// agree on it, so a change here needs a new redisscript.Version.
+
+func TestKeysOfVersion1(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	for _, c := range []struct{ rule, hash string }{
+		{"resource: A, rate: 5/h", "a6bb28abbcda7fa3e440513e56d09384"},
+		{"resource: A, rate: 5/h, name: quota, algorithm: fixed-window", "5f3daaf5489aeccea2b6857f965ddaf4"},
+		{"resource: A, rate: 5/h, burst: 9, per: [user, ip]", "eda5ae55e7b499b1e3f8d118e9a8fc8e"},
+		{"resource: A, rate: 5/h, algorithm: leaky-bucket, when: {user: [ann, bob], ip: '*'}", "10bf724266d30bde4a95d057517f4d29"},
+		{"resource: [A, 'B*'], rate: 5/h, shared: true", "10664d09e8faff30acd222978ed61ef8"},
+		{"resource: A, rate: 5/h, per: user, overrides: {ann: {rate: 9/day, burst: 3}}", "9a9be025e7d6bea83bf4235be7ef16b0"},
+	} {
+		g := s.guard("cluster: true, " + c.rule)
+		g.admits("A", 1, 1, user("ann"), entry.Attr("ip", "2001:db8::1"))
+		if keys := s.keys(); !slices.Equal(keys, []string{"spillway:v1:" + c.hash}) {
+			t.Errorf("%s has the keys %s, want the hash %s", c.rule, keys, c.hash)
+		}
+		s.do("FLUSHALL")
+	}
+}
+
+func TestStatesOfVersion1(t *testing.T) {
+	t.Parallel()
+	// One permit was used at the start of a bubble, and two a second later.
+	const first, second = 946684800e6, 946684801e6
+	store := newScriptStore(t)
+	for _, c := range []struct {
+		algorithm string
+		state     []float64
+		usage     string // a second after that
+	}{
+		{"sliding-window", []float64{second, 0, 3, 0, 0, 0, first, 1, second, 2}, "3 used, 2 free, all in 9s"},
+		{"fixed-window", []float64{second, 0, first + 10e6, 3, 0, second}, "3 used, 2 free, all in 8s"},
+		{"token-bucket", []float64{second, 0, 5e6, 2e6, 1, second}, "2 used, 3 free, all in 4s"},
+		{"leaky-bucket, burst: 3", []float64{second, 0, 5e6, 2e6, 1, second}, "2 used, 2 free, all in 4s"},
+	} {
+		rule := quota("rate: 5/10s, algorithm: " + c.algorithm)
+		state, err := binary.Append(nil, binary.LittleEndian, c.state)
+		must(t, err)
+
+		store.bubble(t, c.algorithm+" is written", func(t *testing.T) {
+			g := newGuard(t, store, rule)
+			g.admits("A", 1, 1)
+			time.Sleep(time.Second)
+			g.admits("A", 1, 1, entry.Weight(2))
+		})
+		written, err := store.do("GET", store.key).AsBytes()
+		must(t, err)
+		equal(t, "the state of "+c.algorithm, fmt.Sprintf("%x", written), fmt.Sprintf("%x", state))
+
+		store.bubble(t, c.algorithm+" is read", func(t *testing.T) {
+			store.outside(func() { store.do("SET", store.key, string(state)) })
+			time.Sleep(2 * time.Second)
+			u := newGuard(t, store, rule).usage()
+			equal(t, "Usage", fmt.Sprintf("%v used, %d free, all in %v", u.Used, u.Remaining, u.Reset), c.usage)
+		})
+	}
+}

@@ -1,0 +1,190 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spillway-go/spillway/e2e/internal/proxy"
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/flow/cluster"
+)
+
+// briefly is the timeout where a test must sit it out. A healthy call still fits in it.
+const briefly = 500 * time.Millisecond
+
+// A site is a server behind a proxy.
+type site struct {
+	*server
+	*proxy.Proxy
+}
+
+func startSite(t *testing.T) site {
+	t.Helper()
+	s := startServer(t)
+	return site{s, proxy.Start(t, s.Addr)}
+}
+
+func (s site) proxied(timeout time.Duration, rule string) *guard {
+	return newGuard(s.t, open(s.t, "redis://"+s.Addr(), cluster.WithTimeout(timeout)), rule)
+}
+
+var outages = map[string]struct {
+	begin, end func(site)
+	timeout    time.Duration
+}{
+	"frozen":    {site.Freeze, site.Heal, briefly},
+	"refused":   {site.Refuse, site.Heal, patience},
+	"full":      {configure("maxmemory", "1"), configure("maxmemory", "0"), patience},
+	"read-only": {configure("min-replicas-to-write", "1"), configure("min-replicas-to-write", "0"), patience},
+}
+
+func configure(name, value string) func(site) {
+	return func(s site) { s.do("CONFIG", "SET", name, value) }
+}
+
+func TestOnStoreErrorDecidesInAnOutage(t *testing.T) {
+	t.Parallel()
+	for name, outage := range outages {
+		for fallback, want := range map[string]int{"allow": 1000, "block": 0, "local, local_rate: 10/h": 10} {
+			t.Run(name+"/"+fallback, func(t *testing.T) {
+				t.Parallel()
+				s, rule := startSite(t), quota("per: user, rate: 20/h, on_store_error: "+fallback)
+				g := s.proxied(outage.timeout, rule)
+				g.awaitStore()
+				lost, back, start := g.lost.Load(), g.back.Load(), time.Now()
+
+				outage.begin(s)
+				g.admits("A", want, 1000, user("ann"))
+				if took := time.Since(start); took > 40*briefly {
+					t.Errorf("1,000 calls took %v, so they kept waiting for Redis", took)
+				}
+				if status := g.Store(); status.Err == nil || status.Since.Before(start) {
+					t.Errorf("Store() = %+v in an outage", status)
+				}
+				if want == 0 {
+					equal(t, "Reason", g.blocks().Reason, entry.ReasonStore)
+				}
+				_, err := g.Usage("quota", "A")
+				equal(t, "Usage and Reset fail", err != nil && g.Reset("quota", "A") != nil, true)
+
+				outage.end(s)
+				g.awaitStore()
+				equal(t, "StoreLost events", g.lost.Load()-lost, 1)
+				equal(t, "StoreBack events", g.back.Load()-back, 1)
+				s.guard(rule).admits("A", 5, 5, user("bob"))
+				g.admits("A", 15, 30, user("bob"))
+			})
+		}
+	}
+}
+
+func TestStartsWhileRedisIsDown(t *testing.T) {
+	t.Parallel()
+	for name, outage := range outages {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := startSite(t)
+			outage.begin(s)
+			g := s.proxied(outage.timeout, quota("rate: 5/h, local_rate: 2/h"))
+			g.admits("A", 2, 100)
+			equal(t, "StoreLost events", g.lost.Load(), 1)
+			outage.end(s)
+			g.awaitStore()
+			g.admits("A", 5, 9)
+		})
+	}
+}
+
+func TestOutageIsNoFreshAllowance(t *testing.T) {
+	eachAlgorithm(t, func(t *testing.T, s *server, limit string) {
+		g := s.guard(quota(limit + ", per: user"))
+		g.admits("A", 3, 3, user("ann"))
+		g.admits("A", 5, 9, user("bob"))
+		s.Stop()
+		g.admits("A", 2, 9, user("ann"))
+		g.admits("A", 0, 9, user("bob"))
+		equal(t, "the store is lost", g.Store().Err != nil, true)
+	})
+}
+
+func TestLocalRateScalesBurstsAndOverrides(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	g := s.guard(quota("rate: 240/day, burst: 30, local_rate: 1/h, per: user, overrides: {ann: {burst: 70}, eve: 0}"))
+	g.admits("A", 10, 10, user("cyd")) // local_rate holds nobody back while Redis is there
+	s.Stop()
+	g.admits("A", 3, 20, user("bob"))
+	g.admits("A", 7, 20, user("ann"))
+	g.admits("A", 0, 20, user("eve"))
+	g.admits("A", 0, 20, user("cyd"))
+}
+
+func TestDryRunBlocksNothingInAnOutage(t *testing.T) {
+	t.Parallel()
+	for fallback, want := range map[string]int64{"allow": 0, "block": 9, "local": 4} {
+		s := startServer(t)
+		g := s.guard(quota("rate: 5/h, dry_run: true, on_store_error: " + fallback))
+		s.Stop()
+		g.admits("A", 9, 9)
+		equal(t, "WouldBlock under "+fallback, g.Rules()[0].WouldBlock, want)
+	}
+}
+
+func TestLostScriptIsReloadedAndLostReplyChargedOnce(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	g := s.proxied(patience, quota("rate: 10/h, on_store_error: block"))
+	g.admits("A", 3, 3)
+	s.do("SCRIPT", "FLUSH")
+	g.admits("A", 3, 3)
+	equal(t, "StoreLost events", g.lost.Load(), 0)
+	s.DropReply()
+	// The reply that was dropped may have been to the client's own heartbeat.
+	if block := g.call("A"); block != nil {
+		equal(t, "Reason", block.Reason, entry.ReasonStore)
+	}
+	g.admits("A", 3, 9)
+}
+
+func TestCallerThatLeavesIsNotCharged(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	g := s.proxied(patience, quota("rate: 5/h"))
+	g.admits("A", 1, 1)
+	s.Freeze()
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if _, err := g.Entry(ctx, "A"); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("Entry returned %v, want its context's error", err)
+	}
+	s.Heal()
+	eventually(t, "the permit is back", func() bool { return g.usage().Used == 1 })
+	equal(t, "StoreLost events", g.lost.Load(), 0)
+}
+
+func TestCrowdIsNotHeldUpByAFrozenRedis(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	g := s.proxied(briefly, quota("rate: 5/h, per: user, on_store_error: allow"))
+	g.awaitStore()
+	s.Freeze()
+	start := time.Now()
+	equal(t, "calls passed", together(3000, func(i int) int { return g.offer("A", 1, user(fmt.Sprint(i))) }), 3000)
+	if took := time.Since(start); took > 20*briefly {
+		t.Errorf("the calls took %v", took)
+	}
+}
+
+func TestClosedStoreIsLost(t *testing.T) {
+	t.Parallel()
+	store := open(t, startServer(t).url())
+	g := newGuard(t, store, quota("rate: 5/h"))
+	g.admits("A", 3, 3)
+	store.Close()
+	g.admits("A", 2, 9)
+	equal(t, "the cause is given", strings.Contains(fmt.Sprint(g.Store().Err), "closed"), true)
+}

@@ -1,0 +1,99 @@
+package redis
+
+import (
+	"context"
+	"encoding/hex"
+	"strconv"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/redisscript"
+	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/tracetest"
+)
+
+// A scriptStore runs the script on a real server, by the clock of a synctest bubble.
+// The connection is used only from outside the bubble, which its timers must not join.
+type scriptStore struct {
+	*server
+	hash string
+	work chan func()
+	done chan struct{}
+
+	mu     sync.Mutex
+	behind time.Duration // how far the script's clock has stepped back
+	key    string        // of the last request
+}
+
+func newScriptStore(t *testing.T) *scriptStore {
+	t.Helper()
+	s := &scriptStore{server: startServer(t), work: make(chan func()), done: make(chan struct{})}
+	var err error
+	s.hash, err = s.do("SCRIPT", "LOAD", redisscript.Source).ToString()
+	must(t, err)
+	go func() {
+		for f := range s.work {
+			f()
+			s.done <- struct{}{}
+		}
+	}()
+	t.Cleanup(func() { close(s.work) })
+	return s
+}
+
+func (s *scriptStore) outside(f func()) {
+	s.work <- f
+	<-s.done
+}
+
+func (s *scriptStore) Do(_ context.Context, r remote.Request) (remote.Reply, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.key = hex.EncodeToString(r.Key[:])
+	jobs, clock := []*redisscript.Job{{Request: r}}, strconv.FormatInt(time.Now().Add(-s.behind).UnixMicro(), 10)
+	var result []byte
+	var err error
+	s.outside(func() {
+		b := s.client.B()
+		result, err = s.client.DoMulti(s.t.Context(),
+			b.Evalsha().Sha1(s.hash).Numkeys(1).Key(s.key).Arg(string(redisscript.Append(nil, jobs)), clock).Build(),
+			b.Persist().Key(s.key).Build(), // it would expire by the real clock
+		)[0].AsBytes()
+	})
+	if err == nil {
+		_, err = redisscript.Read(result, jobs)
+	}
+	if err != nil {
+		s.t.Errorf("the script failed on %+v: %v", r, err)
+	}
+	return jobs[0].Reply, err
+}
+
+// bubble runs a subtest on a fake clock and an empty server.
+func (s *scriptStore) bubble(t *testing.T, name string, test func(*testing.T)) {
+	t.Helper()
+	s.do("FLUSHALL")
+	s.behind = 0
+	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
+}
+
+func TestScriptDecidesAsOtherLimitersDo(t *testing.T) {
+	t.Parallel()
+	store, traces, calls := newScriptStore(t), 0, 0
+	for _, trace := range tracetest.Read(t, "../../testdata/traces") {
+		if trace.WarmsUp() {
+			continue
+		}
+		traces, calls = traces+1, calls+len(trace.Calls)
+		store.bubble(t, trace.Name, func(t *testing.T) {
+			// With a Guard for each call, only the script remembers anything.
+			trace.Replay(t, func() *spillway.Guard {
+				return newGuard(t, store, "resource: A, cluster: true, "+trace.Rule()).Guard
+			})
+		})
+	}
+	t.Logf("replayed %d calls of %d traces", calls, traces)
+}
