@@ -2,10 +2,10 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/bin/$(GOLANGCI_LINT_VERSION)/golangci-lint
 MODULES := . bench e2e
 
-.PHONY: test lint bench
+.PHONY: test lint bench redis-server
 
 # The run without -race is for the tests that the detector disturbs or makes too slow.
-test: lint
+test: lint redis-server
 	set -e; for module in $(MODULES); do go -C $$module test -race ./...; done
 	go test -run 'Allocate|Heap|Pacing' .
 
@@ -14,8 +14,17 @@ lint: $(GOLANGCI_LINT)
 		(cd $$module && go mod tidy -diff && go vet ./... && $(GOLANGCI_LINT) run); \
 	done
 
-bench:
+bench: redis-server
 	go -C bench run .
+
+redis-server:
+	@command -v redis-server >/dev/null && exit 0; \
+	if ! command -v apt-get >/dev/null; then \
+		echo "redis-server is not on PATH. Install Redis 7 or later with your package manager." >&2; exit 1; \
+	fi; \
+	set -ex; [ "$$(id -u)" = 0 ] && sudo= || sudo=sudo; \
+	$$sudo apt-get update; \
+	$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends redis-server
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
