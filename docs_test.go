@@ -80,6 +80,7 @@ import (
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/datasource/file"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/flow/cluster"
 	"github.com/spillway-go/spillway/rules"
 )
 `+snippets)
