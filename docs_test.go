@@ -86,6 +86,7 @@ import (
 	"github.com/spillway-go/spillway/datasource/etcd"
 	"github.com/spillway-go/spillway/datasource/file"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/flow/cluster"
 	"github.com/spillway-go/spillway/rules"
 )
 `+snippets)

@@ -67,9 +67,12 @@ local function sliding()
   end
 end
 
--- a is the end of the period, b the permits used in it, and c those booked in later ones.
+-- a is the end of the period, b the permits used in it, c those booked in later ones, and
+-- d the latest turn that has been given. A ticket is where its permits begin, if those
+-- of each period are spread evenly over it.
 local function fixed()
   local function lastEnd() return a + ceil(c / size) * unit end
+  local function front() return a + ((min(b, size) + c) / size - 1) * unit end
   return function()
     local edge = now - now % unit + unit
     if now >= a then
@@ -82,13 +85,17 @@ local function fixed()
     return b + c, max(size - b - c, 0), b + c > 0 and lastEnd() - now or 0
   end, function(n)
     return a + floor((c + n - max(size - b - c, 0) - 1) / size) * unit
-  end, function(n)
-    local fits = min(n, max(size - b, 0))
-    b, c = b + fits, min(c + n - fits, MOST)
-    return lastEnd()
+  end, function(n, at)
+    local ticket, fits = floor(front()), min(n, max(size - b, 0))
+    b, c, d = b + fits, min(c + n - fits, MOST), max(d, at)
+    return at > now and ticket or min(ticket, a - 1)
   end, function(n, ticket)
-    -- Those who have booked a later period keep it, so only the last can be freed.
-    if ticket ~= lastEnd() then return end
+    local latest = min(d, now)
+    if ticket < latest - latest % unit then return end -- some went with an earlier period
+    if ticket >= lastEnd() then return end -- its state has gone
+    -- Waiters keep their turns, so while there are any only the last period's permits
+    -- can be freed, or the last call's.
+    if d > now and ticket < lastEnd() - unit and front() - ticket - n / size * unit > 2 then return end
     local booked = min(n, c)
     b, c = max(b - (n - booked), 0), c - booked
   end
@@ -109,7 +116,7 @@ local function bucket(leaky)
   end, function(n)
     return now + ceil((a + (leaky and 0 or n * unit) - size) / rate)
   end, function(n, at)
-    local ticket = now + floor(a / rate)
+    local ticket = now + ceil(a / rate)
     a, d = a + n * unit, max(d, at)
     return ticket
   end, function(n, ticket)
@@ -117,7 +124,7 @@ local function bucket(leaky)
     -- Waiters keep their turns, so while there are any only the last can be freed.
     if d > now and math.abs(ticket + cost / rate - (now + a / rate)) > 2 then return end
     -- Without the charge the bucket might have been full, and let some refill go to waste.
-    a = max(a - max(cost - max(written - ticket, 0) * rate, 0), 0)
+    a = max(a - max(cost - max(min(d, written) - ticket, 0) * rate, 0), 0)
   end
 end
 
@@ -182,7 +189,7 @@ for i = 1, #KEYS do
     replies[#replies + 1] = pack('<dddddd', granted, wait, ticket, used, free, min(rest, MOST))
   end
 
-  if dirty and used == 0 then
+  if dirty and used == 0 and skew == 0 then -- tickets go by the state's own clock
     redis.call('DEL', KEYS[i])
   elseif dirty then
     -- The extra second spares a busy key from expiring between calls.
