@@ -5,8 +5,11 @@ MODULES := . bench e2e
 .PHONY: test lint bench redis-server
 
 # The run without -race is for the tests that the detector disturbs or makes too slow.
+# The test cache cannot see the programs and servers that e2e runs.
 test: lint redis-server
-	set -e; for module in $(MODULES); do go -C $$module test -race ./...; done
+	go test -race ./...
+	go -C bench test -race ./...
+	go -C e2e test -race -count=1 ./...
 	go test -run 'Allocate|Heap|Pacing' .
 
 lint: $(GOLANGCI_LINT)
