@@ -42,7 +42,7 @@ type Guard struct {
 
 // New returns a Guard with no rules, which admits and counts every call.
 func New(opts ...Option) *Guard {
-	s := settings{maxResources: defaultMaxResources}
+	s := settings{maxResources: defaultMaxResources, networkBits: defaultNetworkBits}
 	for _, opt := range opts {
 		opt(&s)
 	}
@@ -57,12 +57,13 @@ func New(opts ...Option) *Guard {
 		OnFull:     func() { g.reporter.report(Event{Kind: TableFull}) },
 	})
 	config := rulebook.Config{
-		Env:        env,
-		Origin:     g.origin,
-		Resources:  g.resources,
-		OnChange:   g.reporter.breakerChanged,
-		OnOverflow: g.reporter.overflowed,
-		OnAbsent:   g.reporter.attributeMissing,
+		Env:         env,
+		Origin:      g.origin,
+		Resources:   g.resources,
+		NetworkBits: s.networkBits,
+		OnChange:    g.reporter.breakerChanged,
+		OnOverflow:  g.reporter.overflowed,
+		OnAbsent:    g.reporter.attributeMissing,
 	}
 	if s.store != nil {
 		g.store = &remote.Monitor{Store: s.store, OnChange: g.reporter.storeChanged}

@@ -10,7 +10,11 @@ import (
 	"github.com/spillway-go/spillway/internal/chain"
 )
 
-const defaultMaxResources = 10_000
+const (
+	defaultMaxResources = 10_000
+	// Providers hand each customer a whole network of this size.
+	defaultNetworkBits = 64
+)
 
 // An Option configures a [Guard].
 type Option func(*settings)
@@ -19,6 +23,7 @@ type settings struct {
 	logger       *zap.Logger
 	slots        []chain.Step
 	maxResources int
+	networkBits  int
 	store        flow.Store
 	takesCluster bool
 	onBlock      []func(context.Context, *entry.BlockError)
@@ -46,6 +51,12 @@ func WithSlot(slot entry.Slot) Option {
 // none is idle, new ones are counted together under [OtherResources].
 func WithMaxResources(n int) Option {
 	return func(s *settings) { s.maxResources = n }
+}
+
+// WithIPv6Prefix sets how many bits of an IPv6 address name a client for "per: ip", from 0
+// to 128. The default is 64. Processes that share cluster rules must agree on it.
+func WithIPv6Prefix(bits int) Option {
+	return func(s *settings) { s.networkBits = min(max(bits, 0), 128) }
 }
 
 // OnBlock adds a function that is told of each blocked call, on that call's

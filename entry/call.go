@@ -23,7 +23,7 @@ func (c *Call) Resource() string { return c.inner().Resource() }
 func (c *Call) Weight() int { return int(c.inner().Weight()) }
 
 // Attr returns the value of an attribute, or "" if the call lacks it.
-func (c *Call) Attr(name string) string { return c.inner().Attr(name) }
+func (c *Call) Attr(name string) string { return c.inner().Attr(chain.CanonicalAttr(name)) }
 
 // Priority returns the call's level: its own, or the one that rules give it.
 func (c *Call) Priority() Level { return Level(c.inner().Level()) }

@@ -34,6 +34,7 @@ type Call struct {
 	interrupted bool
 
 	settled settlement
+	latency time.Duration // see StopClock
 }
 
 const notEnded = -1

@@ -28,6 +28,7 @@ const (
 	MarkCanceled
 	MarkBlockedInside
 	MarkUntimed
+	markStopped
 	markSettled
 	markBusy // a method is using the Call, and Exit must wait for it
 
@@ -74,6 +75,9 @@ func (h Handle) Exit() {
 
 // conclude acts on the marks of a call that is exiting.
 func (c *Call) conclude(marked Mark) Outcome {
+	if marked&markStopped != 0 {
+		c.start = c.End() - c.latency
+	}
 	if marked&MarkUntimed != 0 {
 		c.start, c.sample = c.End(), 0
 	}
@@ -91,6 +95,15 @@ func (c *Call) conclude(marked Mark) Outcome {
 		return Ignored
 	}
 	return Succeeded
+}
+
+// StopClock ends the call's latency now, though it stays in flight.
+func (h Handle) StopClock() {
+	if _, ok := h.lock(); ok {
+		h.call.latency = h.call.chain.env.Now() - h.call.start
+		h.Mark(markStopped)
+		h.unlock()
+	}
 }
 
 // Mark adds a mark to the call.

@@ -13,9 +13,9 @@ import (
 // It is packed into four words, much as a [log/slog.Value] is, because the compiler
 // builds anything larger in memory and then copies it.
 type Option struct {
-	name   string // of an attribute, or else of a setting
-	text   *byte  // the start of an attribute's value; nil for a setting
-	number int64  // the length of that value, or the setting
+	name   string         // of an attribute, or else of a setting
+	ref    unsafe.Pointer // the start of an attribute's value, or a *Source; nil for a setting
+	number int64          // the length of that value, or the setting
 }
 
 const (
@@ -23,6 +23,15 @@ const (
 	settingLevel   = "level"
 	settingMaxWait = "max wait"
 )
+
+// A Source gives the attributes of a call when they are needed.
+type Source interface {
+	// Attr returns an attribute, whose name is canonical, or "".
+	Attr(name string) string
+}
+
+// Lazy returns the option for a source of attributes, which must last until the call exits.
+func Lazy(source *Source) Option { return Option{ref: unsafe.Pointer(source)} }
 
 // Weight returns the option for a call's weight.
 func Weight(n int) Option { return Option{name: settingWeight, number: int64(n)} }
@@ -32,7 +41,7 @@ func Attr(name, value string) Option {
 	if value == "" {
 		return Option{}
 	}
-	return Option{name, unsafe.StringData(value), int64(len(value))}
+	return Option{name, unsafe.Pointer(unsafe.StringData(value)), int64(len(value))}
 }
 
 // Priority returns the option for a call's level.
@@ -58,6 +67,7 @@ type attr struct{ name, value string }
 // traits are what options say of a call, but for its weight.
 type traits struct {
 	attrs    []attr // the last of a name counts
+	source   *Source
 	level    Level
 	hasLevel bool
 	maxWait  time.Duration
@@ -68,7 +78,7 @@ type traits struct {
 func weightOf(opts []Option) int64 {
 	weight := int64(1)
 	for _, o := range opts {
-		if o.text == nil && o.name == settingWeight {
+		if o.ref == nil && o.name == settingWeight {
 			weight = o.number
 		}
 	}
@@ -78,8 +88,10 @@ func weightOf(opts []Option) int64 {
 func (t *traits) apply(opts []Option) {
 	for _, o := range opts {
 		switch {
-		case o.text != nil:
-			t.attrs = append(t.attrs, attr{o.name, unsafe.String(o.text, o.number)})
+		case o.ref != nil && o.number > 0:
+			t.attrs = append(t.attrs, attr{o.name, unsafe.String((*byte)(o.ref), o.number)})
+		case o.ref != nil:
+			t.source = (*Source)(o.ref)
 		case o.name == settingLevel:
 			t.level, t.hasLevel = Level(o.number), true
 		case o.name == settingMaxWait:
@@ -98,9 +110,19 @@ func (t *traits) attr(name string) string {
 }
 
 // sameHeader reports whether two attributes name one header, in any letter case.
-func sameHeader(a, b string) bool {
+func sameHeader(a, b string) bool { return isHeader(a) && strings.EqualFold(a, b) }
+
+func isHeader(name string) bool {
 	const prefix = "header."
-	return len(a) > len(prefix) && strings.EqualFold(a[:len(prefix)], prefix) && strings.EqualFold(a, b)
+	return len(name) > len(prefix) && strings.EqualFold(name[:len(prefix)], prefix)
+}
+
+// CanonicalAttr returns the name of an attribute as rules have it.
+func CanonicalAttr(name string) string {
+	if isHeader(name) {
+		return strings.ToLower(name)
+	}
+	return name
 }
 
 type contextKey struct{}
@@ -128,7 +150,7 @@ func (c *Call) describe(ctx context.Context, plan *Plan, opts []Option) {
 		c.hash = c.chain.env.Hash(c.resource)
 	}
 	t := &c.traits
-	t.attrs, t.hasLevel, t.maxWait, t.inherited = t.attrs[:0], false, Never, nil
+	t.attrs, t.hasLevel, t.maxWait, t.source, t.inherited = t.attrs[:0], false, Never, nil, nil
 	t.apply(opts)
 }
 
@@ -147,6 +169,11 @@ func (c *Call) Attr(name string) string {
 	}
 	if value := c.traits.attr(name); value != "" {
 		return value
+	}
+	if source := c.traits.source; source != nil {
+		if value := (*source).Attr(name); value != "" {
+			return value
+		}
 	}
 	return c.inherited().attr(name)
 }

@@ -76,7 +76,7 @@ func (b *Book) compile(a *Active) {
 	var keys *scope.Keys
 	if len(t.per) > 0 {
 		keys = &scope.Keys{
-			Per: t.per, Shared: a.shape.shared, Seed: b.config.Env.Seed, Absence: &a.counts.absence,
+			Per: t.per, Shared: a.shape.shared, Seed: b.config.Env.Seed, NetworkBits: b.config.NetworkBits, Absence: &a.counts.absence,
 			OnAbsent: func(c *chain.Call, attribute string) {
 				b.config.OnAbsent(c.ResourceName(), a.Name, attribute)
 				c.Restart()

@@ -10,6 +10,7 @@ package rulebook
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spillway-go/spillway/degrade"
@@ -17,6 +18,7 @@ import (
 	"github.com/spillway-go/spillway/internal/pattern"
 	"github.com/spillway-go/spillway/internal/registry"
 	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/route"
 )
 
 // Config describes a Book.
@@ -28,6 +30,8 @@ type Config struct {
 	Resources *registry.Registry
 	// Store is where cluster rules count. With nil, they count like any other.
 	Store remote.Store
+	// NetworkBits is how much of an IPv6 address names a client.
+	NetworkBits int
 	// OnChange is told of each change of a breaker's state.
 	OnChange func(degrade.Change)
 	// OnOverflow is told when a rule runs out of room for keys.
@@ -51,6 +55,9 @@ type Book struct {
 	groups map[string]*group
 	index  *pattern.Index[*group]
 	plans  *planCache
+
+	routes  atomic.Pointer[route.Table] // nil until it is asked for
+	routing sync.Mutex                  // held to make it
 }
 
 // A page is a resource that some rule names exactly.

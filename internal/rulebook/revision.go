@@ -132,6 +132,7 @@ func (r *revision) commit() {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.routes.Store(nil)
 	for _, e := range r.edits {
 		r.pages[e.name] = e.page
 		e.chain.SetPlan(nil)

@@ -3,6 +3,7 @@
 package scope
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spillway-go/spillway/internal/chain"
@@ -12,6 +13,9 @@ import (
 
 // addressAttribute holds IP addresses, which have many spellings.
 const addressAttribute = "ip"
+
+// RawPath is the attribute that has a request's path as it was sent. No rule can name it.
+const RawPath = " path"
 
 // valueOf returns an attribute of a call. An address loses its port: as it comes from a
 // connection, it would slip past every range and be a new key each time.
@@ -34,6 +38,7 @@ type Match []clause
 type clause struct {
 	attribute string
 	patterns  *pattern.List
+	optional  bool // it holds for a call that lacks the attribute
 }
 
 // Compile returns a valid map in compiled form.
@@ -43,7 +48,7 @@ func Compile(m rules.Match) (compiled Match) {
 		if attribute == addressAttribute {
 			compile = pattern.CompileAddresses
 		}
-		compiled = append(compiled, clause{attribute, compile(patterns)})
+		compiled = append(compiled, clause{attribute: attribute, patterns: compile(patterns)})
 	}
 	return compiled
 }
@@ -51,7 +56,7 @@ func Compile(m rules.Match) (compiled Match) {
 // Holds reports whether each attribute of m matches. A missing one matches nothing.
 func (m Match) Holds(c *chain.Call) bool {
 	for _, clause := range m {
-		if value := valueOf(c, clause.attribute); value == "" || !clause.patterns.Match(value) {
+		if value := valueOf(c, clause.attribute); value == "" && !clause.optional || value != "" && !clause.patterns.Match(value) {
 			return false
 		}
 	}
@@ -64,5 +69,10 @@ func Condition(when, unless rules.Match) func(*chain.Call) bool {
 		return nil
 	}
 	wanted, exempt := Compile(when), Compile(unless)
+	// Servers disagree on which handler /admin/../public belongs to. So a path exempts a call
+	// only if it does so both as it was sent and once it is cleaned.
+	if i := slices.IndexFunc(exempt, func(c clause) bool { return c.attribute == "path" }); i >= 0 {
+		exempt = append(exempt, clause{attribute: RawPath, patterns: exempt[i].patterns, optional: true})
+	}
 	return func(c *chain.Call) bool { return wanted.Holds(c) && (exempt == nil || !exempt.Holds(c)) }
 }

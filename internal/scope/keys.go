@@ -10,10 +10,6 @@ import (
 	"github.com/spillway-go/spillway/internal/keyed"
 )
 
-// networkBits is how much of an IPv6 address names a client. Providers hand each
-// customer a whole network of this size.
-const networkBits = 64
-
 // Keys makes the keys of one rule. The nil Keys has one key for each resource.
 type Keys struct {
 	// Per are the rule's attributes, in canonical form.
@@ -22,6 +18,8 @@ type Keys struct {
 	Shared bool
 	// Seed is the Guard's.
 	Seed maphash.Seed
+	// NetworkBits is how much of an IPv6 address names a client.
+	NetworkBits int
 	// Absence counts the calls that lack an attribute.
 	Absence *Absence
 	// OnAbsent is told of an attribute that none of the first calls has had.
@@ -88,7 +86,7 @@ func (k *Keys) Value(c *chain.Call, attribute string) string {
 	if _, apart := k.apart[exact]; addr.Is4() || apart {
 		return addr.String()
 	}
-	return network(addr).String()
+	return k.network(addr).String()
 }
 
 // Text returns a call's key for people to read.
@@ -113,7 +111,7 @@ func (k *Keys) hash(attribute, value string) (exact, client uint64) {
 	case addr.Is4():
 		exact = maphash.Bytes(k.Seed, addr.AppendTo(make([]byte, 0, len("255.255.255.255"))))
 	default:
-		return maphash.Comparable(k.Seed, addr.As16()), ^maphash.Comparable(k.Seed, network(addr).Addr().As16())
+		return maphash.Comparable(k.Seed, addr.As16()), ^maphash.Comparable(k.Seed, k.network(addr).Addr().As16())
 	}
 	return exact, exact
 }
@@ -129,7 +127,9 @@ func parseColonAddress(attribute, value string) (netip.Addr, bool) {
 	return addr.Unmap(), err == nil
 }
 
-func network(addr netip.Addr) netip.Prefix { return netip.PrefixFrom(addr, networkBits).Masked() }
+func (k *Keys) network(addr netip.Addr) netip.Prefix {
+	return netip.PrefixFrom(addr, k.NetworkBits).Masked()
+}
 
 // mix adds a hash to those before it, so that their order counts.
 func mix(before, hash uint64) uint64 {

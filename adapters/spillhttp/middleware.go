@@ -1,0 +1,140 @@
+// Package spillhttp puts a Guard in front of an HTTP server, or behind a client.
+//
+//	http.ListenAndServe(addr, spillhttp.Middleware(guard)(mux))
+//
+// A request's resource is its method and route, as in "GET /users/{id}". Rules can match
+// and key on its attributes ip, method, host, path, header.NAME, query.NAME, cookie.NAME
+// and param.NAME.
+package spillhttp
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/route"
+)
+
+// Middleware returns a function that guards a handler. A blocked request gets 429, 503
+// or 403, and the handler does not run.
+//
+// Around a [*http.ServeMux], or around one of its handlers, the routes are those of the
+// mux. Around anything else they are the resources that the rules name: see
+// [spillway.Guard.Route].
+func Middleware(guard *spillway.Guard, opts ...Option) func(http.Handler) http.Handler {
+	s := newSettings(edge.ServerFailed, opts)
+	names := &route.Names{Spell: spell}
+	return func(next http.Handler) http.Handler {
+		mux, _ := next.(*http.ServeMux)
+		return &handler{settings: s, guard: guard, names: names, next: next, mux: mux}
+	}
+}
+
+type handler struct {
+	*settings
+	guard *spillway.Guard
+	names *route.Names
+	next  http.Handler
+	mux   *http.ServeMux // next, if it is one
+}
+
+// An exchange is one request and its answer. Like the server's own, it is reused once the
+// handler has returned.
+type exchange struct {
+	writer
+	call    edge.Call[*http.Request]
+	request edge.HTTPRequest
+}
+
+var exchanges = sync.Pool{New: func() any { return new(exchange) }}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if h.Skips(r) {
+		h.next.ServeHTTP(w, r)
+		return
+	}
+	x := exchanges.Get().(*exchange)
+	x.request.Request = r
+	x.request.Route, x.request.Escaped = h.route(r)
+	resource := h.Name(r)
+	if resource == "" {
+		resource = x.request.Route
+	}
+	if err := x.call.Enter(r.Context(), h.guard, &h.Settings, resource, r, &x.request, true); err != nil {
+		x.release()
+		h.refuse(w, r, err)
+		return
+	}
+	x.writer = writer{ResponseWriter: w, entry: x.call.Entry}
+
+	failed := true // stays so if the handler panics
+	defer func() {
+		edge.Finish(r.Context(), x.entry, failed)
+		x.release()
+	}()
+	if h.QuotaHeaders {
+		edge.SetQuota(x.entry, w.Header().Set)
+	}
+	h.next.ServeHTTP(&x.writer, r)
+	failed = !x.blocked && h.failed(r, max(x.status, http.StatusOK))
+}
+
+func (x *exchange) release() {
+	*x = exchange{}
+	exchanges.Put(x)
+}
+
+// route returns the resource of a request, and whether a router chose it.
+func (h *handler) route(r *http.Request) (resource string, routed bool) {
+	pattern := r.Pattern
+	switch {
+	case h.mux != nil && r.Method != http.MethodConnect: // for which it may return the raw path
+		_, pattern = h.mux.Handler(r)
+	case pattern == "":
+		return h.guard.Route(r.Method, r.URL.Path), false
+	}
+	// A subtree may well have another router in it, whose routes the rules name.
+	if strings.HasSuffix(pattern, "/") || strings.HasSuffix(pattern, "*") {
+		subtree := h.names.Of(r.Method, pattern)
+		if named := h.guard.Route(r.Method, r.URL.Path); named != route.Unmatched && route.Within(named, subtree) {
+			return named, false
+		}
+		return subtree, true
+	}
+	return h.names.Of(r.Method, pattern), true
+}
+
+// constraint is the regular expression that some routers allow after a parameter's name.
+var constraint = regexp.MustCompile(`\{(\w+):(?:[^{}]|\{[^{}]*\})*\}`)
+
+// spell returns the path of a pattern, which may begin with a method and a host.
+func spell(pattern string) string {
+	_, path, _ := strings.Cut(pattern, "/")
+	return "/" + constraint.ReplaceAllString(strings.TrimSuffix(path, "{$}"), "{$1}")
+}
+
+func (h *handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	if block, ok := err.(*entry.BlockError); ok && h.blocked != nil { //nolint:errorlint // Entry does not wrap it.
+		ignoreOuterCalls(w)
+		h.blocked(w, r, block)
+		return
+	}
+	answer(w, err, h.QuotaHeaders)
+}
+
+// WriteBlocked answers a request as [Middleware] would, for the error of an entry that a
+// handler has made itself. The request then counts as neither a failure nor a success.
+func WriteBlocked(w http.ResponseWriter, err error) { answer(w, err, false) }
+
+func answer(w http.ResponseWriter, err error, quotaHeaders bool) {
+	ignoreOuterCalls(w)
+	header := w.Header()
+	status, body := edge.Answer(err, quotaHeaders, func(name, value string) { header[name] = []string{value} })
+	delete(header, "Content-Length")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // the client has gone, which is no concern of ours
+}

@@ -1,0 +1,111 @@
+// Package edge is what all adapters share: the attributes of a request, its client's
+// address, the answer to a blocked one, and what counts as a failure.
+package edge
+
+import (
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/scope"
+)
+
+// A Request is what a framework knows of one request. Each method is called only if a rule
+// needs it, and what it returns is not kept after the call has exited.
+type Request interface {
+	Method() string
+	Host() string
+	// Path returns the decoded path, and as it was sent if that was not in the usual way.
+	Path() (decoded, raw string)
+	// Header returns the first value of a header, whose name may be in any letter case.
+	Header(name string) string
+	// ForwardedFor returns each line of X-Forwarded-For.
+	ForwardedFor() []string
+	Query(name string) string
+	Cookie(name string) string
+	Param(name string) string
+	// Peer returns the address of the other end of the connection, with or without a port.
+	Peer() string
+}
+
+// attribute returns one of the attributes that every adapter gives.
+func attribute(r Request, name string, trusted []netip.Prefix) string {
+	switch kind, key, _ := strings.Cut(name, "."); kind {
+	case "header":
+		return r.Header(key)
+	case "query":
+		return r.Query(key)
+	case "cookie":
+		return r.Cookie(key)
+	case "param":
+		return r.Param(key)
+	}
+	switch name {
+	case "ip":
+		return ClientAddress(r, trusted)
+	case "method":
+		return route.Method(r.Method())
+	case "host":
+		return strings.TrimSuffix(strings.ToLower(withoutPort(r.Host())), ".")
+	case "path":
+		decoded, _ := r.Path()
+		return route.Clean(decoded)
+	case scope.RawPath:
+		decoded, raw := r.Path()
+		if raw == "" {
+			return decoded
+		}
+		return raw
+	}
+	return ""
+}
+
+// ClientAddress returns the address of whoever made a request: its peer or, if that is a
+// trusted proxy, the rightmost hop of X-Forwarded-For that is not one. Clients can write
+// what lies to the left of that. A hop that is no address ends the search at the proxy
+// that reported it.
+func ClientAddress(r Request, trusted []netip.Prefix) string {
+	client := withoutPort(r.Peer())
+	if isProxy, _ := Trusts(trusted, client); !isProxy {
+		return client
+	}
+	for _, line := range slices.Backward(r.ForwardedFor()) {
+		for line != "" {
+			comma := strings.LastIndexByte(line, ',')
+			hop := withoutPort(strings.TrimSpace(line[comma+1:]))
+			if line = line[:max(comma, 0)]; hop == "" {
+				continue
+			}
+			isProxy, isAddress := Trusts(trusted, hop)
+			if isAddress {
+				client = hop
+			}
+			if !isProxy {
+				return client
+			}
+		}
+	}
+	return client
+}
+
+// Trusts reports whether an address with no port is in one of the ranges. If there are
+// any, it also reports whether it is an address at all.
+func Trusts(trusted []netip.Prefix, address string) (isTrusted, isAddress bool) {
+	if len(trusted) == 0 {
+		return false, false
+	}
+	addr, err := netip.ParseAddr(address)
+	addr = addr.Unmap().WithZone("")
+	return slices.ContainsFunc(trusted, func(p netip.Prefix) bool { return p.Contains(addr) }), err == nil
+}
+
+func withoutPort(address string) string {
+	if strings.HasPrefix(address, "[") || strings.Count(address, ":") == 1 {
+		if host, _, err := net.SplitHostPort(address); err == nil {
+			return host
+		}
+	}
+	return strings.Trim(address, "[]")
+}

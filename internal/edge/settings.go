@@ -1,0 +1,87 @@
+package edge
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/chain"
+)
+
+// Settings are the options that all adapters have, for a framework whose requests are Rs.
+type Settings[R any] struct {
+	// Resource names a request. If it is nil or returns "", the adapter does.
+	Resource func(R) string
+	// Skip reports whether a request is to pass uncounted. It may be nil.
+	Skip func(R) bool
+	// QuotaHeaders makes answers tell the state of the tightest rate.
+	QuotaHeaders bool
+
+	attrs   map[string]func(R) string
+	trusted []netip.Prefix
+}
+
+// AddAttr adds an attribute, or replaces one of the usual ones.
+func (s *Settings[R]) AddAttr(name string, value func(R) string) {
+	if s.attrs == nil {
+		s.attrs = make(map[string]func(R) string)
+	}
+	s.attrs[chain.CanonicalAttr(name)] = value
+}
+
+// Trust adds to the proxies whose X-Forwarded-For is believed.
+func (s *Settings[R]) Trust(proxies ...netip.Prefix) {
+	for _, p := range proxies {
+		if p.Addr().Is4In6() { // addresses are compared unmapped
+			p = netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-96)
+		}
+		s.trusted = append(s.trusted, p)
+	}
+}
+
+// Trusted returns those proxies.
+func (s *Settings[R]) Trusted() []netip.Prefix { return slices.Clip(s.trusted) }
+
+// Skips reports whether a request is to pass uncounted.
+func (s *Settings[R]) Skips(r R) bool { return s.Skip != nil && s.Skip(r) }
+
+// Name returns the resource that the program gives a request, or "".
+func (s *Settings[R]) Name(r R) string {
+	if s.Resource == nil {
+		return ""
+	}
+	return s.Resource(r)
+}
+
+// A Call is one request on its way through a Guard. Adapters embed it in something that
+// they pool or allocate anyway. It must not move or be reused until it has exited.
+type Call[R any] struct {
+	entry.Entry
+
+	settings *Settings[R]
+	native   R
+	request  Request
+	inbound  bool
+	source   chain.Source
+}
+
+// Enter asks a Guard to admit a request that a server has received, or if inbound is false
+// one that a client is about to send.
+func (c *Call[R]) Enter(ctx context.Context, g *spillway.Guard, s *Settings[R], resource string, native R, request Request, inbound bool) (err error) {
+	c.settings, c.native, c.request, c.inbound, c.source = s, native, request, inbound, c
+	c.Entry, err = g.Entry(ctx, resource, chain.Lazy(&c.source))
+	return err
+}
+
+// Attr implements [chain.Source].
+func (c *Call[R]) Attr(name string) string {
+	if value := c.settings.attrs[name]; value != nil {
+		return value(c.native)
+	}
+	if name == "direction" && c.inbound {
+		return "inbound"
+	}
+	return attribute(c.request, name, c.settings.trusted)
+}
