@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/connectivity"
 
+	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/datasource/etcd"
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
 	"github.com/spillway-go/spillway/e2e/internal/proxy"
@@ -63,13 +64,28 @@ func TestEtcdSilentPartitionAndCompaction(t *testing.T) {
 	late.awaitHealthy(limits{"A": 2})
 }
 
-// interceptWatches returns a client that calls before ahead of each watch.
-func interceptWatches(t *testing.T, member *etcdtest.Member, before func(context.Context)) *clientv3.Client {
+// An interceptedWatch shows each response to a function before the client sees it.
+type interceptedWatch struct {
+	grpc.ClientStream
+	see func(context.Context, *pb.WatchResponse)
+}
+
+func (w interceptedWatch) RecvMsg(message any) error {
+	err := w.ClientStream.RecvMsg(message)
+	if response, ok := message.(*pb.WatchResponse); ok && err == nil {
+		w.see(w.Context(), response)
+	}
+	return err
+}
+
+// interceptWatches returns a client whose watch responses see may hold up or change.
+func interceptWatches(t *testing.T, member *etcdtest.Member, see func(context.Context, *pb.WatchResponse)) *clientv3.Client {
 	intercept := func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
-		if method == pb.Watch_Watch_FullMethodName {
-			before(ctx)
+		stream, err := open(ctx, desc, conn, method, opts...)
+		if err != nil {
+			return nil, err
 		}
-		return open(ctx, desc, conn, method, opts...)
+		return interceptedWatch{stream, see}, nil
 	}
 	return etcdtest.Connect(t, clientv3.Config{
 		Endpoints: []string{member.Addr()}, Logger: zap.NewNop(),
@@ -77,28 +93,60 @@ func interceptWatches(t *testing.T, member *etcdtest.Member, before func(context
 	})
 }
 
-func TestEtcdCompactionBetweenReadAndWatch(t *testing.T) {
+func TestEtcdWatchOpensBeforeTheRead(t *testing.T) {
 	t.Parallel()
-	member, compacted := etcdtest.Start(t), make(chan struct{})
-	client := interceptWatches(t, member, func(ctx context.Context) {
-		select {
-		case <-compacted:
-		case <-ctx.Done():
+	member := etcdtest.Start(t)
+	admin := etcdtest.Client(t, member.Addr())
+	commit(t, admin, putLimit("A", 1))
+	client := interceptWatches(t, member, func(ctx context.Context, response *pb.WatchResponse) {
+		if response.Created {
+			for _, n := range []int{2, 3} {
+				if _, err := admin.Do(ctx, putLimit("A", n)); err != nil && ctx.Err() == nil {
+					t.Error(err)
+				}
+			}
+		}
+	})
+	events := make(chan spillway.Event, 100)
+	in := startInstance(t, etcd.NewPrefix(client, "/rules"), spillway.OnEvent(func(e spillway.Event) { events <- e }))
+	must(t, in.enforces(limits{"A": 3}))
+	<-events
+
+	// The watch brings those writes too, and must not take the limit back to 2.
+	commit(t, admin, putLimit("B", 1))
+	in.awaitHealthy(limits{"A": 3, "B": 1})
+	if e := <-events; e.Added != 1 || e.Changed != 0 {
+		t.Errorf("the next swap is %+v, want only the new rule", e)
+	}
+}
+
+func TestEtcdWatchThatNeverOpensIsAnOutage(t *testing.T) {
+	t.Parallel()
+	client := interceptWatches(t, etcdtest.Start(t), func(ctx context.Context, _ *pb.WatchResponse) { <-ctx.Done() })
+	commit(t, client, putLimit("A", 1))
+	must(t, mentions(newInstance(t).Watch(t.Context(), etcd.NewPrefix(client, "/rules")), "does not answer"))
+}
+
+func TestEtcdCompactionOfASlowWatchIsNoError(t *testing.T) {
+	t.Parallel()
+	client := interceptWatches(t, etcdtest.Start(t), func(_ context.Context, response *pb.WatchResponse) {
+		if len(response.Events) > 0 {
+			response.Events, response.Canceled, response.CompactRevision = nil, true, response.Header.Revision
 		}
 	})
 	commit(t, client, putLimit("A", 1))
-	in := startInstance(t, etcd.NewPrefix(client, "/rules"))
-
+	in := startInstance(t, etcd.NewPrefix(client, "/rules"), spillway.OnEvent(func(e spillway.Event) {
+		if e.Err != nil {
+			t.Error(e.Err)
+		}
+	}))
 	commit(t, client, putLimit("A", 2))
-	_, err := client.Compact(t.Context(), commit(t, client, putLimit("A", 3)))
-	must(t, err)
-	close(compacted)
-	in.awaitHealthy(limits{"A": 3})
+	in.awaitHealthy(limits{"A": 2})
 }
 
 func TestEtcdChecksFindWhatASilentWatchMisses(t *testing.T) {
 	t.Parallel()
-	client := interceptWatches(t, etcdtest.Start(t), func(ctx context.Context) { <-ctx.Done() })
+	client := interceptWatches(t, etcdtest.Start(t), func(_ context.Context, response *pb.WatchResponse) { response.Events = nil })
 	commit(t, client, putLimit("A", 1), putLimit("B", 1))
 	in := startInstance(t, etcd.NewPrefix(client, "/rules"))
 	commit(t, client, putLimit("A", 2))

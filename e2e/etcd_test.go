@@ -111,9 +111,6 @@ func BenchmarkEtcdChange(b *testing.B) {
 	applied := make(chan spillway.Event, 1)
 	startInstance(b, etcd.NewPrefix(client, "/rules"), spillway.OnEvent(func(e spillway.Event) { applied <- e }))
 	<-applied
-	// A write that beats the opening of the watch waits for etcd's catch-up loop.
-	commit(b, client, putLimit("A", 0))
-	<-applied
 
 	var times []time.Duration
 	for b.Loop() {

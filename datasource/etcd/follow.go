@@ -49,20 +49,31 @@ func (s *Source) session(ctx context.Context, timeout time.Duration, out *publis
 		return err
 	}
 	defer l.close()
+
+	// A member that is cut off from its cluster would keep the watch open and silent.
+	watching, stopWatching := context.WithCancel(clientv3.WithRequireLeader(ctx))
+	defer stopWatching()
+	// The watch comes first: etcd takes up to 100 ms to catch up one that starts in
+	// the past. Watch blocks until it is open, and has no timeout of its own.
+	stopTimeout := context.AfterFunc(opening, stopWatching)
+	changes := l.watcher.Watch(watching, s.keys.Key, s.keys.options()...)
+	if !stopTimeout() {
+		return opening.Err()
+	}
+
 	m, err := readMirror(opening, l.kv, s.keys)
 	if err != nil {
 		return err
 	}
 	out.publish(ctx, m.documents)
-	return track(ctx, l, m, out)
+	return track(watching, l, m, changes, out)
 }
 
 // track keeps m up to date for as long as its watch can be trusted.
-func track(ctx context.Context, l *link, m *mirror, out *publisher) error {
+func track(ctx context.Context, l *link, m *mirror, changes clientv3.WatchChan, out *publisher) error {
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
-	// A member that is cut off from its cluster would keep the watch open and silent.
-	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
 	// A watch resumes unnoticed on a new connection, behind which may be other data.
@@ -73,18 +84,11 @@ func track(ctx context.Context, l *link, m *mirror, out *publisher) error {
 		})
 	}
 
-	// Watch itself can block, and must not hold up the checks.
-	opened, from := make(chan clientv3.WatchChan, 1), clientv3.WithRev(m.revision+1)
-	helpers.Go(func() { opened <- l.watcher.Watch(ctx, m.keys.Key, m.keys.options(from)...) })
-
-	var changes clientv3.WatchChan
 	checkDue, verdicts := time.After(checkPause), make(chan verdict, 1)
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-
-		case changes = <-opened:
 
 		case response, ok := <-changes:
 			switch err := response.Err(); {
@@ -93,8 +97,7 @@ func track(ctx context.Context, l *link, m *mirror, out *publisher) error {
 			case err != nil:
 				return err
 			}
-			if len(response.Events) > 0 {
-				m.apply(response.Events)
+			if m.apply(response.Events) {
 				out.publish(ctx, m.documents)
 			}
 

@@ -50,15 +50,21 @@ func readMirror(ctx context.Context, kv clientv3.KV, keys keyRange) (*mirror, er
 	return m, nil
 }
 
-func (m *mirror) apply(events []*clientv3.Event) {
+// apply takes in the events that are newer than m, and reports whether there were any.
+func (m *mirror) apply(events []*clientv3.Event) bool {
+	known := m.revision
 	for _, e := range events {
+		if e.Kv.ModRevision <= known {
+			continue
+		}
 		if e.Type == clientv3.EventTypeDelete {
 			delete(m.documents, string(e.Kv.Key))
 		} else {
 			m.documents[string(e.Kv.Key)] = e.Kv.Value
 		}
-		m.revision = max(m.revision, e.Kv.ModRevision)
+		m.revision = e.Kv.ModRevision
 	}
+	return m.revision > known
 }
 
 // A claim says that a range has count keys, of which none is newer than revision.
