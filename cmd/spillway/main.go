@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -22,10 +23,22 @@ func main() {
 // that editors can follow the positions in them.
 func run(ctx context.Context, root *cobra.Command) int {
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(root.ErrOrStderr(), err)
+		fmt.Fprintln(root.ErrOrStderr(), hidePasswords(err.Error()))
 		return 1
 	}
 	return 0
+}
+
+var (
+	urlLogin = regexp.MustCompile(`://\S*@`)
+	// Nothing says where such a password ends, so the rest of its line goes with it.
+	namedPassword = regexp.MustCompile(`(?i)(password=).*`)
+)
+
+// hidePasswords is for errors that quote a mistyped or misplaced argument whole.
+func hidePasswords(message string) string {
+	message = urlLogin.ReplaceAllString(message, "://[hidden]@")
+	return namedPassword.ReplaceAllString(message, "${1}[hidden]")
 }
 
 func newRootCommand() *cobra.Command {
