@@ -54,7 +54,7 @@ func (e Etcd) check() error {
 		refuseIf(e.Key != "" && e.Prefix != "", "etcd.key and etcd.prefix do not go together; set one"),
 		refuseIf((e.Username != "") != e.Password.isSet(), "etcd.username and etcd.password need each other"),
 		refuseIf(some("@"), "etcd.endpoints takes no login; use etcd.username and etcd.password"),
-		refuseIf(some(" "), "etcd.endpoints has a space in an address; separate them with commas alone"),
+		refuseIf(some(" "), "etcd.endpoints has a space in an address; separate them with commas"),
 		// The client would drop TLS without a word.
 		refuseIf(some("http://") && e.TLS.isSet(), "etcd.tls does not go with http:// in etcd.endpoints; use https://"),
 		refuseIf(some("http://") && some("https://"), "etcd.endpoints mixes http:// and https://"),

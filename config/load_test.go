@@ -216,3 +216,13 @@ func TestPasswordsAreNeverPrinted(t *testing.T) {
 		}
 	}
 }
+
+func TestSpacesAroundCommasMakeNoDifference(t *testing.T) {
+	for _, word := range []string{"--rules=a, b c ,", "SPILLWAY_RULES=a, b c ,"} {
+		t.Run(word, func(t *testing.T) {
+			got, err := load(t, "", word)
+			must(t, err)
+			same(t, got, config.Settings{Rules: []string{"a", "b c"}})
+		})
+	}
+}

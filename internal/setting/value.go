@@ -94,6 +94,9 @@ func Duration(p *time.Duration) Value {
 func (v Value) set(held any, dir string) error {
 	items, err := v.items(held)
 	for _, text := range items {
+		if v.kind == list {
+			text = strings.TrimSpace(text)
+		}
 		if text != "" && err == nil {
 			err = v.parse(text, dir)
 		}
@@ -108,10 +111,7 @@ func (v Value) items(held any) (items []string, err error) {
 		if v.kind != list {
 			return []string{held}, nil
 		}
-		for item := range strings.SplitSeq(held, ",") {
-			items = append(items, strings.TrimSpace(item))
-		}
-		return items, nil
+		return strings.Split(held, ","), nil
 	case []string:
 		items = held
 	case []any:
