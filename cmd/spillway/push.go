@@ -68,8 +68,8 @@ func runPush(cmd *cobra.Command, path string, push etcdpush.Push) error {
 		return errors.New("push needs --etcd-endpoints, and --etcd-key or --etcd-prefix, or the same from the settings")
 	case etcd.Key != "":
 		push.Key = etcd.Key
-	case path == "-":
-		return errors.New("standard input has no name to put after etcd.prefix; push a file")
+	case isNameless(path):
+		return errors.New("a pipe or standard input has no name to put after etcd.prefix; push a file")
 	default:
 		push.Prefix = strings.TrimSuffix(etcd.Prefix, "/") + "/"
 		push.Key = push.Prefix + filepath.Base(path)
@@ -96,6 +96,12 @@ func runPush(cmd *cobra.Command, path string, push etcdpush.Push) error {
 		return fmt.Errorf("cannot use etcd at %s: %w", strings.Join(etcd.Endpoints, ", "), err)
 	}
 	return push.Run(ctx, client, cmd.OutOrStdout())
+}
+
+// isNameless reports whether path stands for a descriptor, as the shell's <(command) does.
+func isNameless(path string) bool {
+	dir := filepath.Dir(path)
+	return path == "-" || path == "/dev/stdin" || dir == "/dev/fd" || dir == "/proc/self/fd"
 }
 
 // probe fails at once, with the cause, on a refused connection or a bad certificate.
