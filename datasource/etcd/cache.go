@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/moby/sys/atomicwriter"
 )
@@ -26,6 +29,31 @@ type cacheContent struct {
 	Documents documents `json:"documents"`
 }
 
+// withKeys returns a copy in which each key has gone through convert.
+func (c cacheContent) withKeys(convert func(string) string) cacheContent {
+	docs := make(documents, len(c.Documents))
+	for key, data := range c.Documents {
+		docs[convert(key)] = data
+	}
+	c.Key, c.Documents = convert(c.Key), docs
+	return c
+}
+
+// escapeKey keeps the bytes that are not UTF-8, which JSON would make all alike.
+func escapeKey(key string) string {
+	if utf8.ValidString(key) && !strings.HasPrefix(key, `"`) {
+		return key
+	}
+	return strconv.Quote(key)
+}
+
+func unescapeKey(text string) string {
+	if key, err := strconv.Unquote(text); err == nil && text[0] == '"' {
+		return key
+	}
+	return text
+}
+
 func (c *cacheFile) load() (documents, error) {
 	docs, err := c.read()
 	if err != nil {
@@ -41,7 +69,8 @@ func (c *cacheFile) read() (documents, error) {
 	}
 	// A newer format may give a field another type. The rest is decoded all the same.
 	var content cacheContent
-	switch err := json.Unmarshal(data, &content); {
+	err = json.Unmarshal(data, &content)
+	switch content = content.withKeys(unescapeKey); {
 	case content.Format > cacheFormat:
 		return nil, fmt.Errorf("it has format %d, and this version of Spillway reads format %d", content.Format, cacheFormat)
 	case err != nil:
@@ -65,7 +94,8 @@ func (c *cacheFile) save(docs documents) error {
 }
 
 func (c *cacheFile) write(docs documents) error {
-	data, err := json.MarshalIndent(cacheContent{Format: cacheFormat, keyRange: c.keys, Documents: docs}, "", "  ")
+	content := cacheContent{Format: cacheFormat, keyRange: c.keys, Documents: docs}
+	data, err := json.MarshalIndent(content.withKeys(escapeKey), "", "  ")
 	if err != nil {
 		return err
 	}

@@ -129,3 +129,13 @@ func TestCacheHoldsWhatIsInForce(t *testing.T) {
 	p.retry(t.Context(), documents{"a": bad, "b": two})
 	wantCached(t, p.cache, documents{"a": bad, "b": two})
 }
+
+func TestCacheKeepsKeysThatAreNotText(t *testing.T) {
+	for _, prefix := range []string{"/règles/", "/r\xe8gles/", `"`} {
+		c := newCache(t)
+		c.keys.Key = prefix
+		docs := documents{prefix + "\xe8": []byte("1"), prefix + "\xe9": []byte("2"), prefix + `a"`: []byte("3")}
+		must(t, c.save(docs))
+		wantCached(t, c, docs)
+	}
+}
