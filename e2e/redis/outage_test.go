@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -187,4 +188,40 @@ func TestClosedStoreIsLost(t *testing.T) {
 	store.Close()
 	g.admits("A", 2, 9)
 	equal(t, "the cause is given", strings.Contains(fmt.Sprint(g.Store().Err), "closed"), true)
+}
+
+// It has the process to itself, and so is not parallel.
+func TestBusyProcessDoesNotLoseAHealthyRedis(t *testing.T) {
+	s := startServer(t)
+	g := newGuard(t, open(t, s.url(), cluster.WithTimeout(briefly)), quota("rate: 5/h, per: user, on_store_error: allow"))
+	g.awaitStore()
+	lost := g.lost.Load()
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+
+	// Each of the others keeps the processor for 10 ms or more, so a turn comes after the timeout.
+	const callers, others = 20, 100
+	end := time.Now().Add(6 * briefly)
+	passed := together(callers+others, func(i int) (passed int) {
+		for time.Now().Before(end) {
+			if i < callers {
+				passed += g.offer("A", 1, user("ann"))
+			}
+		}
+		return passed
+	})
+	equal(t, "calls passed", passed+g.offer("A", 9, user("ann")), 5)
+	equal(t, "StoreLost events", g.lost.Load()-lost, 0)
+}
+
+func TestCloseEndsAnAttemptToConnect(t *testing.T) {
+	t.Parallel()
+	for _, scheme := range []string{"redis", "rediss"} {
+		s := startSite(t)
+		s.Freeze()
+		store, start := open(t, scheme+"://"+s.Addr()+"?dial_timeout=30s"), time.Now()
+		store.Close()
+		if took := time.Since(start); took > 10*briefly {
+			t.Errorf("%s: Close took %v", scheme, took)
+		}
+	}
 }

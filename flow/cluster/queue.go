@@ -28,7 +28,7 @@ type queue struct {
 
 type job struct {
 	redisscript.Job
-	deadline time.Time
+	deadline time.Duration // by the store's stopwatch
 	err      error
 	done     chan struct{}
 	claimed  atomic.Bool // by the sender that has finished it, or the caller that has left
@@ -38,14 +38,14 @@ var jobs = sync.Pool{New: func() any { return &job{done: make(chan struct{}, 1)}
 
 // submit sends a request and waits for the reply. It needs no timer: each batch ends by
 // the deadline of its oldest job, and the one before it no later.
-func (s *Store) submit(ctx context.Context, r remote.Request, deadline time.Time) (remote.Reply, error) {
+func (s *Store) submit(ctx context.Context, r remote.Request) (remote.Reply, error) {
 	j := jobs.Get().(*job)
-	j.Request, j.deadline = r, deadline
+	j.Request, j.deadline = r, s.waited.read()+s.timeout
 	j.claimed.Store(false)
 
 	if s.queue.add(j) {
 		// Sending it here spares two switches of goroutine, but cannot be interrupted.
-		if end, ok := ctx.Deadline(); ok && end.Before(deadline) || s.sendBatch() {
+		if end, ok := ctx.Deadline(); ok && time.Until(end) < s.timeout || s.sendBatch() {
 			go s.sendAll()
 		}
 	}
@@ -94,8 +94,8 @@ func (s *Store) sendBatch() (more bool) {
 	q.mu.Unlock()
 
 	// A job that has next to no time left would only break the connection for the others.
-	cutoff, due := time.Now().Add(s.timeout/4), b.jobs
-	for ; len(due) > 0 && due[0].deadline.Before(cutoff); due = due[1:] {
+	cutoff, due := s.waited.read()+s.timeout/4, b.jobs
+	for ; len(due) > 0 && due[0].deadline < cutoff; due = due[1:] {
 		s.finish(due[0], s.explain(errBacklog))
 	}
 	if len(due) > 0 {
@@ -116,9 +116,10 @@ func (s *Store) send(due []*job) {
 		}
 		return
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), due[0].deadline)
-	defer cancel()
-	l.note(s.run(ctx, l.client, &s.queue.batch, due))
+	s.waited.start(due[0].deadline)
+	err := s.run(context.Background(), l.client, &s.queue.batch, due)
+	s.waited.stop()
+	l.note(err)
 	for _, j := range due {
 		s.finish(j, j.err)
 	}
@@ -129,7 +130,7 @@ func (s *Store) finish(j *job, err error) {
 	if j.err = err; j.claimed.CompareAndSwap(false, true) {
 		j.done <- struct{}{}
 	} else if err == nil && j.Op == remote.Take && j.Reply.Granted {
-		j.Op, j.Ticket, j.deadline = remote.Refund, j.Reply.Ticket, time.Now().Add(s.timeout)
+		j.Op, j.Ticket, j.deadline = remote.Refund, j.Reply.Ticket, s.waited.read()+s.timeout
 		s.queue.add(j)
 	}
 }

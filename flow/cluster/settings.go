@@ -26,6 +26,7 @@ type Option func(*settings)
 
 type settings struct {
 	client  rueidis.ClientOption
+	network string
 	prefix  string
 	timeout time.Duration
 	tls     *tls.Config
@@ -48,7 +49,7 @@ var parameters = []string{
 }
 
 func newSettings(address string, opts []Option) (s settings, err error) {
-	s = settings{prefix: defaultPrefix, timeout: defaultTimeout}
+	s = settings{network: "tcp", prefix: defaultPrefix, timeout: defaultTimeout}
 	for _, opt := range opts {
 		opt(&s)
 	}
@@ -79,6 +80,9 @@ func newSettings(address string, opts []Option) (s settings, err error) {
 		}
 	}
 
+	if u.Scheme == "unix" {
+		s.network = u.Scheme
+	}
 	c := &s.client
 	if s.tls != nil {
 		c.TLSConfig = s.tls

@@ -46,6 +46,7 @@ type Store struct {
 
 	impatient atomic.Int32 // the calls that have waited for that in vain
 	queue     queue
+	waited    stopwatch
 
 	life    context.Context
 	end     context.CancelFunc
@@ -79,6 +80,9 @@ func Open(url string, opts ...Option) (*Store, error) {
 	}
 	s := &Store{settings: set, known: make(chan struct{})}
 	s.life, s.end = context.WithCancel(context.Background())
+	sockets := &sockets{life: s.life, network: s.network, all: make(map[*socket]struct{})}
+	s.client.DialCtxFn = sockets.dial
+	s.waited.tick, s.waited.overdue = max(s.timeout/ticksPerTimeout, time.Millisecond), sockets.interrupt
 	s.workers.Go(s.stayConnected)
 	select {
 	case <-s.known:
@@ -96,11 +100,10 @@ func (s *Store) Close() {
 
 // Do is how a Guard uses the store.
 func (s *Store) Do(ctx context.Context, r remote.Request) (remote.Reply, error) {
-	deadline := time.Now().Add(s.timeout)
 	if err := s.ready(ctx); err != nil {
 		return remote.Reply{}, err
 	}
-	return s.submit(ctx, r, deadline)
+	return s.submit(ctx, r)
 }
 
 // ready returns why Redis cannot be asked, or nil.

@@ -8,8 +8,8 @@ import (
 
 // A Store counts rates for many processes, by a clock of its own.
 type Store interface {
-	// Do carries out a request, or fails within the store's timeout. If ctx ends first
-	// it may return ctx's error, and then gives back what the request was granted.
+	// Do carries out a request, or fails once the store has had its timeout. If ctx ends
+	// first it may return ctx's error, and then gives back what the request was granted.
 	Do(ctx context.Context, r Request) (Reply, error)
 }
 

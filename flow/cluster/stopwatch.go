@@ -1,0 +1,77 @@
+package cluster
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// ticksPerTimeout is also how many turns a starved process gets to read a reply.
+const ticksPerTimeout = 8
+
+// A stopwatch adds up the time that is spent waiting for Redis.
+//
+// The wall clock would also count the time for which this process was too busy to send a
+// request or to read its reply. A healthy Redis would then be given up just when the
+// limits matter most. So the stopwatch ticks, and a tick that is very late counts as one.
+type stopwatch struct {
+	tick    time.Duration
+	overdue func() // called on each tick from the deadline on
+	total   atomic.Int64
+
+	mu       sync.Mutex
+	timer    *time.Timer
+	running  bool
+	counted  time.Time // up to when
+	deadline time.Duration
+}
+
+func (w *stopwatch) read() time.Duration { return time.Duration(w.total.Load()) }
+
+// start runs the stopwatch until stop. The deadline is a reading of it.
+func (w *stopwatch) start(deadline time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.running, w.counted, w.deadline = true, time.Now(), deadline
+	if w.timer == nil {
+		w.timer = time.AfterFunc(w.tick, w.onTick)
+	} else {
+		w.timer.Reset(w.tick)
+	}
+}
+
+func (w *stopwatch) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.running = false
+	w.timer.Stop()
+	w.count()
+}
+
+func (w *stopwatch) onTick() {
+	runtime.Gosched() // a timer jumps the queue in which the reader of a reply must wait
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.running {
+		return
+	}
+	w.count()
+	next := w.tick
+	if left := w.deadline - w.read(); left > 0 {
+		next = min(next, left)
+	} else {
+		w.overdue()
+	}
+	w.timer.Reset(next)
+}
+
+func (w *stopwatch) count() {
+	now := time.Now()
+	elapsed := now.Sub(w.counted)
+	if elapsed > 2*w.tick {
+		elapsed = w.tick
+	}
+	w.counted = now
+	w.total.Add(int64(elapsed))
+}
