@@ -85,6 +85,9 @@ func (s *ClusterStep) Enter(c *chain.Call, g *chain.Grant) error {
 	if turn := s.refusedUntil(g.Key, permits, c.Start()); turn > c.Start()+patience {
 		return p.issuer.Refuse(c, entry.ReasonRate, turn)
 	}
+	if c.StoreLost { // asking again would cost the call a timeout for each rule
+		return s.fallBack(c, g)
+	}
 	r := s.request(remote.Take, c, g.Key, permits)
 	r.Patience = patience
 	reply, err := s.store.Do(c.Context(), r)
@@ -92,8 +95,11 @@ func (s *ClusterStep) Enter(c *chain.Call, g *chain.Grant) error {
 	turn := c.Start() + reply.Wait
 
 	switch {
+	case remote.Interrupted(c.Context(), err):
+		return c.Interrupt()
 	case err != nil:
-		return s.fallBack(c, g, err)
+		c.StoreLost = true
+		return s.fallBack(c, g)
 	case !reply.Granted:
 		s.noteRefusal(g.Key, permits, c.Start(), turn)
 		return p.issuer.Refuse(c, entry.ReasonRate, turn)
@@ -119,11 +125,8 @@ func (s *ClusterStep) never(r request, patience time.Duration) bool {
 	}
 }
 
-func (s *ClusterStep) fallBack(c *chain.Call, g *chain.Grant, cause error) error {
-	switch {
-	case remote.Interrupted(c.Context(), cause):
-		return c.Interrupt()
-	case s.fallback == rules.BlockAll:
+func (s *ClusterStep) fallBack(c *chain.Call, g *chain.Grant) error {
+	if s.fallback == rules.BlockAll {
 		return s.policy.issuer.Refuse(c, entry.ReasonStore, chain.Unknown)
 	}
 	g.Remote.Lost = true
@@ -132,8 +135,14 @@ func (s *ClusterStep) fallBack(c *chain.Call, g *chain.Grant, cause error) error
 
 // Exit gives the permits back if the call did not start after all.
 func (s *ClusterStep) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
-	if o == chain.Blocked && g.Permits > 0 {
-		s.Refund(c, g, g.Charge, c.Start())
+	if o != chain.Blocked || g.Permits == 0 {
+		return
+	}
+	s, key := s.heir(c, g.Key)
+	if r := s.request(remote.Refund, c, key, 0); c.StoreLost {
+		go s.refund(r, key, g.Charge, c.Start()) // the call has had its timeout
+	} else {
+		s.refund(r, key, g.Charge, c.Start())
 	}
 }
 

@@ -7,11 +7,13 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/spillway-go/spillway/e2e/internal/proxy"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow/cluster"
+	"github.com/spillway-go/spillway/internal/remote"
 )
 
 // briefly is the timeout where a test must sit it out. A healthy call still fits in it.
@@ -224,4 +226,41 @@ func TestCloseEndsAnAttemptToConnect(t *testing.T) {
 			t.Errorf("%s: Close took %v", scheme, took)
 		}
 	}
+}
+
+// A failingStore counts the takes that it is asked for, and fails all but the first few.
+type failingStore struct {
+	grants, takes int
+	refunds       chan remote.Request
+}
+
+func (s *failingStore) Do(_ context.Context, r remote.Request) (remote.Reply, error) {
+	if r.Op == remote.Refund {
+		s.refunds <- r
+	} else if s.takes++; s.takes <= s.grants {
+		return remote.Reply{Granted: true}, nil
+	}
+	return remote.Reply{}, errors.New("no answer")
+}
+
+func TestCallWaitsForALostStoreOnce(t *testing.T) {
+	t.Parallel()
+	threeRules := func(fields string) (list []string) {
+		for _, rate := range []string{"5/min", "5/h", "5/day"} {
+			list = append(list, "resource: A, cluster: true, rate: "+rate+", "+fields)
+		}
+		return list
+	}
+	for _, fields := range []string{"on_store_error: allow", "on_store_error: local", "on_store_error: block, dry_run: true"} {
+		store := new(failingStore)
+		newGuard(t, store, threeRules(fields)...).admits("A", 2, 2)
+		equal(t, "requests of two calls with "+fields, store.takes, 2)
+	}
+
+	synctest.Test(t, func(t *testing.T) {
+		store := &failingStore{grants: 2, refunds: make(chan remote.Request)}
+		// If the call waited for its refunds, which nobody receives yet, this would deadlock.
+		equal(t, "Reason", newGuard(t, store, threeRules("on_store_error: block")...).blocks().Reason, entry.ReasonStore)
+		equal(t, "permits given back", (<-store.refunds).Permits+(<-store.refunds).Permits, 2)
+	})
 }

@@ -36,8 +36,8 @@ type settings struct {
 // have the same prefix, so give each service its own. The default is "spillway".
 func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = prefix } }
 
-// WithTimeout sets how long a call may wait for Redis, for each cluster rule. The default
-// is 50 ms.
+// WithTimeout sets how long a call may wait for an answer from Redis. Once one fails, the
+// call's other cluster rules do not ask. The default is 50 ms.
 func WithTimeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
 
 // WithTLS connects over TLS with this configuration, as a private certificate authority

@@ -32,6 +32,8 @@ type Call struct {
 	waiting waiting
 	// interrupted is set if its error is not a block.
 	interrupted bool
+	// StoreLost is set once the store of cluster rules has failed it, until it next wakes.
+	StoreLost bool
 
 	settled settlement
 }

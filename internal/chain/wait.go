@@ -136,6 +136,7 @@ func (c *Call) wait() (err error) {
 			c.interrupted = true
 			return err
 		}
+		c.StoreLost = false
 	}
 	return err
 }

@@ -22,7 +22,7 @@ func (c *Call) enter(ctx context.Context, plan *Plan, opts []Option) (Handle, er
 	c.dryRuns, c.custom, c.waiting.arrival = c.dryRuns[:0], c.custom[:0], c.start
 
 	h := Handle{call: c, generation: c.state.Load()}
-	c.interrupted = false
+	c.interrupted, c.StoreLost = false, false
 	err := c.walk()
 	if err == errPostponed { //nolint:errorlint // It is never wrapped.
 		err = c.wait()
