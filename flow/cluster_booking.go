@@ -18,10 +18,9 @@ type booking struct {
 	key     keyed.Key
 	request remote.Request
 
-	held     chain.Charge
-	turn     time.Duration
-	queued   *ClusterPolicy // where it is counted as waiting, if it is
-	punctual bool           // its call has not walked since its turn
+	held   chain.Charge
+	turn   time.Duration
+	queued *ClusterPolicy // where it is counted as waiting, if it is
 }
 
 func (s *ClusterStep) bookingOf(c *chain.Call) *booking {
@@ -38,7 +37,7 @@ func (s *ClusterStep) postpone(c *chain.Call, g *chain.Grant, b *booking, r remo
 	if b == nil {
 		b = new(booking)
 	}
-	*b = booking{step: s, key: g.Key, request: r, held: g.Charge, turn: turn, punctual: true}
+	*b = booking{step: s, key: g.Key, request: r, held: g.Charge, turn: turn}
 	if !b.enqueue(s.policy.queue) {
 		b.Leave(c.Start())
 		return s.policy.issuer.Refuse(c, entry.ReasonRate, turn)
@@ -55,8 +54,8 @@ func (*ClusterStep) Join(_ *chain.Call, g *chain.Grant, _ chan<- struct{}) (chai
 // redeem reports whether the call may start now with what it has booked. A call that has
 // missed its turn gives the permits back and must ask again.
 func (b *booking) redeem(now time.Duration, permits int64) bool {
-	onTime := b.held.Permits == permits && b.punctual && now-b.turn <= timerSlack
-	if b.punctual = false; !onTime {
+	onTime := b.held.Permits == permits && now-b.turn <= timerSlack
+	if !onTime {
 		b.Leave(now)
 	}
 	return onTime

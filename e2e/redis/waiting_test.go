@@ -5,9 +5,11 @@ import (
 	"errors"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/remote"
 )
 
 func TestWaitersOfAllProcessesArePaced(t *testing.T) {
@@ -68,5 +70,22 @@ func TestHeavyWaiterThatFindsNoPlaceGivesBack(t *testing.T) {
 		eventually(t, "the call waits", func() bool { return g.usage().Waiting == 1 })
 		g.admits("A", 0, 5, entry.Weight(4)) // each would span two fixed periods
 		equal(t, "permits used and booked", int(g.usage().Used+0.5), 8)
+	})
+}
+
+// A tardyStore grants every request a turn that is a millisecond away.
+type tardyStore struct{ requests int }
+
+func (s *tardyStore) Do(context.Context, remote.Request) (remote.Reply, error) {
+	s.requests++
+	return remote.Reply{Granted: true, Wait: time.Millisecond}, nil
+}
+
+func TestTurnSurvivesABriefWaitForAnotherRule(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		store, rule := new(tardyStore), "resource: A, cluster: true, wait: 1s, rate: "
+		newGuard(t, store, rule+"5/min", rule+"5/h").admits("A", 1, 1)
+		equal(t, "requests", store.requests, 2)
 	})
 }
