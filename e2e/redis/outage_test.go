@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/spillway-go/spillway/e2e/internal/proxy"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow/cluster"
+	"github.com/spillway-go/spillway/internal/remote"
 )
 
 // briefly is the timeout where a test must sit it out. A healthy call still fits in it.
@@ -187,4 +190,77 @@ func TestClosedStoreIsLost(t *testing.T) {
 	store.Close()
 	g.admits("A", 2, 9)
 	equal(t, "the cause is given", strings.Contains(fmt.Sprint(g.Store().Err), "closed"), true)
+}
+
+// It has the process to itself, and so is not parallel.
+func TestBusyProcessDoesNotLoseAHealthyRedis(t *testing.T) {
+	s := startServer(t)
+	g := newGuard(t, open(t, s.url(), cluster.WithTimeout(briefly)), quota("rate: 5/h, per: user, on_store_error: allow"))
+	g.awaitStore()
+	lost := g.lost.Load()
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+
+	// Each of the others keeps the processor for 10 ms or more, so a turn comes after the timeout.
+	const callers, others = 20, 100
+	end := time.Now().Add(6 * briefly)
+	passed := together(callers+others, func(i int) (passed int) {
+		for time.Now().Before(end) {
+			if i < callers {
+				passed += g.offer("A", 1, user("ann"))
+			}
+		}
+		return passed
+	})
+	equal(t, "calls passed", passed+g.offer("A", 9, user("ann")), 5)
+	equal(t, "StoreLost events", g.lost.Load()-lost, 0)
+}
+
+func TestCloseEndsAnAttemptToConnect(t *testing.T) {
+	t.Parallel()
+	for _, scheme := range []string{"redis", "rediss"} {
+		s := startSite(t)
+		s.Freeze()
+		store, start := open(t, scheme+"://"+s.Addr()+"?dial_timeout=30s"), time.Now()
+		store.Close()
+		if took := time.Since(start); took > 10*briefly {
+			t.Errorf("%s: Close took %v", scheme, took)
+		}
+	}
+}
+
+// A failingStore counts the takes that it is asked for, and fails all but the first few.
+type failingStore struct {
+	grants, takes int
+	refunds       chan remote.Request
+}
+
+func (s *failingStore) Do(_ context.Context, r remote.Request) (remote.Reply, error) {
+	if r.Op == remote.Refund {
+		s.refunds <- r
+	} else if s.takes++; s.takes <= s.grants {
+		return remote.Reply{Granted: true}, nil
+	}
+	return remote.Reply{}, errors.New("no answer")
+}
+
+func TestCallWaitsForALostStoreOnce(t *testing.T) {
+	t.Parallel()
+	threeRules := func(fields string) (list []string) {
+		for _, rate := range []string{"5/min", "5/h", "5/day"} {
+			list = append(list, "resource: A, cluster: true, rate: "+rate+", "+fields)
+		}
+		return list
+	}
+	for _, fields := range []string{"on_store_error: allow", "on_store_error: local", "on_store_error: block, dry_run: true"} {
+		store := new(failingStore)
+		newGuard(t, store, threeRules(fields)...).admits("A", 2, 2)
+		equal(t, "requests of two calls with "+fields, store.takes, 2)
+	}
+
+	synctest.Test(t, func(t *testing.T) {
+		store := &failingStore{grants: 2, refunds: make(chan remote.Request)}
+		// If the call waited for its refunds, which nobody receives yet, this would deadlock.
+		equal(t, "Reason", newGuard(t, store, threeRules("on_store_error: block")...).blocks().Reason, entry.ReasonStore)
+		equal(t, "permits given back", (<-store.refunds).Permits+(<-store.refunds).Permits, 2)
+	})
 }

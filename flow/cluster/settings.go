@@ -26,6 +26,7 @@ type Option func(*settings)
 
 type settings struct {
 	client  rueidis.ClientOption
+	network string
 	prefix  string
 	timeout time.Duration
 	tls     *tls.Config
@@ -35,8 +36,8 @@ type settings struct {
 // have the same prefix, so give each service its own. The default is "spillway".
 func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = prefix } }
 
-// WithTimeout sets how long a call may wait for Redis, for each cluster rule. The default
-// is 50 ms.
+// WithTimeout sets how long a call may wait for an answer from Redis. Once one fails, the
+// call's other cluster rules do not ask. The default is 50 ms.
 func WithTimeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
 
 // WithTLS connects over TLS with this configuration, as a private certificate authority
@@ -48,7 +49,7 @@ var parameters = []string{
 }
 
 func newSettings(address string, opts []Option) (s settings, err error) {
-	s = settings{prefix: defaultPrefix, timeout: defaultTimeout}
+	s = settings{network: "tcp", prefix: defaultPrefix, timeout: defaultTimeout}
 	for _, opt := range opts {
 		opt(&s)
 	}
@@ -79,6 +80,9 @@ func newSettings(address string, opts []Option) (s settings, err error) {
 		}
 	}
 
+	if u.Scheme == "unix" {
+		s.network = u.Scheme
+	}
 	c := &s.client
 	if s.tls != nil {
 		c.TLSConfig = s.tls
