@@ -61,3 +61,14 @@ func BenchmarkLoad(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkAdapters(b *testing.B) {
+	for _, j := range adapterJobs {
+		b.Run(j.name, func(b *testing.B) {
+			run, _ := j.loop(bySpillway)
+			b.ReportAllocs()
+			b.ResetTimer()
+			run(b.N)
+		})
+	}
+}

@@ -13,26 +13,36 @@ import (
 func main() {
 	rounds := flag.Int("rounds", 5, "runs of each case; the median is shown")
 	length := flag.Duration("time", 200*time.Millisecond, "length of one run")
-	only := flag.String("only", "", "run only the calls whose case has this in its name, or with \"redis\" those in Redis")
+	only := flag.String("only", "", "print one table: calls, redis, adapters or gateway")
+	name := flag.String("case", "", "print only the calls whose case has this in its name")
 	flag.Parse()
 
 	fmt.Printf("%s %s/%s. Each peer's figure is followed by its ratio to Spillway's.\n\n",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	if *only == "redis" {
-		printRedis(*rounds, *length)
-		return
+	for _, table := range []struct {
+		name  string
+		print func(rounds int, length time.Duration)
+	}{
+		{"calls", func(rounds int, length time.Duration) { printCore(rounds, length, *name) }},
+		{"redis", printRedis},
+		{"adapters", printAdapters},
+	} {
+		if *only == table.name || *only == "" && (*name == "" || table.name == "calls") {
+			table.print(*rounds, *length)
+		}
 	}
+}
+
+func printCore(rounds int, length time.Duration, name string) {
 	printHeader()
 	for _, cores := range []int{1, 2} {
 		runtime.GOMAXPROCS(cores)
-		printCalls(cores, *rounds, *length, *only)
+		printCalls(cores, rounds, length, name)
 	}
-	if *only != "" {
-		return
+	if name == "" {
+		printLoads(rounds)
+		printMemory()
 	}
-	printLoads(*rounds)
-	printMemory()
-	printRedis(*rounds, *length)
 }
 
 func printCalls(cores, rounds int, length time.Duration, only string) {

@@ -65,9 +65,13 @@ func race(j job, rounds int, length time.Duration) []cost {
 	medians := make([]cost, len(contenders))
 	for i, costs := range runs {
 		if len(costs) > 0 {
-			slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(a.nanos, b.nanos) })
-			medians[i] = costs[len(costs)/2]
+			medians[i] = median(costs)
 		}
 	}
 	return medians
+}
+
+func median(costs []cost) cost {
+	slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(a.nanos, b.nanos) })
+	return costs[len(costs)/2]
 }
