@@ -50,6 +50,10 @@ var adapterJobs = []adapterJob{
 	{"net/http, no router", userRoute, func(by guarding, guard *spillway.Guard) func() {
 		return serve(guardHTTP(by, guard, noContent, func(*http.Request) string { return userRoute }))
 	}},
+	{"gin", userRoute, ginServer},
+	{"echo", userRoute, echoServer},
+	{"fiber", userRoute, fiberServer},
+	{"gRPC, unary server", grpcMethod, grpcServer},
 }
 
 var noContent = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })

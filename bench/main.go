@@ -26,6 +26,7 @@ func main() {
 		{"calls", func(rounds int, length time.Duration) { printCore(rounds, length, *name) }},
 		{"redis", printRedis},
 		{"adapters", printAdapters},
+		{"gateway", printGateway},
 	} {
 		if *only == table.name || *only == "" && (*name == "" || table.name == "calls") {
 			table.print(*rounds, *length)
