@@ -79,8 +79,10 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/adapters/spillgrpc"
 	"github.com/spillway-go/spillway/config"
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/datasource/etcd"

@@ -1,0 +1,92 @@
+package spillgrpc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/edge"
+)
+
+var errFailed = errors.New("spillgrpc: the call failed")
+
+// An interceptor is what servers and clients have in common.
+type interceptor struct {
+	settings
+	guard *spillway.Guard
+}
+
+func newInterceptor(guard *spillway.Guard, failed func(codes.Code) bool, opts []Option) *interceptor {
+	in := &interceptor{guard: guard}
+	in.failed = func(_ context.Context, _ Request, code codes.Code) bool { return failed(code) }
+	for _, opt := range opts {
+		opt(&in.settings)
+	}
+	return in
+}
+
+// A call is an RPC on its way through a Guard. If it is skipped, its Entry does nothing.
+type call struct {
+	edge.Call[*rpc]
+	rpc     rpc
+	skipped bool
+}
+
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+func newCall(r rpc) *call {
+	c := calls.Get().(*call)
+	c.rpc = r
+	return c
+}
+
+func (c *call) release() {
+	*c = call{}
+	calls.Put(c)
+}
+
+// enter asks the Guard to admit a call, as resource unless the program names another.
+func (in *interceptor) enter(c *call, resource string) error {
+	r := &c.rpc
+	if c.skipped = in.Skips(r); c.skipped {
+		return nil
+	}
+	return c.Enter(r.ctx, in.guard, &in.Settings, cmp.Or(in.Name(r), resource), r, r, !r.outbound)
+}
+
+// judge reports whether a call that ended with code has failed. It keeps one that was
+// canceled from counting as a success.
+func (in *interceptor) judge(c *call, code codes.Code) (failed bool) {
+	if code == codes.Canceled {
+		c.Fail(context.Canceled)
+		return false
+	}
+	return in.failed(c.rpc.ctx, c.rpc.Request, code)
+}
+
+// codeOf returns the code that gRPC sends for an error.
+func codeOf(err error) codes.Code {
+	s, ok := status.FromError(err)
+	if !ok {
+		s = status.FromContextError(err)
+	}
+	return s.Code()
+}
+
+// serverFailed reports whether a code that a server has sent is its own fault.
+func serverFailed(code codes.Code) bool {
+	switch code {
+	case codes.Unknown, codes.DeadlineExceeded, codes.Unimplemented, codes.Internal, codes.Unavailable, codes.DataLoss:
+		return true
+	default:
+		return false
+	}
+}
+
+// clientFailed reports whether a code that a client has received is a failure.
+func clientFailed(code codes.Code) bool { return serverFailed(code) || code == codes.ResourceExhausted }

@@ -1,0 +1,164 @@
+package spillgrpc_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/spillway-go/spillway/adapters/spillgrpc"
+	"github.com/spillway-go/spillway/entry"
+)
+
+const hourly = `flow: [{name: secret, resource: "*", rate: 1/h}]`
+
+func retryDelay(err error) time.Duration {
+	for _, detail := range status.Convert(err).Details() {
+		if info, ok := detail.(*errdetails.RetryInfo); ok {
+			return info.GetRetryDelay().AsDuration()
+		}
+	}
+	return 0
+}
+
+// refusedForAnHour checks all that a server tells a caller who is over the hourly limit.
+func (r *rig) refusedForAnHour(method string) {
+	r.t.Helper()
+	var trailer metadata.MD
+	err := r.call(r.t.Context(), method, codes.OK, grpc.Trailer(&trailer))
+	equal(r.t, "error", fmt.Sprint(err), "rpc error: code = ResourceExhausted desc = too many requests")
+	equal(r.t, "delay", retryDelay(err).Round(time.Hour), time.Hour)
+	equal(r.t, "pushback", strings.Join(trailer[pushback], ","), strconv.FormatInt(retryDelay(err).Milliseconds(), 10))
+}
+
+func TestRefusalsHaveTheirCodes(t *testing.T) {
+	eachSide(t, func(t *testing.T, guard side) {
+		for document, want := range map[string]codes.Code{
+			`flow: [{resource: "*", rate: 0/s}]`:                codes.ResourceExhausted,
+			`degrade: [{resource: "*", switched_off: true}]`:    codes.Unavailable,
+			`access: [{resource: "*", allow: {role: "owner"}}]`: codes.PermissionDenied,
+		} {
+			r := guard(setup{}, newGuard(t, document)).start(t)
+			r.expect(want, unary)
+			r.expect(want, streaming)
+			equal(t, "calls served", r.served.Load(), 0)
+		}
+	})
+}
+
+func TestServerSaysWhenToRetry(t *testing.T) {
+	eachMethod(t, func(t *testing.T, method string) {
+		r := setup{}.guardServer(newGuard(t, hourly)).start(t)
+		r.expect(codes.OK, method)
+		r.refusedForAnHour(method)
+	})
+}
+
+func TestChainedGuardsAnswerOnce(t *testing.T) {
+	eachMethod(t, func(t *testing.T, method string) {
+		outer := newGuard(t, "flow: []")
+		r := setup{}.guardServer(outer).guardServer(newGuard(t, hourly)).start(t)
+		r.expect(codes.OK, method)
+		r.refusedForAnHour(method)
+		settles(t, outer, method, counts{passed: 2})
+	})
+}
+
+func TestBlockFurtherInIsNoFailure(t *testing.T) {
+	eachSide(t, func(t *testing.T, guard side) {
+		outer, inner := newGuard(t, "flow: []"), newGuard(t, `degrade: [{resource: "*", switched_off: true}]`)
+		r := guard(guard(setup{}, outer), inner).start(t)
+		for _, method := range []string{unary, streaming} {
+			r.expect(codes.Unavailable, method)
+			settles(t, outer, method, counts{passed: 1})
+		}
+	})
+}
+
+func TestRetryPolicyObeysRefusals(t *testing.T) {
+	policy := grpc.WithDefaultServiceConfig(`{"methodConfig": [{"name": [{}], "retryPolicy": {
+		"maxAttempts": 3, "initialBackoff": "0.001s", "maxBackoff": "0.001s", "backoffMultiplier": 1,
+		"retryableStatusCodes": ["RESOURCE_EXHAUSTED"]}}]}`)
+	for name, test := range map[string]struct {
+		block    entry.BlockError
+		attempts int64
+	}{
+		"passing":   {entry.BlockError{Reason: entry.ReasonRate, RetryAfter: time.Millisecond}, 3},
+		"permanent": {entry.BlockError{Reason: entry.ReasonRate, Permanent: true}, 1},
+	} {
+		s := setup{client: []grpc.DialOption{policy}, handle: func(context.Context) error { return &test.block }}
+		r := s.guardServer(newGuard(t, "flow: []")).start(t)
+		r.expect(codes.ResourceExhausted, unary)
+		equal(t, name, r.served.Load(), test.attempts)
+	}
+}
+
+func TestHandlersOwnBlockIsARefusal(t *testing.T) {
+	eachMethod(t, func(t *testing.T, method string) {
+		g := newGuard(t, `flow: [{name: secret, resource: db, rate: 1/h}]`)
+		r := setup{handle: func(ctx context.Context) error {
+			e, err := g.Entry(ctx, "db")
+			if err != nil {
+				return fmt.Errorf("loading: %w", err)
+			}
+			e.Exit()
+			return nil
+		}}.guardServer(g).start(t)
+		r.expect(codes.OK, method)
+		r.refusedForAnHour(method)
+		settles(t, g, method, counts{passed: 2})
+	})
+}
+
+func TestClientRefusalIsAStatusAndABlock(t *testing.T) {
+	eachMethod(t, func(t *testing.T, method string) {
+		r := setup{}.guardClient(newGuard(t, hourly)).start(t)
+		r.expect(codes.OK, method)
+		err := fmt.Errorf("calling: %w", r.call(t.Context(), method, codes.OK))
+		equal(t, "code", status.Code(err), codes.ResourceExhausted)
+		equal(t, "delay", retryDelay(err).Round(time.Hour), time.Hour)
+		equal(t, "names the rule", strings.Contains(status.Convert(err).Message(), "secret"), false)
+		equal(t, "is ErrBlocked", errors.Is(err, entry.ErrBlocked), true)
+		if block, ok := errors.AsType[*entry.BlockError](err); !ok || block.Rule != "secret" {
+			t.Errorf("got block %v", block)
+		}
+	})
+}
+
+func TestEndedContextKeepsItsCode(t *testing.T) {
+	eachMethod(t, func(t *testing.T, method string) {
+		r := setup{}.guardClient(newGuard(t, hourly)).start(t)
+		canceled, cancel := context.WithCancel(t.Context())
+		cancel()
+		late, cancel := context.WithTimeout(t.Context(), -1)
+		defer cancel()
+		equal(t, "canceled", status.Code(r.call(canceled, method, codes.OK)), codes.Canceled)
+		equal(t, "late", status.Code(r.call(late, method, codes.OK)), codes.DeadlineExceeded)
+	})
+}
+
+func TestWithBlocked(t *testing.T) {
+	own := spillgrpc.WithBlocked(func(_ context.Context, r spillgrpc.Request, block *entry.BlockError) *status.Status {
+		if r.FullMethod == streaming {
+			return nil
+		}
+		return status.New(codes.Aborted, string(block.Reason))
+	})
+	eachSide(t, func(t *testing.T, guard side) {
+		r := guard(setup{}, newGuard(t, `flow: [{resource: "*", rate: 0/s}]`), own).start(t)
+		var trailer metadata.MD
+		err := r.call(t.Context(), unary, codes.OK, grpc.Trailer(&trailer))
+		equal(t, "error", fmt.Sprint(err), "rpc error: code = Aborted desc = rate")
+		equal(t, "pushbacks", len(trailer[pushback]), 0)
+		r.expect(codes.ResourceExhausted, streaming)
+	})
+}

@@ -1,0 +1,80 @@
+package spillgrpc_test
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/spillway-go/spillway/adapters/spillgrpc"
+)
+
+func TestAttributes(t *testing.T) {
+	eachMethod(t, func(t *testing.T, method string) {
+		both := `host: 127.0.0.1, header.Host: "127.0.0.1:*", method: POST, header.X-Team: blue, path: ` + method
+		server := newGuard(t, `access: [{resource: "*", allow: {`+both+`, ip: 127.0.0.1, direction: inbound}}]`)
+		client := newGuard(t, `access: [{resource: "*", allow: {`+both+`}}, {resource: "*", deny: {direction: inbound}}]`)
+		for _, s := range []setup{setup{}.guardServer(server), setup{}.guardClient(client)} {
+			r := s.start(t)
+			r.expect(codes.OK, method, "x-TEAM", "blue")
+			r.expect(codes.PermissionDenied, method, "x-team", "red", "x-team", "blue")
+			r.expect(codes.PermissionDenied, method)
+		}
+	})
+}
+
+func TestForwardedAddressNeedsATrustedProxy(t *testing.T) {
+	const perAddress, forwarded = `flow: [{resource: "*", per: ip, rate: 1/h}]`, "x-forwarded-for"
+	r := setup{}.guardServer(newGuard(t, perAddress)).start(t)
+	r.expect(codes.OK, unary, forwarded, "192.0.2.1")
+	r.expect(codes.ResourceExhausted, unary, forwarded, "192.0.2.2")
+
+	r = setup{}.guardServer(newGuard(t, perAddress), spillgrpc.WithTrustedProxies(netip.MustParsePrefix("127.0.0.1/32"))).start(t)
+	r.expect(codes.OK, unary, forwarded, "192.0.2.1, 198.51.100.7")
+	r.expect(codes.ResourceExhausted, unary, forwarded, "192.0.2.2, 198.51.100.7:4711")
+	r.expect(codes.ResourceExhausted, unary, forwarded, "192.0.2.3", forwarded, "198.51.100.7")
+	r.expect(codes.OK, unary, forwarded, "198.51.100.8")
+	r.expect(codes.OK, unary, forwarded, "unknown")
+	r.expect(codes.ResourceExhausted, unary)
+}
+
+func TestUnknownMethodsShareAResource(t *testing.T) {
+	g := newGuard(t, `flow: [{resource: unmatched, rate: 2/h}]`)
+	unknown := grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return status.Error(codes.NotFound, "") })
+	r := setup{server: []grpc.ServerOption{unknown}}.guardServer(g).start(t)
+	r.expect(codes.NotFound, "/no.Such/Method")
+	r.expect(codes.NotFound, "/test.Echo/Other")
+	r.expect(codes.ResourceExhausted, "/test.Echo/Another")
+	r.expect(codes.OK, streaming)
+	settles(t, g, "unmatched", counts{passed: 2, blocked: 1})
+}
+
+func TestOptionsNameKeyAndSkip(t *testing.T) {
+	asked := func(r spillgrpc.Request) codes.Code {
+		m, _ := r.Message.(*message)
+		return codes.Code(m.GetValue())
+	}
+	eachSide(t, func(t *testing.T, guard side) {
+		g := newGuard(t, `flow: [{resource: named, per: code, rate: 1/h}]`)
+		r := guard(setup{}, g,
+			spillgrpc.WithResource(func(_ context.Context, r spillgrpc.Request) string {
+				return map[string]string{unary: "named"}[r.FullMethod]
+			}),
+			spillgrpc.WithAttr("code", func(_ context.Context, r spillgrpc.Request) string { return fmt.Sprint(asked(r)) }),
+			spillgrpc.WithAttr("unused", func(context.Context, spillgrpc.Request) string { t.Error("no rule needs this"); return "" }),
+			spillgrpc.WithSkip(func(_ context.Context, r spillgrpc.Request) bool { return asked(r) == codes.Internal }),
+		).start(t)
+		r.expect(codes.OK, unary)
+		r.expect(codes.ResourceExhausted, unary)
+		for _, code := range []codes.Code{codes.NotFound, codes.Internal, codes.Internal} {
+			equal(t, "code", status.Code(r.call(t.Context(), unary, code)), code)
+		}
+		r.expect(codes.OK, streaming)
+		settles(t, g, "named", counts{passed: 2, blocked: 1})
+		settles(t, g, streaming, counts{passed: 1})
+	})
+}

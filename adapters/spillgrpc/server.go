@@ -1,0 +1,114 @@
+// Package spillgrpc puts a Guard in front of a gRPC server, or behind a client.
+//
+//	grpc.NewServer(
+//		grpc.ChainUnaryInterceptor(spillgrpc.UnaryServerInterceptor(guard)),
+//		grpc.ChainStreamInterceptor(spillgrpc.StreamServerInterceptor(guard)),
+//	)
+//
+// A call's resource is its full method, as in "/shop.Orders/Create". Rules can match and key
+// on its attributes ip, host, path (the full method again) and header.NAME (its metadata).
+package spillgrpc
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/route"
+)
+
+// UnaryServerInterceptor returns an interceptor that guards a server's unary methods. A blocked
+// call gets ResourceExhausted, Unavailable or PermissionDenied, and the handler does not run.
+//
+// A handler may return the error of an entry that it has made itself, wrapped or not. If that
+// is a block, the call gets the same answer, and counts as neither a failure nor a success.
+func UnaryServerInterceptor(guard *spillway.Guard, opts ...Option) grpc.UnaryServerInterceptor {
+	s := server{newInterceptor(guard, serverFailed, opts)}
+	return func(ctx context.Context, message any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
+		r := rpc{ctx: ctx, Request: Request{info.FullMethod, message}}
+		err = s.serve(r, info.FullMethod, func(entry.Entry) error {
+			reply, err = handler(ctx, message)
+			return err
+		})
+		return reply, err
+	}
+}
+
+// StreamServerInterceptor is [UnaryServerInterceptor] for streams. A stream is one call,
+// untimed, and in flight until its handler returns.
+//
+// Callers choose the names of the methods that a [grpc.UnknownServiceHandler] serves, so those
+// share the resource "unmatched". So do the bidirectional streams of a service that was
+// registered with a nil implementation, which look the same to an interceptor.
+func StreamServerInterceptor(guard *spillway.Guard, opts ...Option) grpc.StreamServerInterceptor {
+	s := server{newInterceptor(guard, serverFailed, opts)}
+	return func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+		resource := info.FullMethod
+		if service == nil && info.IsClientStream && info.IsServerStream {
+			resource = route.Unmatched
+		}
+		r := rpc{ctx: stream.Context(), Request: Request{FullMethod: info.FullMethod}}
+		return s.serve(r, resource, func(e entry.Entry) error {
+			e.Untimed()
+			return handler(service, stream)
+		})
+	}
+}
+
+type server struct{ *interceptor }
+
+// serve runs handle if the call is admitted or skipped, and returns the error for its caller.
+func (s server) serve(r rpc, resource string, handle func(entry.Entry) error) error {
+	c := newCall(r)
+	defer c.release()
+	if err := s.enter(c, resource); err != nil {
+		return s.answer(&c.rpc, err)
+	}
+
+	returned := false
+	defer func() {
+		if !returned {
+			c.Fail(errFailed)
+			c.Exit()
+		}
+	}()
+	err := handle(c.Entry)
+	failed := false
+	switch code := codeOf(err); {
+	case errors.Is(err, entry.ErrBlocked):
+		c.Fail(entry.ErrBlocked)
+		err = s.answer(&c.rpc, err)
+	case c.skipped:
+	case code != codes.OK && expired(r.ctx):
+		c.Fail(context.Canceled)
+	default:
+		failed = s.judge(c, code)
+	}
+	edge.Finish(r.ctx, c.Entry, failed)
+	returned = true
+	return err
+}
+
+// answer returns the refusal for an error of Entry, and tells the caller when to try again.
+func (s server) answer(r *rpc, err error) error {
+	// An interceptor further in may have answered, and gRPC takes a second pushback for "never".
+	if inner, ok := errors.AsType[*refusalError](err); ok && inner.answered {
+		return inner
+	}
+	refusal := s.refuse(r, err)
+	refusal.answer(r.ctx)
+	return refusal
+}
+
+// expired reports whether a context's deadline has passed. A call made with it can fail for
+// that reason a moment before its Err says so.
+func expired(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && !time.Now().Before(deadline)
+}
