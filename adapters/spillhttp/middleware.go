@@ -95,17 +95,32 @@ func (h *handler) route(r *http.Request) (resource string, routed bool) {
 	case h.mux != nil && r.Method != http.MethodConnect: // for which it may return the raw path
 		_, pattern = h.mux.Handler(r)
 	case pattern == "":
-		return h.guard.Route(r.Method, r.URL.Path), false
+		return h.named(r)
 	}
 	// A subtree may well have another router in it, whose routes the rules name.
 	if strings.HasSuffix(pattern, "/") || strings.HasSuffix(pattern, "*") {
 		subtree := h.names.Of(r.Method, pattern)
-		if named := h.guard.Route(r.Method, r.URL.Path); named != route.Unmatched && route.Within(named, subtree) {
-			return named, false
+		if named, split := h.named(r); route.Within(named, subtree) {
+			return named, split
 		}
 		return subtree, true
 	}
 	return h.names.Of(r.Method, pattern), true
+}
+
+// named returns the route that the rules name for a request, and whether it takes the path
+// as a router splits it. Routers give /users/a%2Fb and /users/%2e%2e to /users/{id}, so those
+// must not get past its limit by having no route, or a broader one, once they are cleaned.
+func (h *handler) named(r *http.Request) (resource string, split bool) {
+	resource = h.guard.Route(r.Method, r.URL.Path)
+	broad := strings.HasSuffix(resource, "*")
+	if (broad || resource == route.Unmatched) && (r.URL.RawPath != "" || strings.Contains(r.URL.Path, "/.")) {
+		other := h.guard.Route(r.Method, route.Literal(r.URL.EscapedPath()))
+		if other != route.Unmatched && (!broad || route.Within(other, resource)) {
+			return other, true
+		}
+	}
+	return resource, false
 }
 
 // constraint is the regular expression that some routers allow after a parameter's name.

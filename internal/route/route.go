@@ -43,6 +43,20 @@ func Clean(decoded string) string {
 	return path.Clean(decoded)
 }
 
+// Literal decodes an escaped path, but for what would change its segments when it is cleaned.
+func Literal(escaped string) string {
+	segments := strings.Split(escaped, "/")
+	for i, segment := range segments {
+		switch decoded, err := url.PathUnescape(segment); {
+		case decoded == "." || decoded == "..":
+			segments[i] = strings.Repeat("%2E", len(decoded))
+		case err == nil:
+			segments[i] = strings.ReplaceAll(decoded, "/", "%2F")
+		}
+	}
+	return strings.Join(segments, "/")
+}
+
 // Param returns the value that a path has for the {name} or {name...} of a resource, or "".
 // If the path is escaped, so that %2F is no separator, the value is unescaped.
 func Param(resource, path string, escaped bool, name string) string {

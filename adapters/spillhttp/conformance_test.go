@@ -1,0 +1,42 @@
+package spillhttp_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/spillway-go/spillway/adapters/spillhttp"
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/conformance"
+)
+
+func middleware(app conformance.App) func(http.Handler) http.Handler {
+	opts := []spillhttp.Option{spillhttp.WithTrustedProxies(app.Trusted...)}
+	if app.QuotaHeaders {
+		opts = append(opts, spillhttp.WithQuotaHeaders())
+	}
+	if app.Custom {
+		opts = append(opts,
+			spillhttp.WithResource(func(r *http.Request) string { return r.Header.Get("X-Resource") }),
+			spillhttp.WithAttr("tenant", func(r *http.Request) string { return r.Header.Get("X-Tenant") }),
+			spillhttp.WithSkip(func(r *http.Request) bool { return r.Header.Get("X-Skip") != "" }),
+			spillhttp.WithFailure(func(_ *http.Request, status int) bool { return status == http.StatusTeapot }),
+			spillhttp.WithBlocked(func(w http.ResponseWriter, _ *http.Request, block *entry.BlockError) {
+				w.WriteHeader(http.StatusPaymentRequired)
+				fmt.Fprint(w, block.Reason)
+			}))
+	}
+	return spillhttp.Middleware(app.Guard, opts...)
+}
+
+func TestAroundMux(t *testing.T) {
+	conformance.Run(t, conformance.Target{Serve: conformance.Handler(func(_ *testing.T, app conformance.App) http.Handler {
+		return middleware(app)(app.Mux())
+	})})
+}
+
+func TestAroundWrappedMux(t *testing.T) {
+	conformance.Run(t, conformance.Target{RulesNameRoutes: true, Serve: conformance.Handler(func(_ *testing.T, app conformance.App) http.Handler {
+		return middleware(app)(http.HandlerFunc(app.Mux().ServeHTTP))
+	})})
+}

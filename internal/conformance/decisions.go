@@ -1,0 +1,75 @@
+package conformance
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/edge"
+)
+
+// KeyHeader is the header, or the gRPC metadata, that [DecisionRules] look at.
+const KeyHeader = "X-Api-Key"
+
+// DecisionRules is a rule document that decides the same calls alike in every protocol.
+const DecisionRules = `
+flow:
+  - {resource: "*", per: header.x-api-key, rate: 2/min, overrides: {gold: 3/min}}
+degrade:
+  - {resource: "*", when: {header.x-api-key: retired}, switched_off: true}
+access:
+  - {resource: "*", deny: {header.x-api-key: "banned-*"}}
+`
+
+// A Decision is one call under [DecisionRules], and what must become of it.
+type Decision struct {
+	// Key has the values of [KeyHeader]: none, or one that may be empty.
+	Key      []string
+	Admitted bool
+	Refusal  edge.Refusal // if it is not admitted
+}
+
+// Decisions returns calls to make in order, all on one resource of a new Guard.
+func Decisions() (calls []Decision) {
+	add := func(admitted, refused int, refusal edge.Refusal, key ...string) {
+		for i := range admitted + refused {
+			calls = append(calls, Decision{Key: key, Admitted: i < admitted, Refusal: refusal})
+		}
+	}
+	add(2, 3, edge.TooMany)
+	add(0, 5, edge.TooMany, "") // shares the allowance of those with no key
+	add(2, 1, edge.TooMany, "k")
+	add(3, 1, edge.TooMany, "gold")
+	add(0, 1, edge.TooMany, "k")
+	add(0, 1, edge.Unavailable, "retired")
+	add(0, 1, edge.Forbidden, "banned-1")
+	return calls
+}
+
+// Guard returns a Guard with the rules of a document, which is closed when the test ends.
+func Guard(t *testing.T, document string, opts ...spillway.Option) *spillway.Guard {
+	t.Helper()
+	guard := spillway.New(opts...)
+	t.Cleanup(guard.Close)
+	must(t, guard.Load(parse(t, document)))
+	return guard
+}
+
+func decisions(t *testing.T, target Target) {
+	s := start(t, target, DecisionRules, App{})
+	var admitted int64
+	for i, call := range Decisions() {
+		want := call.Refusal.Status()
+		if call.Admitted {
+			want = http.StatusCreated
+			admitted++
+		}
+		var header []string
+		for _, key := range call.Key {
+			header = append(header, KeyHeader, key)
+		}
+		equal(t, fmt.Sprintf("call %d, with key %q", i, call.Key), s.get("/work", header...).StatusCode, want)
+	}
+	equal(t, "runs of the handler", s.runs["/work"].Load(), admitted)
+}
