@@ -1,0 +1,37 @@
+package spillgrpc_test
+
+import (
+	"testing"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/spillway-go/spillway/internal/conformance"
+	"github.com/spillway-go/spillway/internal/edge"
+)
+
+func TestSameRulesGiveTheSameDecisionsAsHTTP(t *testing.T) {
+	refusals := map[edge.Refusal]codes.Code{
+		edge.TooMany:     codes.ResourceExhausted,
+		edge.Unavailable: codes.Unavailable,
+		edge.Forbidden:   codes.PermissionDenied,
+	}
+	eachSide(t, func(t *testing.T, guard side) {
+		eachMethod(t, func(t *testing.T, method string) {
+			r := guard(setup{}, newGuard(t, conformance.DecisionRules)).start(t)
+			var admitted int64
+			for _, call := range conformance.Decisions() {
+				want := refusals[call.Refusal]
+				if call.Admitted {
+					want = codes.OK
+					admitted++
+				}
+				var pairs []string
+				for _, key := range call.Key {
+					pairs = append(pairs, conformance.KeyHeader, key)
+				}
+				r.expect(want, method, pairs...)
+			}
+			equal(t, "calls served", r.served.Load(), admitted)
+		})
+	})
+}
