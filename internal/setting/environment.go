@@ -20,7 +20,7 @@ var serviceLink = regexp.MustCompile(`^` + variablePrefix + `(\w+_)?(` +
 
 // checkEnvironment refuses the variables that have our prefix but set nothing, which
 // viper would pass over.
-func (t Table) checkEnvironment() error {
+func (t Table) checkEnvironment(ours func(name string) bool) error {
 	known := []string{strings.TrimPrefix(fileVariable, variablePrefix)}
 	for _, s := range t {
 		known = append(known, strings.TrimPrefix(s.Variable(), variablePrefix))
@@ -28,8 +28,8 @@ func (t Table) checkEnvironment() error {
 	var faults []error
 	for _, pair := range slices.Sorted(slices.Values(os.Environ())) {
 		variable, _, _ := strings.Cut(pair, "=")
-		name, ours := strings.CutPrefix(variable, variablePrefix)
-		if ours && !slices.Contains(known, name) && !serviceLink.MatchString(pair) {
+		name, prefixed := strings.CutPrefix(variable, variablePrefix)
+		if prefixed && ours(name) && !slices.Contains(known, name) && !serviceLink.MatchString(pair) {
 			faults = append(faults, unknown(variablePrefix, name, known))
 		}
 	}

@@ -16,6 +16,7 @@ import (
 type file struct {
 	table Table
 	path  string
+	ours  func(key string) bool
 
 	values  map[string]any // a string or a []string for each dotted key, as viper takes them
 	origins map[string]origin
@@ -24,8 +25,8 @@ type file struct {
 	secretLine int32 // where the last secret stood
 }
 
-func newFile(table Table, path string) *file {
-	return &file{table: table, path: path, values: map[string]any{}, origins: map[string]origin{}}
+func newFile(table Table, path string, ours func(key string) bool) *file {
+	return &file{table: table, path: path, ours: ours, values: map[string]any{}, origins: map[string]origin{}}
 }
 
 func (f *file) read() error {
@@ -81,6 +82,9 @@ func (f *file) readSection(prefix string, n *doctree.Node) {
 var afterName = regexp.MustCompile(`(?s)[^\pL\pN_.-].*`)
 
 func (f *file) readEntry(prefix string, e doctree.Entry) {
+	if !f.ours(prefix + e.Key.Text) {
+		return
+	}
 	matches := func(key string) bool { return fold(key) == fold(prefix+e.Key.Text) }
 	keys, sections := f.table.keys(), f.table.sections()
 	if i := slices.IndexFunc(keys, matches); i >= 0 {
@@ -105,6 +109,8 @@ func (f *file) readSetting(s Setting, e doctree.Entry) {
 	}
 
 	switch n := e.Value; {
+	case s.record != nil:
+		f.readRecords(s, e)
 	case n.IsScalar():
 		f.values[s.Key] = n.Text
 	case n.Kind == doctree.List:

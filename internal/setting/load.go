@@ -12,8 +12,13 @@ import (
 const defaultFile = "spillway.yaml"
 
 // Load fills the table from the flags, else the environment, else the settings file.
-// flags may be nil.
+// flags may be nil. It leaves the section [Gateway] to [Table.LoadGateway].
 func (t Table) Load(flags *pflag.FlagSet) error {
+	return t.load(flags, func(name string) bool { return !inGateway(name) })
+}
+
+// load passes over the keys and variables, less their prefix, that are not ours.
+func (t Table) load(flags *pflag.FlagSet, ours func(name string) bool) error {
 	path := os.Getenv(fileVariable)
 	if flag := givenFlag(flags, fileFlag); flag != nil {
 		path = flag.Value.String()
@@ -22,8 +27,8 @@ func (t Table) Load(flags *pflag.FlagSet) error {
 		path = defaultFile
 	}
 
-	v, file := viper.New(), newFile(t, path)
-	faults := []error{t.checkEnvironment()}
+	v, file := viper.New(), newFile(t, path, ours)
+	faults := []error{t.checkEnvironment(ours)}
 	if path != "" {
 		faults = append(faults, file.read(), v.MergeConfigMap(file.values))
 	}

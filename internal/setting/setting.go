@@ -6,6 +6,7 @@
 package setting
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,6 +25,10 @@ type Setting struct {
 	Usage string
 	// NoFlag keeps it off the command line, which other users can read.
 	NoFlag bool
+	// FlagName, if set, takes the place of the name that follows from Key.
+	FlagName string
+
+	record func() Table // set by Records
 }
 
 // Variable returns the name of its environment variable.
@@ -32,7 +37,9 @@ func (s Setting) Variable() string {
 }
 
 // Flag returns the name of its flag, without the dashes.
-func (s Setting) Flag() string { return strings.NewReplacer(".", "-", "_", "-").Replace(s.Key) }
+func (s Setting) Flag() string {
+	return strings.NewReplacer(".", "-", "_", "-").Replace(cmp.Or(s.FlagName, s.Key))
+}
 
 // A Table is all the settings that there are.
 type Table []Setting
