@@ -1,0 +1,60 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spillway-go/spillway/config"
+	"github.com/spillway-go/spillway/internal/gateway"
+)
+
+// gatewayGCPercent suits a proxy, which keeps a few megabytes and allocates for every
+// request: at the default of 100 it would collect many times a second.
+const gatewayGCPercent = 400
+
+func newGatewayCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "gateway",
+		Short: "Run a reverse proxy that puts the rules in front of any HTTP service",
+		Long: `Gateway is a reverse proxy that puts the rules in front of any HTTP service.
+
+Rules name requests by method and path, as in "GET /users/{id}" or "* /api/*".
+Routes to several services go under gateway.routes in the settings file.
+At SIGINT or SIGTERM it finishes the requests in flight.`,
+		Example: `  spillway gateway --upstream http://127.0.0.1:3000 --rules rules.yaml
+  spillway gateway --config spillway.yaml --listen :8080`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return runGateway(cmd) },
+	}
+	cmd.Flags().AddFlagSet(config.Flags())
+	cmd.Flags().AddFlagSet(gateway.Flags())
+	return cmd
+}
+
+func runGateway(cmd *cobra.Command) error {
+	common, err := config.Load(cmd.Flags())
+	if err != nil {
+		return err
+	}
+	settings, err := gateway.Load(cmd.Flags())
+	if err != nil {
+		return err
+	}
+	guard, err := common.Open(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer guard.Close()
+	g, err := gateway.Listen(settings, guard.Guard, guard.Logger())
+	if err != nil {
+		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gatewayGCPercent)
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), "listening on", g.URL())
+	return g.Serve(cmd.Context())
+}

@@ -1,0 +1,117 @@
+// Package gateway is a reverse proxy under a Guard's rules.
+//
+// A request passes through three layers. The router picks its route, spillhttp's middleware
+// admits it, and the route's pool relays it to an upstream.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+
+	"go.uber.org/zap"
+
+	"github.com/spillway-go/spillway"
+)
+
+// A Gateway is bound to its address, and answers once [Gateway.Serve] is called.
+type Gateway struct {
+	url       string
+	listener  net.Listener
+	router    *router
+	upstreams *upstreams
+	timeouts  Timeouts
+	logger    *zap.Logger
+}
+
+// Listen returns a Gateway whose requests guard admits. With a nil guard it is the
+// same proxy with no middleware, against which to measure what that costs.
+func Listen(s Settings, guard *spillway.Guard, logger *zap.Logger) (*Gateway, error) {
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	tcp, err := net.Listen("tcp", cmp.Or(s.Listen, defaultListen))
+	if err != nil {
+		return nil, fmt.Errorf("gateway.listen: %w", err)
+	}
+	g, err := newGateway(tcp, s, guard, logger)
+	if err != nil {
+		return nil, errors.Join(err, tcp.Close())
+	}
+	return g, nil
+}
+
+func newGateway(tcp net.Listener, s Settings, guard *spillway.Guard, logger *zap.Logger) (*Gateway, error) {
+	s.Timeouts = s.Timeouts.withDefaults()
+	var secure *tls.Config
+	if s.CertFile != "" {
+		certificate, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("gateway.tls.cert_file and gateway.tls.key_file: %w", err)
+		}
+		secure = &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"http/1.1"}}
+	}
+	upstreams, err := newUpstreams(&s, logger)
+	if err != nil {
+		return nil, err
+	}
+
+	g := &Gateway{
+		url:       "http://" + tcp.Addr().String(),
+		listener:  impatientListener{tcp, s.Timeouts.Stall},
+		router:    newRouter(&s, guard, upstreams),
+		upstreams: upstreams,
+		timeouts:  s.Timeouts,
+		logger:    logger,
+	}
+	if secure != nil {
+		g.url, g.listener = "https://"+tcp.Addr().String(), tls.NewListener(g.listener, secure)
+	}
+	return g, nil
+}
+
+// URL returns the scheme and the address that the Gateway is bound to.
+func (g *Gateway) URL() string { return g.url }
+
+// Serve answers requests until ctx ends. It then takes no more, gives those in flight
+// until the shutdown time-out to finish, cuts off the rest, and returns nil.
+func (g *Gateway) Serve(ctx context.Context) error {
+	defer g.upstreams.close()
+	// Closing the server reaches neither tunnels nor all waiters; ending their context does.
+	requests, cutOff := context.WithCancel(context.WithoutCancel(ctx))
+	defer cutOff()
+	server := &http.Server{
+		Handler:           g.router,
+		BaseContext:       func(net.Listener) context.Context { return requests },
+		ReadHeaderTimeout: g.timeouts.Header,
+		IdleTimeout:       g.timeouts.Idle,
+		ErrorLog:          standardLog(sparing(g.logger), "the server reports an error"),
+	}
+	defer server.Close() //nolint:errcheck // The listener is closed by then.
+
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(g.listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+
+	g.logger.Info("finishing the requests in flight", zap.Stringer("within", g.timeouts.Shutdown))
+	grace, cancel := context.WithTimeout(requests, g.timeouts.Shutdown)
+	defer cancel()
+	err := server.Shutdown(grace)
+	<-failed
+	if err == nil {
+		err = g.router.awaitTunnels(grace)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		g.logger.Warn("cutting off the requests that outlasted gateway.timeout.shutdown")
+		return nil
+	}
+	return err
+}

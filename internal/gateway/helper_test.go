@@ -1,0 +1,186 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/conformance"
+	"github.com/spillway-go/spillway/stat"
+)
+
+const (
+	patience = 20 * time.Second       // for what should happen at once
+	brief    = 200 * time.Millisecond // for a time-out that should pass
+	counted  = `flow: [{resource: "* /*", concurrency: 1000}]`
+)
+
+func TestConformance(t *testing.T) {
+	conformance.Run(t, conformance.Target{
+		RulesNameRoutes: true,
+		Cannot:          conformance.SeePanics | conformance.Customize,
+		Serve: func(t *testing.T, l net.Listener, app conformance.App) {
+			s := Settings{Upstreams: serve(t, app.Mux().ServeHTTP), TrustedProxies: app.Trusted, QuotaHeaders: app.QuotaHeaders}
+			g, err := newGateway(l, s, app.Guard, zap.NewNop())
+			must(t, err)
+			run(t, g)
+		},
+	})
+}
+
+// A site is a running gateway and a client of it.
+type site struct {
+	t      *testing.T
+	url    string
+	guard  *spillway.Guard
+	client *http.Transport
+	logs   *observer.ObservedLogs
+	stop   func() // returns when Serve has
+}
+
+// start runs a gateway, with no Guard if there are no rules.
+func start(t *testing.T, rules string, settings Settings) *site {
+	t.Helper()
+	core, logs := observer.New(zap.InfoLevel)
+	s := &site{t: t, client: &http.Transport{DisableCompression: true}, logs: logs}
+	if rules != "" {
+		s.guard = conformance.Guard(t, rules, spillway.WithLogger(zap.NewNop()))
+	}
+	settings.Listen = "127.0.0.1:0"
+	g, err := Listen(settings, s.guard, zap.New(core))
+	must(t, err)
+	s.url, s.stop = g.URL(), run(t, g)
+	t.Cleanup(s.client.CloseIdleConnections)
+	return s
+}
+
+func run(t *testing.T, g *Gateway) (stop func()) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	var serving sync.WaitGroup
+	serving.Go(func() { equal(t, "error of Serve", g.Serve(ctx), nil) })
+	stop = func() { cancel(); serving.Wait() }
+	t.Cleanup(stop)
+	return stop
+}
+
+func serve(t *testing.T, handler http.HandlerFunc) []*url.URL {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return []*url.URL{{Scheme: "http", Host: server.Listener.Addr().String()}}
+}
+
+// named is an upstream that answers with its name and the request's body.
+func named(t *testing.T, name string) []*url.URL {
+	t.Helper()
+	return serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		fmt.Fprint(w, name, string(body))
+	})
+}
+
+// dead is an upstream that refuses connections. Its port is that of the client's end of an
+// open connection, so that no other server can take it.
+func dead(t *testing.T) []*url.URL {
+	t.Helper()
+	holder, err := net.Dial("tcp", named(t, "")[0].Host)
+	must(t, err)
+	t.Cleanup(func() { _ = holder.Close() })
+	return []*url.URL{{Scheme: "http", Host: holder.LocalAddr().String()}}
+}
+
+// open returns an answer whose body is unread. header has names and values by turns.
+func (s *site) open(method, path, body string, header ...string) *http.Response {
+	s.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	s.t.Cleanup(cancel)
+	r, err := http.NewRequestWithContext(ctx, method, s.url+path, strings.NewReader(body))
+	must(s.t, err)
+	for i := 0; i < len(header); i += 2 {
+		r.Header.Add(header[i], header[i+1])
+	}
+	r.Host = r.Header.Get("Host")
+	response, err := s.client.RoundTrip(r)
+	must(s.t, err)
+	return response
+}
+
+// text returns an answer's status and body.
+func (s *site) text(response *http.Response) string {
+	s.t.Helper()
+	body, err := io.ReadAll(response.Body)
+	must(s.t, err)
+	return fmt.Sprint(response.StatusCode, " ", string(body))
+}
+
+func (s *site) get(path string, header ...string) string {
+	s.t.Helper()
+	return s.text(s.open("GET", path, "", header...))
+}
+
+// send opens a connection and writes to it.
+func (s *site) send(text string) net.Conn {
+	s.t.Helper()
+	_, address, _ := strings.Cut(s.url, "//")
+	conn, err := net.Dial("tcp", address)
+	must(s.t, err)
+	s.t.Cleanup(func() { _ = conn.Close() })
+	must(s.t, conn.SetDeadline(time.Now().Add(patience)))
+	fmt.Fprint(conn, text)
+	return conn
+}
+
+// lastWords waits for the gateway to close a connection, and returns the status that it sent.
+func (s *site) lastWords(conn net.Conn) string {
+	s.t.Helper()
+	all, err := io.ReadAll(conn)
+	must(s.t, err)
+	status, _, _ := strings.Cut(strings.TrimPrefix(string(all), "HTTP/1.1 "), " ")
+	return status
+}
+
+func (s *site) idle(method string) stat.Snapshot {
+	s.t.Helper()
+	return conformance.Idle(s.t, s.guard, method+" /*")
+}
+
+func problem(status int) string {
+	return fmt.Sprintf("%d {\"title\":%q,\"status\":%[1]d}\n", status, http.StatusText(status))
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting for", what)
+		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !cmp.Equal(got, want) {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}

@@ -1,0 +1,83 @@
+package gateway
+
+import (
+	"errors"
+	"mime"
+	"net"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/spillway-go/spillway/internal/route"
+)
+
+// The errors here follow a setting's name, and quote no value: it may hold a password.
+
+func parseListen(text string) (string, error) {
+	if _, port, err := net.SplitHostPort(text); err != nil || !isPort(port) {
+		return "", errors.New("must be host:port, such as 127.0.0.1:8080, or :8080 for every interface")
+	}
+	return text, nil
+}
+
+func isPort(text string) bool {
+	_, err := strconv.ParseUint(text, 10, 16)
+	return err == nil
+}
+
+func parseUpstream(text string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	switch {
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.Port() != "" && !isPort(u.Port()):
+		return nil, errors.New("must be written as http://host:port or https://host:port")
+	case u.User != nil:
+		return nil, errors.New("takes no login")
+	case u.Path != "" && u.Path != "/" || u.RawQuery != "" || u.Fragment != "":
+		return nil, errors.New("takes no path or query; a request keeps its own")
+	}
+	return &url.URL{Scheme: u.Scheme, Host: u.Host}, nil
+}
+
+func parseRange(text string) (netip.Prefix, error) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return netip.PrefixFrom(addr, addr.BitLen()), nil
+	}
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil {
+		return prefix, errors.New("takes IP addresses, and ranges such as 10.0.0.0/8")
+	}
+	return prefix, nil
+}
+
+func parsePath(text string) (string, error) {
+	if !strings.HasPrefix(text, "/") || strings.ContainsAny(text, "*{}?#%") {
+		return "", errors.New("must be a plain path such as /api, with no pattern, query or escape")
+	}
+	return route.Clean(text), nil
+}
+
+var hostName = regexp.MustCompile(`^[\w.-]+$`)
+
+func parseHost(text string) (string, error) {
+	if _, err := netip.ParseAddr(text); err != nil && !hostName.MatchString(text) {
+		return "", errors.New("must be a name such as api.example.com, with no scheme, port or pattern")
+	}
+	return foldHost(text), nil
+}
+
+func parseStatus(text string) (int, error) {
+	status, err := strconv.Atoi(text)
+	if err != nil || status < 200 || status > 599 {
+		return 0, errors.New("must be an HTTP status from 200 to 599")
+	}
+	return status, nil
+}
+
+func parseContentType(text string) (string, error) {
+	if kind, _, err := mime.ParseMediaType(text); err != nil || !strings.Contains(kind, "/") {
+		return "", errors.New("must be a media type such as application/json")
+	}
+	return text, nil
+}

@@ -1,0 +1,180 @@
+package gateway
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestRoutes(t *testing.T) {
+	s := start(t, "", Settings{Routes: []Route{
+		{Path: "/api", Upstreams: named(t, "api")},
+		{Path: "/api", Host: "shop.test", Upstreams: named(t, "shop")},
+		{Path: "/api/v2", Upstreams: named(t, "v2")},
+	}})
+	for path, want := range map[string]string{
+		"/api": "200 api", "/api/v22": "200 api", "//api/./v2/x": "200 v2", "/api/v2/../x": "200 api",
+		"/apix": problem(404), "/api/..": problem(404),
+	} {
+		equal(t, path, s.get(path), want)
+	}
+	equal(t, "by host", s.get("/api/x", "Host", "Shop.Test.:80"), "200 shop")
+	equal(t, "path before host", s.get("/api/v2", "Host", "shop.test"), "200 v2")
+}
+
+func TestWhatTheUpstreamGets(t *testing.T) {
+	upstream := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		h := r.Header
+		fmt.Fprintf(w, "%s %s|%s|%s|%s%s", r.Host, r.RequestURI, h.Get("X-Forwarded-For"), h.Get("X-Forwarded-Proto"), h.Get("X-Real-Ip"), h.Get("Accept-Encoding"))
+	})
+	header := []string{"Host", "shop.test", "X-Forwarded-For", "192.0.2.1", "X-Forwarded-Proto", "https", "X-Real-Ip", "192.0.2.1"}
+	s := start(t, "", Settings{Upstreams: upstream})
+	for path, want := range map[string]string{"/a/../b//c/?q=1": "/b/c/?q=1", "/a%3Bb/": "/a%3Bb/", "/a%2fb": "/a/b"} {
+		equal(t, path, s.get(path, header...), "200 shop.test "+want+"|127.0.0.1|http|")
+	}
+	s = start(t, "", Settings{
+		Upstreams: upstream, RewriteHost: true, KeepEncodedSlashes: true,
+		TrustedProxies: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")},
+	})
+	equal(t, "with options", s.get("/a%2fb", header...), "200 "+upstream[0].Host+" /a%2fb|192.0.2.1, 127.0.0.1|https|192.0.2.1")
+}
+
+func TestHealthIsNeverLimited(t *testing.T) {
+	s := start(t, `flow: [{resource: "*", qps: 0}]`, Settings{Upstreams: dead(t)})
+	equal(t, "health", s.get("/-/health"), "200 ok\n")
+	equal(t, "another path", s.get("/-/health/x"), problem(429))
+}
+
+func TestRotation(t *testing.T) {
+	failing := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
+	for name, c := range map[string]struct {
+		upstreams []*url.URL
+		want      map[string]int
+	}{
+		"in turn":         {slices.Concat(named(t, "a"), named(t, "b")), map[string]int{"200 a!": 15, "200 b!": 15}},
+		"one fails":       {slices.Concat(failing, named(t, "a")), map[string]int{"500 ": 5, "200 a!": 25}},
+		"one is dead":     {slices.Concat(dead(t), named(t, "a")), map[string]int{"200 a!": 30}},
+		"the only fails":  {failing, map[string]int{"500 ": 30}},
+		"all of them die": {slices.Concat(dead(t), dead(t)), map[string]int{problem(502): 30}},
+	} {
+		s, got := start(t, counted, Settings{Upstreams: c.upstreams}), map[string]int{}
+		for range 30 {
+			got[s.text(s.open("POST", "/", "!"))]++
+		}
+		equal(t, name, got, c.want)
+	}
+}
+
+func TestDeadUpstream(t *testing.T) {
+	s := start(t, `degrade: [{resource: "GET /*", error_count: 5, open_for: 1h}]`, Settings{Upstreams: dead(t)})
+	for range 5 {
+		equal(t, "answer", s.get("/secret?secret"), problem(502))
+	}
+	equal(t, "failed", s.idle("GET").Failed, 5)
+	equal(t, "once the rule's breaker is open", s.get("/"), problem(503))
+	equal(t, "lines logged", s.logs.Len(), 1)
+	equal(t, "the log has the path", strings.Contains(fmt.Sprint(s.logs.All()[0].ContextMap()), "secret"), false)
+}
+
+func TestFallback(t *testing.T) {
+	const rules = `
+flow: [{resource: "GET /*", rate: 1/h}]
+access: [{resource: "*", deny: {header.x-user: banned}}]`
+	for status, want := range map[int][2]string{200: {"200 []", "200 []"}, 0: {"502 []", "429 []"}} {
+		s := start(t, rules, Settings{Routes: []Route{{Upstreams: dead(t), Fallback: Fallback{status, "application/json", "[]"}}}})
+		equal(t, "unanswered", s.get("/"), want[0])
+		equal(t, "failed", s.idle("GET").Failed, 1)
+		blocked := s.open("GET", "/", "")
+		equal(t, "blocked", s.text(blocked), want[1])
+		equal(t, "type", blocked.Header.Get("Content-Type"), "application/json")
+		equal(t, "says when to retry", blocked.Header.Get("Retry-After") != "", true)
+		equal(t, "denied", s.get("/", "X-User", "banned"), problem(403))
+	}
+}
+
+func TestQuotaHeadersOutliveTheUpstreams(t *testing.T) {
+	s := start(t, `flow: [{resource: "*", rate: 7/h}]`, Settings{QuotaHeaders: true, Upstreams: serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusEarlyHints)
+		w.Header().Set("X-Ratelimit-Limit", "99")
+	})})
+	equal(t, "limit", s.open("GET", "/", "").Header.Values("X-Ratelimit-Limit"), []string{"7"})
+}
+
+func TestSlowAnswerOfUnknownLength(t *testing.T) {
+	const rules = `degrade: [{resource: "GET /*", slow_ratio: 1, slow_after: 1ms, min_calls: 1, open_for: 1h}]`
+	read := make(chan struct{})
+	s := start(t, rules, Settings{Upstreams: serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.(http.Flusher).Flush()
+		<-read
+		time.Sleep(5 * time.Millisecond)
+	})})
+	response := s.open("GET", "/", "")
+	close(read)
+	equal(t, "answer", s.text(response), "200 ")
+	s.idle("GET")
+	equal(t, "next answer", s.get("/"), problem(503))
+}
+
+func TestClientsCannotOpenBreakers(t *testing.T) {
+	working := make(chan struct{})
+	handler := func(_ http.ResponseWriter, r *http.Request) {
+		if _, _ = io.Copy(io.Discard, r.Body); r.URL.Path == "/long" {
+			working <- struct{}{}
+			<-r.Context().Done()
+		}
+	}
+	s := start(t, `degrade: [{resource: "GET /*", error_count: 1, open_for: 1h}]`, Settings{Upstreams: slices.Concat(serve(t, handler), serve(t, handler))})
+	for range 100 {
+		conn := s.send("GET /long HTTP/1.1\r\nHost: a\r\n\r\n")
+		select {
+		case <-working:
+		case <-time.After(patience):
+			t.Fatal("the request did not arrive")
+		}
+		must(t, conn.Close())
+	}
+	for _, rest := range []string{"Transfer-Encoding: chunked\r\n\r\nnonsense\r\n", "Connection: upgrade\r\nUpgrade: é\r\n\r\n"} {
+		for range 12 {
+			equal(t, rest, s.lastWords(s.send("GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n"+rest)), "400")
+		}
+	}
+	equal(t, "failed", s.idle("GET").Failed, 0)
+	equal(t, "answer afterwards", s.get("/"), "200 ")
+	equal(t, "lines logged", s.logs.Len(), 0)
+}
+
+func TestTLS(t *testing.T) {
+	upstream := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.Header.Get("X-Forwarded-Proto"))
+	}))
+	t.Cleanup(upstream.Close)
+	key, err := x509.MarshalPKCS8PrivateKey(upstream.TLS.Certificates[0].PrivateKey)
+	must(t, err)
+	file := filepath.Join(t.TempDir(), "both.pem")
+	must(t, os.WriteFile(file, slices.Concat(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: upstream.Certificate().Raw}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
+	), 0o600))
+	upstreams := []*url.URL{{Scheme: "https", Host: upstream.Listener.Addr().String()}}
+
+	s := start(t, counted, Settings{Upstreams: upstreams, CertFile: file, KeyFile: file, UpstreamCAFile: file})
+	s.client.TLSClientConfig = upstream.Client().Transport.(*http.Transport).TLSClientConfig
+	equal(t, "answer", s.get("/"), "200 https")
+
+	s.send("no handshake")
+	eventually(t, "a line in the log", func() bool { return s.logs.Len() > 0 })
+	equal(t, "the log has the client", strings.Contains(fmt.Sprint(s.logs.All()[0].ContextMap()), "127.0.0.1"), false)
+
+	equal(t, "without the authority", start(t, counted, Settings{Upstreams: upstreams}).get("/"), problem(502))
+}

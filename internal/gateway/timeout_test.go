@@ -1,0 +1,138 @@
+package gateway
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+)
+
+const get = "GET / HTTP/1.1\r\nHost: a\r\n\r\n"
+
+func TestSlowClients(t *testing.T) {
+	const stalled = "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\npart"
+	for name, c := range map[string]struct {
+		timeouts          Timeouts
+		rules, sent, want string
+	}{
+		"headers":      {Timeouts{Header: brief}, counted, "GET / HTTP/1.1\r\n", ""},
+		"idle":         {Timeouts{Idle: brief}, counted, get, "200"},
+		"body":         {Timeouts{Stall: brief}, counted, stalled, "408"},
+		"refused body": {Timeouts{Stall: brief}, `flow: [{resource: "*", qps: 0}]`, stalled, "429"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := start(t, c.rules, Settings{Upstreams: named(t, "a"), Timeouts: c.timeouts})
+			equal(t, "status", s.lastWords(s.send(c.sent)), c.want)
+			equal(t, "failed", s.idle("POST").Failed, 0)
+		})
+	}
+}
+
+func TestStalledReader(t *testing.T) {
+	s := start(t, counted, Settings{Timeouts: Timeouts{Stall: brief}, Upstreams: serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		for chunk, i := make([]byte, 1<<20), 0; i < 256; i++ {
+			if _, err := w.Write(chunk); err != nil {
+				return
+			}
+		}
+	})})
+	_, err := s.send(get).Read(make([]byte, 1))
+	must(t, err)
+	equal(t, "failed", s.idle("GET").Failed, 0)
+}
+
+func TestSlowUpstream(t *testing.T) {
+	s := start(t, counted, Settings{Timeouts: Timeouts{Response: brief}, Upstreams: serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		<-r.Context().Done()
+	})})
+	equal(t, "answer", s.get("/"), problem(504))
+	equal(t, "failed", s.idle("GET").Failed, 1)
+}
+
+func TestTimeoutsSpareStreams(t *testing.T) {
+	const limit = time.Second
+	s := start(t, counted, Settings{
+		Timeouts: Timeouts{Header: limit, Stall: limit, Idle: limit, Response: limit},
+		Upstreams: serve(t, func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			w.(http.Flusher).Flush()
+			time.Sleep(limit + brief)
+			fmt.Fprint(w, string(body))
+		}),
+	})
+	equal(t, "answer", s.text(s.open("POST", "/", "late")), "200 late")
+}
+
+// echo is an upstream that upgrades each connection, and sends back what it gets.
+func echo(w http.ResponseWriter, _ *http.Request) {
+	conn, buffered, _ := http.NewResponseController(w).Hijack()
+	fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
+	_, _ = io.Copy(conn, buffered)
+	_ = conn.Close()
+}
+
+func (s *site) tunnel() io.ReadWriteCloser {
+	return s.open("GET", "/", "", "Connection", "Upgrade", "Upgrade", "echo").Body.(io.ReadWriteCloser)
+}
+
+// beginToStop returns once the gateway takes no more connections.
+func (s *site) beginToStop() (stopped <-chan struct{}) {
+	done := make(chan struct{})
+	go func() { s.stop(); close(done) }()
+	eventually(s.t, "the listener to close", func() bool {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(s.url, "http://"))
+		return err != nil || conn.Close() != nil
+	})
+	return done
+}
+
+func TestShutdownFinishesRequestsAndWaiters(t *testing.T) {
+	finish := make(chan struct{})
+	s := start(t, `flow: [{resource: "GET /*", concurrency: 1, wait: 1min}]`, Settings{Upstreams: serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.(http.Flusher).Flush()
+		<-finish
+		fmt.Fprint(w, "done")
+	})})
+	running, waiter := s.open("GET", "/", ""), s.send(get)
+	eventually(t, "a waiter", func() bool { return s.guard.Stats("GET /*").Waiting == 1 })
+	stopped := s.beginToStop()
+	close(finish)
+	equal(t, "answer", s.text(running), "200 done")
+	equal(t, "the waiter's status", s.lastWords(waiter), "200")
+	<-stopped
+}
+
+func TestShutdownWaitsForTunnels(t *testing.T) {
+	s := start(t, counted, Settings{Upstreams: serve(t, echo)})
+	tunnel := s.tunnel()
+	stopped := s.beginToStop()
+	select {
+	case <-stopped:
+		t.Error("Serve returned with a tunnel open")
+	case <-time.After(brief):
+	}
+	fmt.Fprintln(tunnel, "ping")
+	line, _ := bufio.NewReader(tunnel).ReadString('\n')
+	equal(t, "echo", line, "ping\n")
+	must(t, tunnel.Close())
+	<-stopped
+	equal(t, "warnings", s.logs.FilterMessageSnippet("cutting off").Len(), 0)
+}
+
+func TestShutdownIsBounded(t *testing.T) {
+	s := start(t, `flow: [{resource: "GET /*", concurrency: 1, wait: 1min}]`, Settings{Upstreams: serve(t, echo), Timeouts: Timeouts{Shutdown: brief}})
+	tunnel, waiter := s.tunnel(), s.send(get)
+	eventually(t, "a waiter", func() bool { return s.guard.Stats("GET /*").Waiting == 1 })
+	s.stop()
+	equal(t, "the waiter was told of a success", s.lastWords(waiter) == "200", false)
+	_, err := io.ReadAll(tunnel)
+	must(t, err)
+	must(t, tunnel.Close())
+	equal(t, "failed", s.idle("GET").Failed, 0)
+	equal(t, "warnings", s.logs.FilterMessageSnippet("cutting off").Len(), 1)
+}
