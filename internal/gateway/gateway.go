@@ -105,7 +105,9 @@ func (g *Gateway) Serve(ctx context.Context) error {
 	grace, cancel := context.WithTimeout(requests, g.timeouts.Shutdown)
 	defer cancel()
 	err := server.Shutdown(grace)
-	<-failed
+	if ended := <-failed; !errors.Is(ended, http.ErrServerClosed) {
+		return ended
+	}
 	if err == nil {
 		err = g.router.awaitTunnels(grace)
 	}
