@@ -3,8 +3,12 @@ package spillhttp_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
+	"github.com/go-chi/chi/v5"
+
+	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillhttp"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/conformance"
@@ -39,4 +43,40 @@ func TestAroundWrappedMux(t *testing.T) {
 	conformance.Run(t, conformance.Target{RulesNameRoutes: true, Serve: conformance.Handler(func(_ *testing.T, app conformance.App) http.Handler {
 		return middleware(app)(http.HandlerFunc(app.Mux().ServeHTTP))
 	})})
+}
+
+var chiSpelling = strings.NewReplacer("{rest...}", "*")
+
+func TestChiUse(t *testing.T) {
+	conformance.Run(t, conformance.Target{RulesNameRoutes: true, Serve: conformance.Handler(func(_ *testing.T, app conformance.App) http.Handler {
+		router := chi.NewRouter()
+		router.Use(middleware(app))
+		for path, handler := range app.Routes {
+			router.Handle(chiSpelling.Replace(path), handler)
+		}
+		return router
+	})})
+}
+
+func TestChiWith(t *testing.T) {
+	conformance.Run(t, conformance.Target{Serve: conformance.Handler(func(_ *testing.T, app conformance.App) http.Handler {
+		router := chi.NewRouter()
+		guarded := router.With(middleware(app))
+		guarded.NotFound(http.NotFound)
+		for path, handler := range app.Routes {
+			guarded.Handle(chiSpelling.Replace(path), handler)
+		}
+		return router
+	})})
+}
+
+func TestAllocations(t *testing.T) {
+	conformance.Allocations(t, func(guard *spillway.Guard) func() {
+		mux := http.NewServeMux()
+		mux.HandleFunc("GET /users/{id}", func(http.ResponseWriter, *http.Request) {})
+		if guard == nil {
+			return conformance.Serving(mux)
+		}
+		return conformance.Serving(spillhttp.Middleware(guard)(mux))
+	})
 }

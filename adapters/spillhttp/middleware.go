@@ -45,7 +45,7 @@ type handler struct {
 // An exchange is one request and its answer. Like the server's own, it is reused once the
 // handler has returned.
 type exchange struct {
-	writer
+	writer  edge.Writer
 	call    edge.Call[*http.Request]
 	request edge.HTTPRequest
 }
@@ -69,18 +69,18 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.refuse(w, r, err)
 		return
 	}
-	x.writer = writer{ResponseWriter: w, entry: x.call.Entry}
+	x.writer = edge.Writer{ResponseWriter: w, Observer: &x.call}
 
 	failed := true // stays so if the handler panics
 	defer func() {
-		edge.Finish(r.Context(), x.entry, failed)
+		edge.Finish(r.Context(), x.call.Entry, failed)
 		x.release()
 	}()
 	if h.QuotaHeaders {
-		edge.SetQuota(x.entry, w.Header().Set)
+		edge.SetQuota(x.call.Entry, w.Header().Set)
 	}
 	h.next.ServeHTTP(&x.writer, r)
-	failed = !x.blocked && h.failed(r, max(x.status, http.StatusOK))
+	failed = !x.call.Excused() && h.failed(r, x.writer.Status())
 }
 
 func (x *exchange) release() {
@@ -134,22 +134,13 @@ func spell(pattern string) string {
 
 func (h *handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	if block, ok := err.(*entry.BlockError); ok && h.blocked != nil { //nolint:errorlint // Entry does not wrap it.
-		ignoreOuterCalls(w)
+		edge.ExcuseOuterCalls(w)
 		h.blocked(w, r, block)
 		return
 	}
-	answer(w, err, h.QuotaHeaders)
+	edge.WriteAnswer(w, err, h.QuotaHeaders)
 }
 
 // WriteBlocked answers a request as [Middleware] would, for the error of an entry that a
 // handler has made itself. The request then counts as neither a failure nor a success.
-func WriteBlocked(w http.ResponseWriter, err error) { answer(w, err, false) }
-
-func answer(w http.ResponseWriter, err error, quotaHeaders bool) {
-	ignoreOuterCalls(w)
-	header := w.Header()
-	status, body := edge.Answer(err, quotaHeaders, func(name, value string) { header[name] = []string{value} })
-	delete(header, "Content-Length")
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // the client has gone, which is no concern of ours
-}
+func WriteBlocked(w http.ResponseWriter, err error) { edge.WriteAnswer(w, err, false) }

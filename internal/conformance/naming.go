@@ -15,7 +15,7 @@ func resourceNames(t *testing.T, target Target) {
 		{"GET", "/users/7", "GET /users/{id}"},
 		{"HEAD", "/users/7", "GET /users/{id}"},
 		{"DELETE", "/users/7", "DELETE /users/{id}"},
-		{"GET", "/users/7/nothing", route.Unmatched},
+		{"GET", "/work/nothing", route.Unmatched},
 		{"POST", "/nothing", route.Unmatched},
 	} {
 		s.do(c.method, c.path)

@@ -105,14 +105,19 @@ func ClientFailed(status int) bool {
 	return ServerFailed(status) || status == http.StatusTooManyRequests
 }
 
-// Finish ends a server's call, whose client has ctx. What becomes of a request after its
-// client has gone or given up says nothing about the server's health.
+// Finish ends a server's call, once [Judge] has marked it.
 func Finish(ctx context.Context, e entry.Entry, failed bool) {
+	Judge(ctx, e, failed)
+	e.Exit()
+}
+
+// Judge marks a server's call, whose client has ctx. What becomes of a request after its
+// client has gone or given up says nothing about the server's health.
+func Judge(ctx context.Context, e entry.Entry, failed bool) {
 	switch {
 	case ctx.Err() != nil:
 		e.Fail(context.Canceled)
 	case failed:
 		e.Fail(errFailed)
 	}
-	e.Exit()
 }

@@ -2,7 +2,6 @@ package edge
 
 import (
 	"net/http"
-	"net/textproto"
 	"net/url"
 	"strings"
 
@@ -16,8 +15,6 @@ type HTTPRequest struct {
 	// matched it, which splits a path before it decodes it.
 	Route   string
 	Escaped bool
-
-	query url.Values
 }
 
 // Method implements [Request].
@@ -39,18 +36,37 @@ func (r *HTTPRequest) Header(name string) string {
 	if strings.EqualFold(name, "Host") { // net/http takes it out of the map
 		return r.Host()
 	}
-	return textproto.MIMEHeader(r.Request.Header).Get(name)
+	// Get would allocate the canonical form of the name, which rules have in lower case.
+	key := append(make([]byte, 0, 64), name...)
+	for i, c := range key {
+		switch first := i == 0 || key[i-1] == '-'; {
+		case first && 'a' <= c && c <= 'z':
+			key[i] -= 'a' - 'A'
+		case !first && 'A' <= c && c <= 'Z':
+			key[i] += 'a' - 'A'
+		}
+	}
+	if values := r.Request.Header[string(key)]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
 }
 
 // ForwardedFor implements [Request].
 func (r *HTTPRequest) ForwardedFor() []string { return r.Request.Header["X-Forwarded-For"] }
 
-// Query implements [Request].
+// Query implements [Request]. It finds what [url.URL.Query] would, without building a map.
 func (r *HTTPRequest) Query(name string) string {
-	if r.query == nil {
-		r.query = r.URL.Query()
+	for pair := range strings.SplitSeq(r.URL.RawQuery, "&") {
+		key, value, _ := strings.Cut(pair, "=")
+		if key, _ = url.QueryUnescape(key); key != name || strings.Contains(pair, ";") {
+			continue
+		}
+		if value, err := url.QueryUnescape(value); err == nil {
+			return value
+		}
 	}
-	return r.query.Get(name)
+	return ""
 }
 
 // Cookie implements [Request].

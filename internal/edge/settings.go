@@ -64,6 +64,7 @@ type Call[R any] struct {
 	native   R
 	request  Request
 	inbound  bool
+	excused  bool
 	source   chain.Source
 }
 
@@ -75,8 +76,23 @@ func (c *Call[R]) Enter(ctx context.Context, g *spillway.Guard, s *Settings[R], 
 	return err
 }
 
+// Excuse notes that the answer is to a block further in, so neither a failure nor a success.
+func (c *Call[R]) Excuse() {
+	c.Fail(entry.ErrBlocked)
+	c.excused = true
+}
+
+// Excused reports whether [Call.Excuse] was called.
+func (c *Call[R]) Excused() bool { return c.excused }
+
+// Detach drops the request of a call that outlasts it. The call then has no attributes.
+func (c *Call[R]) Detach() { *c = Call[R]{Entry: c.Entry, source: c} }
+
 // Attr implements [chain.Source].
 func (c *Call[R]) Attr(name string) string {
+	if c.settings == nil {
+		return ""
+	}
 	if value := c.settings.attrs[name]; value != nil {
 		return value(c.native)
 	}

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"regexp"
 	"strings"
 	"sync"
 )
@@ -30,4 +31,16 @@ func (n *Names) Of(method, pattern string) string {
 		resources, _ = n.known.LoadOrStore(strings.Clone(pattern), &all)
 	}
 	return resources.(*[len(methods)]string)[methodIndex(method)]
+}
+
+var colonParam = regexp.MustCompile(`\\:|:[^/]+`)
+
+// Braces spells the :name parameters of a pattern as {name}. An escaped colon is a plain one.
+func Braces(pattern string) string {
+	return colonParam.ReplaceAllStringFunc(pattern, func(param string) string {
+		if param[0] != ':' {
+			return ":"
+		}
+		return "{" + param[1:] + "}"
+	})
 }

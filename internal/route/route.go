@@ -82,6 +82,23 @@ func Param(resource, path string, escaped bool, name string) string {
 	return ""
 }
 
+// Recase returns a path with its fixed segments in the letter case that a resource has them in.
+func Recase(resource, path string) string {
+	_, pattern, _ := strings.Cut(resource, "/")
+	start := 1
+	for segment := range strings.SplitSeq(pattern, "/") {
+		if start > len(path) {
+			break
+		}
+		own, _, _ := strings.Cut(path[start:], "/")
+		if own != segment && strings.EqualFold(own, segment) {
+			path, own = path[:start]+segment+path[start+len(own):], segment
+		}
+		start += len(own) + 1
+	}
+	return path
+}
+
 // wildcard returns what is inside the braces of a segment that has nothing else.
 func wildcard(segment string) (name string, ok bool) {
 	if len(segment) > 2 && segment[0] == '{' && segment[len(segment)-1] == '}' {

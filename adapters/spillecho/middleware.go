@@ -1,0 +1,136 @@
+// Package spillecho puts a Guard in front of an echo v5 server.
+//
+//	e.Use(middleware.Recover(), spillecho.Middleware(guard))
+//
+// Resources, attributes and answers are those of package spillhttp: the route /users/:id
+// is "GET /users/{id}".
+package spillecho
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/labstack/echo/v5"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/route"
+)
+
+// Middleware guards the routes of a server or a group. Add it with Use: in Pre no route is
+// known yet. A blocked request gets 429, 503 or 403, and the handler does not run.
+//
+// An error that a handler returns is passed on, and counts as the status that it will get.
+// One that matches [entry.ErrBlocked] counts as neither a failure nor a success.
+func Middleware(guard *spillway.Guard, opts ...Option) echo.MiddlewareFunc {
+	m := &middleware{settings: newSettings(opts), guard: guard, names: route.Names{Spell: route.Braces}}
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c *echo.Context) error { return m.serve(c, next) }
+	}
+}
+
+type middleware struct {
+	*settings
+	guard *spillway.Guard
+	names route.Names
+}
+
+func (m *middleware) serve(c *echo.Context, next echo.HandlerFunc) error {
+	if m.Skips(c) {
+		return next(c)
+	}
+	r := c.Request()
+	x := exchanges.Get().(*exchange)
+	x.request.Request, x.request.c = r, c
+	resource := cmp.Or(m.Name(c), m.names.Of(r.Method, pattern(c)))
+	if err := x.call.Enter(r.Context(), m.guard, &m.Settings, resource, c, &x.request, true); err != nil {
+		x.release()
+		return m.refuse(c, err)
+	}
+
+	// Ours goes beneath echo's writer, whose type handlers assert.
+	response, _ := echo.UnwrapResponse(c.Response()) // nil if a middleware has hidden it
+	if response == nil {
+		response = echo.NewResponse(c.Response(), c.Logger())
+		c.SetResponse(response)
+	}
+	x.writer = edge.Writer{ResponseWriter: response.ResponseWriter, Observer: &x.call}
+	response.ResponseWriter = &x.writer
+
+	failed := true // stays so if the handler panics
+	defer func() {
+		edge.Finish(r.Context(), x.call.Entry, failed)
+		if response.ResponseWriter == &x.writer { // or else the handler has left a writer that needs ours
+			response.ResponseWriter = x.writer.ResponseWriter
+			x.release()
+		}
+	}()
+	if m.QuotaHeaders {
+		edge.SetQuota(x.call.Entry, c.Response().Header().Set)
+	}
+	err := next(c)
+	if errors.Is(err, entry.ErrBlocked) {
+		x.call.Excuse()
+	}
+	_, status := echo.ResolveResponseStatus(c.Response(), err)
+	failed = !x.call.Excused() && m.failed(c, status, err)
+	return err
+}
+
+// pattern returns the path of a request's route, or "" if it has none. Echo has a path too
+// for a method that is not allowed, and for what a group does not find.
+func pattern(c *echo.Context) string {
+	path := c.Path()
+	if c.Get(echo.ContextKeyHeaderAllow) != nil || strings.HasSuffix(path, "*") && c.RouteInfo().Method == echo.RouteNotFound {
+		return ""
+	}
+	return path
+}
+
+func (s *settings) refuse(c *echo.Context, err error) error {
+	if block, ok := err.(*entry.BlockError); ok && s.blocked != nil { //nolint:errorlint // Entry does not wrap it.
+		edge.ExcuseOuterCalls(c.Response())
+		return s.blocked(c, block)
+	}
+	edge.WriteAnswer(c.Response(), err, s.QuotaHeaders)
+	return nil
+}
+
+// WriteBlocked answers a request as [Middleware] would, for the error of an entry that a
+// handler has made itself, and returns nil for the handler to return. The request then
+// counts as neither a failure nor a success.
+func WriteBlocked(c *echo.Context, err error) error { return new(settings).refuse(c, err) }
+
+// An exchange is one request and its answer. It is reused, as echo's own context is.
+type exchange struct {
+	call    edge.Call[*echo.Context]
+	request request
+	writer  edge.Writer
+}
+
+var exchanges = sync.Pool{New: func() any { return new(exchange) }}
+
+func (x *exchange) release() {
+	*x = exchange{}
+	exchanges.Put(x)
+}
+
+type request struct {
+	edge.HTTPRequest
+	c *echo.Context
+}
+
+// Param decodes what echo leaves as it was sent, or each spelling would be a new key.
+func (r *request) Param(name string) string {
+	value := r.c.Param(name)
+	if r.URL.RawPath != "" {
+		if decoded, err := url.PathUnescape(value); err == nil {
+			return decoded
+		}
+	}
+	return value
+}

@@ -1,0 +1,95 @@
+package spillecho_test
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/labstack/echo/v5"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/adapters/spillecho"
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/conformance"
+)
+
+func options(app conformance.App) []spillecho.Option {
+	opts := []spillecho.Option{spillecho.WithTrustedProxies(app.Trusted...)}
+	if app.QuotaHeaders {
+		opts = append(opts, spillecho.WithQuotaHeaders())
+	}
+	if app.Custom {
+		opts = append(opts,
+			spillecho.WithResource(func(c *echo.Context) string { return c.Request().Header.Get("X-Resource") }),
+			spillecho.WithAttr("tenant", func(c *echo.Context) string { return c.Request().Header.Get("X-Tenant") }),
+			spillecho.WithSkip(func(c *echo.Context) bool { return c.Request().Header.Get("X-Skip") != "" }),
+			spillecho.WithFailure(func(_ *echo.Context, status int, _ error) bool { return status == http.StatusTeapot }),
+			spillecho.WithBlocked(func(c *echo.Context, block *entry.BlockError) error {
+				return c.String(http.StatusPaymentRequired, string(block.Reason))
+			}))
+	}
+	return opts
+}
+
+func TestConformance(t *testing.T) {
+	spelling := strings.NewReplacer("{id}", ":id", "{rest...}", "*")
+	conformance.Run(t, conformance.Target{Serve: conformance.Handler(func(_ *testing.T, app conformance.App) http.Handler {
+		e := echo.New()
+		e.Use(spillecho.Middleware(app.Guard, options(app)...))
+		for path, handler := range app.Routes {
+			e.Any(spelling.Replace(path), echo.WrapHandler(handler))
+		}
+		return e
+	})})
+}
+
+func TestReturnedErrors(t *testing.T) {
+	block := &entry.BlockError{Reason: entry.ReasonBreaker}
+	for name, c := range map[string]struct {
+		handler echo.HandlerFunc
+		status  int
+		failed  int64
+	}{
+		"503":           {func(*echo.Context) error { return echo.ErrServiceUnavailable }, 503, 1},
+		"404":           {func(*echo.Context) error { return echo.ErrNotFound }, 404, 0},
+		"plain":         {func(*echo.Context) error { return errors.New("broken") }, 500, 1},
+		"block":         {func(*echo.Context) error { return block }, 500, 0},
+		"written block": {func(c *echo.Context) error { return spillecho.WriteBlocked(c, block) }, 503, 0},
+	} {
+		guard := conformance.Guard(t, "flow: []")
+		e := echo.New()
+		e.GET("/", c.handler, spillecho.Middleware(guard))
+		w := httptest.NewRecorder()
+		e.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
+		if failed := guard.Stats("GET /").Failed; w.Code != c.status || failed != c.failed {
+			t.Errorf("%s: got %d and %d failed, want %d and %d", name, w.Code, failed, c.status, c.failed)
+		}
+	}
+}
+
+func TestEchosOwnAnswersAreUnmatched(t *testing.T) {
+	guard := conformance.Guard(t, "flow: []")
+	e := echo.New()
+	e.Use(spillecho.Middleware(guard))
+	e.POST("/orders", func(*echo.Context) error { return nil })
+	e.RouteNotFound("/api/*", func(*echo.Context) error { return echo.ErrNotFound })
+	for _, path := range []string{"/orders", "/api/nothing"} {
+		e.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil))
+	}
+	if got := guard.Stats("unmatched").Passed; got != 2 {
+		t.Errorf("got %d unmatched, want 2", got)
+	}
+}
+
+func TestAllocations(t *testing.T) {
+	conformance.Allocations(t, func(guard *spillway.Guard) func() {
+		e := echo.New()
+		if guard != nil {
+			e.Use(spillecho.Middleware(guard))
+		}
+		e.GET("/users/:id", func(*echo.Context) error { return nil })
+		return conformance.Serving(e)
+	})
+}

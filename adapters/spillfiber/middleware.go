@@ -1,0 +1,144 @@
+// Package spillfiber puts a Guard in front of a fiber v3 server.
+//
+//	app.Use(recover.New(), spillfiber.Middleware(guard))
+//
+// Resources, attributes and answers are those of package spillhttp: the route /users/:id
+// is "GET /users/{id}".
+//
+// Fiber does not tell when a client goes away, so a request that waits for a permit does
+// so for as long as the rule allows, unless an earlier middleware has set a context.
+package spillfiber
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"runtime"
+	"sync"
+
+	"github.com/gofiber/fiber/v3"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/route"
+)
+
+// Middleware guards the routes that are added after it. A blocked request gets 429, 503
+// or 403, and the handler does not run. A request with a streamed body or a hijacked
+// connection is in flight until that has ended.
+//
+// An error that a handler returns is passed on, and counts as the status that it will get.
+// One that matches [entry.ErrBlocked] counts as neither a failure nor a success.
+func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
+	s := newSettings(opts)
+	names := &route.Names{Spell: spell}
+	return func(c fiber.Ctx) error {
+		if s.Skips(c) {
+			return c.Next()
+		}
+		x := exchanges.Get().(*exchange)
+		x.request.c, x.request.route = c, route.Unmatched
+		if endpoint := c.Endpoint(); endpoint != nil {
+			x.request.route = names.Of(c.Method(), endpoint.Path)
+		}
+		ctx := c.Context()
+		if err := x.call.Enter(ctx, guard, &s.Settings, cmp.Or(s.Name(c), x.request.route), c, &x.request, true); err != nil {
+			x.release()
+			return s.refuse(c, err)
+		}
+
+		failed := true // stays so if a handler panics
+		defer func() {
+			if c.Response().IsBodyStream() || c.RequestCtx().Hijacked() {
+				edge.Judge(ctx, x.call.Entry, failed)
+				x.linger(c)
+				return
+			}
+			edge.Finish(ctx, x.call.Entry, failed)
+			x.release()
+		}()
+		if s.QuotaHeaders {
+			edge.SetQuota(x.call.Entry, c.Set)
+		}
+		err := c.Next()
+		if errors.Is(err, entry.ErrBlocked) || c.Locals(blockedKey{}) != nil {
+			x.call.Excuse()
+		}
+		failed = !x.call.Excused() && s.failed(c, status(c, err), err)
+		return err
+	}
+}
+
+// status returns what a request is answered with, once the default error handler has run.
+func status(c fiber.Ctx, err error) int {
+	if err == nil {
+		return c.Response().StatusCode()
+	}
+	if e, ok := errors.AsType[*fiber.Error](err); ok && e != nil {
+		return e.Code
+	}
+	return fiber.StatusInternalServerError
+}
+
+// blockedKey marks a request whose answer is to a block, for the middleware further out.
+type blockedKey struct{}
+
+func (s *settings) refuse(c fiber.Ctx, err error) error {
+	c.Locals(blockedKey{}, true)
+	if block, ok := err.(*entry.BlockError); ok && s.blocked != nil { //nolint:errorlint // Entry does not wrap it.
+		return s.blocked(c, block)
+	}
+	status, body := edge.Answer(err, s.QuotaHeaders, c.Set)
+	c.Status(status).Response().SetBody(body) // a copy, which later middleware may change
+	return nil
+}
+
+// WriteBlocked answers a request as [Middleware] would, for the error of an entry that a
+// handler has made itself, and returns nil for the handler to return. The request then
+// counts as neither a failure nor a success.
+func WriteBlocked(c fiber.Ctx, err error) error { return new(settings).refuse(c, err) }
+
+// special matches an escaped character, a parameter with its constraints, or a plus.
+var special = regexp.MustCompile(`\\(.)|:([^/\\:.<?*+-]+)(?:<.*?>)?\??|\+`)
+
+func spell(pattern string) string {
+	return special.ReplaceAllStringFunc(pattern, func(text string) string {
+		match := special.FindStringSubmatch(text)
+		if name := match[2]; name != "" {
+			return "{" + name + "}"
+		}
+		return cmp.Or(match[1], "*")
+	})
+}
+
+// An exchange is one request and its answer. It is reused, as fiber's own context is.
+type exchange struct {
+	call    edge.Call[fiber.Ctx]
+	request request
+}
+
+var exchanges = sync.Pool{New: func() any { return new(exchange) }}
+
+func (x *exchange) release() {
+	x.call, x.request.c = edge.Call[fiber.Ctx]{}, nil
+	exchanges.Put(x)
+}
+
+// linger keeps the call in flight after the handlers have returned, which is when a stream
+// is sent. The server closes a request's values once it has done with it.
+func (x *exchange) linger(c fiber.Ctx) {
+	x.call.Untimed()
+	x.call.Detach()
+	x.request.c = nil
+	l := &lease{x.call.Entry}
+	c.RequestCtx().SetUserValue(l, l)
+	runtime.AddCleanup(l, entry.Entry.Exit, l.entry) // for an app that another server runs
+}
+
+type lease struct{ entry entry.Entry }
+
+func (l *lease) Close() error {
+	l.entry.Exit()
+	return nil
+}

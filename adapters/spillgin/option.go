@@ -1,0 +1,67 @@
+package spillgin
+
+import (
+	"net/netip"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/edge"
+)
+
+// An Option configures [Middleware].
+type Option func(*settings)
+
+type settings struct {
+	edge.Settings[*gin.Context]
+	failed  func(c *gin.Context, status int) bool
+	blocked func(*gin.Context, *entry.BlockError)
+}
+
+func newSettings(opts []Option) *settings {
+	s := &settings{failed: func(_ *gin.Context, status int) bool { return edge.ServerFailed(status) }}
+	for _, opt := range opts {
+		opt(s)
+	}
+	return s
+}
+
+// WithResource names a request's resource. If name returns "", the usual name is used.
+// It should return few different names, and never a raw path.
+func WithResource(name func(*gin.Context) string) Option {
+	return func(s *settings) { s.Resource = name }
+}
+
+// WithAttr adds an attribute, or replaces one of the usual ones. value is called only
+// when a rule needs it, and perhaps more than once.
+func WithAttr(name string, value func(*gin.Context) string) Option {
+	return func(s *settings) { s.AddAttr(name, value) }
+}
+
+// WithSkip lets the requests for which skip reports true pass uncounted.
+func WithSkip(skip func(*gin.Context) bool) Option {
+	return func(s *settings) { s.Skip = skip }
+}
+
+// WithFailure decides which answers count as failures. By default those are 5xx. A panic
+// always does.
+func WithFailure(failed func(c *gin.Context, status int) bool) Option {
+	return func(s *settings) { s.failed = failed }
+}
+
+// WithTrustedProxies believes the X-Forwarded-For of peers in these ranges. Without it,
+// the attribute ip is always the peer's address, whatever proxies gin itself trusts.
+func WithTrustedProxies(proxies ...netip.Prefix) Option {
+	return func(s *settings) { s.Trust(proxies...) }
+}
+
+// WithBlocked replaces the answer to a blocked request.
+func WithBlocked(answer func(*gin.Context, *entry.BlockError)) Option {
+	return func(s *settings) { s.blocked = answer }
+}
+
+// WithQuotaHeaders sends X-RateLimit-Limit, X-RateLimit-Remaining and X-RateLimit-Reset,
+// for the tightest rate rule of each request.
+func WithQuotaHeaders() Option {
+	return func(s *settings) { s.QuotaHeaders = true }
+}

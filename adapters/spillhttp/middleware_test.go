@@ -1,0 +1,86 @@
+package spillhttp_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/spillway-go/spillway/adapters/spillhttp"
+	"github.com/spillway-go/spillway/internal/conformance"
+)
+
+func serve(handler http.Handler, method, path string) int {
+	w := httptest.NewRecorder()
+	handler.ServeHTTP(w, httptest.NewRequest(method, path, nil))
+	return w.Code
+}
+
+func nothing(http.ResponseWriter, *http.Request) {}
+
+func TestRoutesOfAMux(t *testing.T) {
+	for _, c := range []struct{ pattern, method, path, want string }{
+		{"GET example.com/a/{id}", "GET", "/a/1", "GET /a/{id}"},
+		{"/{$}", "GET", "/", "GET /"},
+		{"/o/{id}/", "GET", "/o/1", "GET /o/{id}/"}, // a redirect
+		{"/o/{id}/", "CONNECT", "/o/1", "unmatched"},
+		{"POST /a", "GET", "/a", "unmatched"},
+		{"/api/", "GET", "/api/other", "GET /api/"},
+		{"/api/", "GET", "/api/users/1", "GET /api/users/{id}"},
+	} {
+		guard := conformance.Guard(t, `flow: [{resource: "GET /api/users/{id}", qps: 10}]`)
+		mux := http.NewServeMux()
+		mux.HandleFunc(c.pattern, nothing)
+		if serve(spillhttp.Middleware(guard)(mux), c.method, c.path); guard.Stats(c.want).Passed != 1 {
+			t.Errorf("%s %s under %s is not %s", c.method, c.path, c.pattern, c.want)
+		}
+	}
+}
+
+func TestRoutesOfChi(t *testing.T) {
+	guard := conformance.Guard(t, `flow: [{resource: "GET /api/users/{id}", qps: 0, when: {param.id: "123"}}]`)
+	router := chi.NewRouter()
+	router.Route("/api", func(r chi.Router) {
+		r.With(spillhttp.Middleware(guard)).Get("/users/{id:[0-9]{3}}", nothing)
+	})
+	equal(t, "matching", serve(router, "GET", "/api/users/123"), http.StatusTooManyRequests)
+	equal(t, "other", serve(router, "GET", "/api/users/124"), http.StatusOK)
+}
+
+func TestEscapedSlashDoesNotReachABroaderRoute(t *testing.T) {
+	guard := conformance.Guard(t, `flow: [{resource: "GET /users/{id}", qps: 0}, {resource: "GET /*", qps: 10}]`)
+	equal(t, "status", serve(spillhttp.Middleware(guard)(http.HandlerFunc(nothing)), "GET", "/users/a%2Fb"), http.StatusTooManyRequests)
+}
+
+func TestWriteBlockedIsNoFailure(t *testing.T) {
+	guard := conformance.Guard(t, "degrade: [{resource: inner, switched_off: true}]")
+	handler := spillhttp.Middleware(guard)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, err := guard.Entry(r.Context(), "inner")
+		spillhttp.WriteBlocked(w, err)
+	}))
+	equal(t, "status", serve(handler, "GET", "/"), http.StatusServiceUnavailable)
+	equal(t, "passed", guard.Stats("unmatched").Passed, 1)
+	equal(t, "failed", guard.Stats("unmatched").Failed, 0)
+}
+
+func TestOnlyTheFinalStatusCounts(t *testing.T) {
+	for _, c := range []struct {
+		first, second int
+		failed        int64
+	}{{http.StatusEarlyHints, http.StatusBadGateway, 1}, {http.StatusOK, http.StatusBadGateway, 0}} {
+		guard := conformance.Guard(t, "flow: []")
+		serve(spillhttp.Middleware(guard)(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(c.first)
+			w.WriteHeader(c.second)
+		})), "GET", "/")
+		equal(t, "failed", guard.Stats("unmatched").Failed, c.failed)
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}

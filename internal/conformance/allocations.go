@@ -1,0 +1,39 @@
+package conformance
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"runtime/debug"
+	"slices"
+	"testing"
+
+	"github.com/spillway-go/spillway"
+)
+
+// Allocations checks that an adapter adds at most one allocation to a request. build returns
+// a function that serves GET /users/7?page=2 with a [KeyHeader], unguarded if the Guard is nil.
+func Allocations(t *testing.T, build func(*spillway.Guard) func()) {
+	t.Helper()
+	const resource, runs = "GET /users/{id}", 1000
+	for _, per := range []string{"ip", "header.x-api-key", "param.id", "query.page", "path"} {
+		guard := Guard(t, "flow: [{resource: '"+resource+"', per: "+per+", rate: 1000000/s, burst: 1000000}]")
+		added := testing.AllocsPerRun(runs, build(guard)) - testing.AllocsPerRun(runs, build(nil))
+		if added > 1 && !race {
+			t.Errorf("per %s: %v allocations added, want at most 1", per, added)
+		}
+		equal(t, "passed", guard.Stats(resource).Passed, runs+1) // one warms up
+	}
+}
+
+// Serving returns that function for a handler.
+func Serving(handler http.Handler) func() {
+	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/users/7?page=2", nil)
+	r.Header.Set(KeyHeader, "k")
+	return func() { handler.ServeHTTP(w, r) }
+}
+
+// race says that the race detector is on, under which pools drop what they are given.
+var race = func() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}()
