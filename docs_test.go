@@ -74,13 +74,23 @@ func TestManualsGoSnippetsCompile(t *testing.T) {
 import (
 	"context"
 	"log/slog"
+	"net/http"
+	"net/netip"
 	"time"
 
+	"github.com/gin-gonic/gin"
+	"github.com/go-chi/chi/v5"
+	"github.com/gofiber/fiber/v3"
+	"github.com/labstack/echo/v5"
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/adapters/spillecho"
+	"github.com/spillway-go/spillway/adapters/spillfiber"
+	"github.com/spillway-go/spillway/adapters/spillgin"
+	"github.com/spillway-go/spillway/adapters/spillhttp"
 	"github.com/spillway-go/spillway/config"
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/datasource/etcd"
