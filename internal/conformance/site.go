@@ -50,19 +50,18 @@ func start(t *testing.T, target Target, document string, app App, opts ...spillw
 	s := &site{t: t, client: new(http.Transport), runs: map[string]*atomic.Int64{}, panics: make(chan any, 100), seen: map[string]bool{}}
 
 	// A dry run that would block everything reports the resource of each request.
-	extra := "flow:\n  - {resource: '*', qps: 0, dry_run: true}\n"
+	set := parse(t, document)
+	set.Flow = append(set.Flow, parse(t, "flow: [{resource: '*', qps: 0, dry_run: true}]").Flow...)
 	app.Routes = map[string]http.Handler{}
 	for _, path := range paths {
 		s.runs[path] = new(atomic.Int64)
 		app.Routes[path] = s.handler(s.runs[path])
 		if target.RulesNameRoutes {
-			extra += "  - {resource: '* " + path + "', concurrency: 1000}\n"
+			set.Flow = append(set.Flow, parse(t, "flow: [{resource: '* "+path+"', concurrency: 1000}]").Flow...)
 		}
 	}
 	s.guard = spillway.New(append(opts, spillway.WithLogger(zap.NewNop()), spillway.WithMaxResources(maxResources), spillway.OnBlock(s.note))...)
 	t.Cleanup(s.guard.Close)
-	set := parse(t, document)
-	set.Flow = append(set.Flow, parse(t, extra).Flow...)
 	must(t, s.guard.Load(set))
 
 	l, err := net.Listen("tcp", "127.0.0.1:0")
