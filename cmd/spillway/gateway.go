@@ -11,10 +11,6 @@ import (
 	"github.com/spillway-go/spillway/internal/gateway"
 )
 
-// gatewayGCPercent suits a proxy, which keeps a few megabytes and allocates for every
-// request: at the default of 100 it would collect many times a second.
-const gatewayGCPercent = 400
-
 func newGatewayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gateway",
@@ -53,7 +49,7 @@ func runGateway(cmd *cobra.Command) error {
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gatewayGCPercent)
+		debug.SetGCPercent(gateway.GCPercent)
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), "listening on", g.URL())
 	return g.Serve(cmd.Context())

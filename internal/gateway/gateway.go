@@ -18,6 +18,10 @@ import (
 	"github.com/spillway-go/spillway"
 )
 
+// GCPercent is the collector's target for a process that is a gateway. A proxy keeps a few
+// megabytes and allocates for every request: at 100 it would collect many times a second.
+const GCPercent = 400
+
 // A Gateway is bound to its address, and answers once [Gateway.Serve] is called.
 type Gateway struct {
 	url       string
