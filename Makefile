@@ -1,8 +1,9 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/bin/$(GOLANGCI_LINT_VERSION)/golangci-lint
+NGINX := $(or $(shell command -v nginx),$(CURDIR)/bin/nginx/usr/sbin/nginx)
 MODULES := . bench e2e
 
-.PHONY: test lint bench redis-server
+.PHONY: test lint bench redis-server wrk
 
 # The run without -race is for the tests that the detector disturbs or makes too slow.
 # The test cache cannot see the programs and servers that e2e runs.
@@ -17,17 +18,22 @@ lint: $(GOLANGCI_LINT)
 		(cd $$module && go mod tidy -diff && go vet ./... && $(GOLANGCI_LINT) run); \
 	done
 
-bench: redis-server
-	go -C bench run .
+bench: redis-server wrk $(NGINX)
+	PATH="$(dir $(NGINX)):$$PATH" go -C bench run .
 
-redis-server:
-	@command -v redis-server >/dev/null && exit 0; \
+redis-server wrk:
+	@command -v $@ >/dev/null && exit 0; \
 	if ! command -v apt-get >/dev/null; then \
-		echo "redis-server is not on PATH. Install Redis 7 or later with your package manager." >&2; exit 1; \
+		echo "$@ is not on PATH. Install it with your package manager." >&2; exit 1; \
 	fi; \
 	set -ex; [ "$$(id -u)" = 0 ] && sudo= || sudo=sudo; \
 	$$sudo apt-get update; \
-	$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends redis-server
+	$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $@
+
+# Unpacked and not installed, which would start a server on port 80.
+$(CURDIR)/bin/nginx/usr/sbin/nginx:
+	mkdir -p bin/nginx
+	cd bin/nginx && apt-get download nginx && dpkg -x nginx_*.deb .
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
