@@ -82,7 +82,7 @@ func printGateway(rounds int, _ time.Duration) {
 	}{{spillwayProxy, 0, nil}, {spillwayProxy, ample, nil}, {nginxProxy, ample, nil}, {spillwayProxy, 1, nil}, {nginxProxy, 1, nil}}
 	for range rounds {
 		for i, c := range cases {
-			cases[i].rates = append(c.rates, requestsPerSecond(c.start, upstream, c.perSecond))
+			cases[i].rates = append(cases[i].rates, requestsPerSecond(c.start, upstream, c.perSecond))
 		}
 	}
 	rate := func(i int) float64 { return slices.Sorted(slices.Values(cases[i].rates))[rounds/2] }
