@@ -69,6 +69,7 @@ func (m *middleware) serve(c *echo.Context, next echo.HandlerFunc) error {
 			x.release()
 		}
 	}()
+	defer edge.FailOnPanic(x.call.Entry)
 	if m.QuotaHeaders {
 		edge.SetQuota(x.call.Entry, c.Response().Header().Set)
 	}

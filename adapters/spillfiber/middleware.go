@@ -58,6 +58,7 @@ func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 			edge.Finish(ctx, x.call.Entry, failed)
 			x.release()
 		}()
+		defer edge.FailOnPanic(x.call.Entry)
 		if s.QuotaHeaders {
 			edge.SetQuota(x.call.Entry, c.Set)
 		}

@@ -52,6 +52,7 @@ func Middleware(guard *spillway.Guard, opts ...Option) gin.HandlerFunc {
 				x.release()
 			}
 		}()
+		defer edge.FailOnPanic(x.call.Entry)
 		if s.QuotaHeaders {
 			edge.SetQuota(x.call.Entry, c.Header)
 		}

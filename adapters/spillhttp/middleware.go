@@ -76,6 +76,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		edge.Finish(r.Context(), x.call.Entry, failed)
 		x.release()
 	}()
+	defer edge.FailOnPanic(x.call.Entry)
 	if h.QuotaHeaders {
 		edge.SetQuota(x.call.Entry, w.Header().Set)
 	}

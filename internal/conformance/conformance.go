@@ -98,6 +98,7 @@ func Run(t *testing.T, target Target) {
 		{"Options", options, Customize},
 		{"ClientGone", clientGone, SeeClientLeave},
 		{"Panics", panics, SeePanics},
+		{"PanicsAfterClientGone", panicsAfterClientGone, SeePanics | SeeClientLeave},
 		{"Flushing", flushing, Stream},
 		{"Hijacking", hijacking, Stream},
 	}

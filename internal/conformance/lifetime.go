@@ -62,6 +62,24 @@ func clientGone(t *testing.T, target Target) {
 	equal(t, "failed", stats.Failed, 0)
 }
 
+// A panic is a fault whoever is listening, except the one that only gives up an answer.
+func panicsAfterClientGone(t *testing.T, target Target) {
+	for value, failed := range map[error]int64{io.ErrUnexpectedEOF: 1, http.ErrAbortHandler: 0} {
+		s := start(t, target, breaker, App{})
+		r := s.request("GET", "/work")
+		ctx, leave := context.WithCancel(r.Context())
+		t.Cleanup(leave)
+		s.next(func(_ http.ResponseWriter, r *http.Request) {
+			leave()
+			<-r.Context().Done()
+			panic(value)
+		})
+		receive(t, s.background(r.WithContext(ctx)))
+		receive(t, s.panics)
+		equal(t, fmt.Sprint("failed after ", value), s.idle().Failed, failed)
+	}
+}
+
 func panics(t *testing.T, target Target) {
 	s := start(t, target, `flow: [{resource: "GET /work", concurrency: 2}]`, App{})
 	for i := range 10 {

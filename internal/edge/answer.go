@@ -105,6 +105,18 @@ func ClientFailed(status int) bool {
 	return ServerFailed(status) || status == http.StatusTooManyRequests
 }
 
+// FailOnPanic marks a call as failed if its handler is panicking, even if the client has gone,
+// and lets the panic go on. It must itself be deferred. [http.ErrAbortHandler] is left to
+// [Judge], because it is also how a proxy gives up on a client that has stopped listening.
+func FailOnPanic(e entry.Entry) {
+	if value := recover(); value != nil {
+		if value != http.ErrAbortHandler { //nolint:errorlint // The server compares it so too.
+			e.Fail(errFailed)
+		}
+		panic(value)
+	}
+}
+
 // Finish ends a server's call, once [Judge] has marked it.
 func Finish(ctx context.Context, e entry.Entry, failed bool) {
 	Judge(ctx, e, failed)
