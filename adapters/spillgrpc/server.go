@@ -12,10 +12,8 @@ package spillgrpc
 import (
 	"context"
 	"errors"
-	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
@@ -80,15 +78,12 @@ func (s server) serve(r rpc, resource string, handle func(entry.Entry) error) er
 	}()
 	err := handle(c.Entry)
 	failed := false
-	switch code := codeOf(err); {
+	switch {
 	case errors.Is(err, entry.ErrBlocked):
 		c.Fail(entry.ErrBlocked)
 		err = s.answer(&c.rpc, err)
-	case c.skipped:
-	case code != codes.OK && expired(r.ctx):
-		c.Fail(context.Canceled)
-	default:
-		failed = s.judge(c, code)
+	case !c.skipped:
+		failed = s.judge(c, codeOf(err))
 	}
 	edge.Finish(r.ctx, c.Entry, failed)
 	returned = true
@@ -104,11 +99,4 @@ func (s server) answer(r *rpc, err error) error {
 	refusal := s.refuse(r, err)
 	refusal.answer(r.ctx)
 	return refusal
-}
-
-// expired reports whether a context's deadline has passed. A call made with it can fail for
-// that reason a moment before its Err says so.
-func expired(ctx context.Context) bool {
-	deadline, ok := ctx.Deadline()
-	return ok && !time.Now().Before(deadline)
 }

@@ -127,9 +127,16 @@ func Finish(ctx context.Context, e entry.Entry, failed bool) {
 // client has gone or given up says nothing about the server's health.
 func Judge(ctx context.Context, e entry.Entry, failed bool) {
 	switch {
-	case ctx.Err() != nil:
+	case ctx.Err() != nil, failed && expired(ctx):
 		e.Fail(context.Canceled)
 	case failed:
 		e.Fail(errFailed)
 	}
+}
+
+// expired reports whether a context's deadline has passed. A call made with it can fail for
+// that reason a moment before its Err says so.
+func expired(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && !time.Now().Before(deadline)
 }
