@@ -9,6 +9,7 @@ package spillhttp
 
 import (
 	"net/http"
+	"reflect"
 	"regexp"
 	"strings"
 	"sync"
@@ -89,12 +90,19 @@ func (x *exchange) release() {
 	exchanges.Put(x)
 }
 
+// redirect is the type of the handler that a mux gives a path which lacks its final slash.
+var redirect = reflect.TypeOf(http.RedirectHandler("/", http.StatusTemporaryRedirect))
+
 // route returns the resource of a request, and whether a router chose it.
 func (h *handler) route(r *http.Request) (resource string, routed bool) {
 	pattern := r.Pattern
 	switch {
-	case h.mux != nil && r.Method != http.MethodConnect: // for which it may return the raw path
-		_, pattern = h.mux.Handler(r)
+	case h.mux != nil:
+		var handler http.Handler
+		handler, pattern = h.mux.Handler(r)
+		if r.Method == http.MethodConnect && reflect.TypeOf(handler) == redirect {
+			return h.named(r) // the pattern may be the raw path
+		}
 	case pattern == "":
 		return h.named(r)
 	}

@@ -25,6 +25,7 @@ func TestRoutesOfAMux(t *testing.T) {
 		{"/{$}", "GET", "/", "GET /"},
 		{"/o/{id}/", "GET", "/o/1", "GET /o/{id}/"}, // a redirect
 		{"/o/{id}/", "CONNECT", "/o/1", "unmatched"},
+		{"/o/{id}/", "CONNECT", "/o/1/x", "CONNECT /o/{id}/"},
 		{"POST /a", "GET", "/a", "unmatched"},
 		{"/api/", "GET", "/api/other", "GET /api/"},
 		{"/api/", "GET", "/api/users/1", "GET /api/users/{id}"},
