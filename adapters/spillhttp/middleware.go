@@ -124,6 +124,9 @@ func (h *handler) named(r *http.Request) (resource string, split bool) {
 	resource = h.guard.Route(r.Method, r.URL.Path)
 	broad := strings.HasSuffix(resource, "*")
 	if (broad || resource == route.Unmatched) && (r.URL.RawPath != "" || strings.Contains(r.URL.Path, "/.")) {
+		if next, ok := h.next.(edge.Resolver); ok && next.Resolves(r.URL) {
+			return resource, false
+		}
 		other := h.guard.Route(r.Method, route.Literal(r.URL.EscapedPath()))
 		if other != route.Unmatched && (!broad || route.Within(other, resource)) {
 			return other, true

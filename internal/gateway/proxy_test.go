@@ -50,6 +50,20 @@ func TestWhatTheUpstreamGets(t *testing.T) {
 	equal(t, "with options", s.get("/a%2fb", header...), "200 "+upstream[0].Host+" /a%2fb|192.0.2.1, 127.0.0.1|https|192.0.2.1")
 }
 
+func TestRulesSeeThePathThatTheUpstreamGets(t *testing.T) {
+	const open = `{resource: ["GET /open/*", "GET /{page}"], concurrency: 1000}`
+	for _, closed := range []string{`{resource: unmatched, qps: 0}`, `{resource: "GET /*", default: true, concurrency: 0}`} {
+		s := start(t, "flow: ["+open+", "+closed+"]", Settings{Upstreams: named(t, "up")})
+		equal(t, "open", s.get("/open/a"), "200 up")
+		for _, path := range []string{"/a/b", "/open/../a/b", "/open/%2e%2e/a/b", "/open/..%2Fa/b", "/a%2Fb"} {
+			equal(t, path+" under "+closed, s.get(path), problem(http.StatusTooManyRequests))
+		}
+	}
+
+	s := start(t, `flow: [{resource: "GET /users/{id}", qps: 0}]`, Settings{Upstreams: named(t, "up"), KeepEncodedSlashes: true})
+	equal(t, "kept slash", s.get("/users/a%2Fb"), problem(http.StatusTooManyRequests))
+}
+
 func TestHealthIsNeverLimited(t *testing.T) {
 	s := start(t, `flow: [{resource: "*", qps: 0}]`, Settings{Upstreams: dead(t)})
 	equal(t, "health", s.get("/-/health"), "200 ok\n")

@@ -32,13 +32,18 @@ func (rw *rewriter) rewrite(pr *httputil.ProxyRequest, target *url.URL) {
 	}
 	// The upstream gets the path that the rules saw. It might read /admin/../open as under
 	// /admin, or /users/a%2Fb as one user, whose rules the request has not met.
-	path := cleanKeepingSlash(out.URL.Path)
-	if path != out.URL.Path || !rw.keepEncodedSlashes && strings.Contains(strings.ToUpper(out.URL.RawPath), "%2F") {
-		out.URL.Path, out.URL.RawPath = path, ""
+	if rw.Resolves(out.URL) {
+		out.URL.Path, out.URL.RawPath = cleanKeepingSlash(out.URL.Path), ""
 	}
 	delete(out.Header, "Expect") // the server answers it when the body is first read
 	out.Trailer = nil            // only the names are known, and a bad one would fail the transport
 	rw.setForwarded(pr)
+}
+
+// Resolves implements [edge.Resolver]: it reports whether an upstream gets a path with other
+// segments than were sent.
+func (rw *rewriter) Resolves(u *url.URL) bool {
+	return cleanKeepingSlash(u.Path) != u.Path || !rw.keepEncodedSlashes && strings.Contains(strings.ToUpper(u.RawPath), "%2F")
 }
 
 func cleanKeepingSlash(path string) string {

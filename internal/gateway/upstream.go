@@ -61,7 +61,7 @@ type upstream struct {
 }
 
 func (u *upstreams) pool(targets []*url.URL) *pool {
-	p := &pool{breakers: u.breakers, logger: u.logger}
+	p := &pool{Resolver: &u.rewriter, breakers: u.breakers, logger: u.logger}
 	for _, target := range targets {
 		name := target.Scheme + "://" + target.Host
 		p.members = append(p.members, &upstream{name, httputil.ReverseProxy{
