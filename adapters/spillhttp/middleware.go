@@ -122,8 +122,8 @@ func (h *handler) route(r *http.Request) (resource string, routed bool) {
 // must not get past its limit by having no route, or a broader one, once they are cleaned.
 func (h *handler) named(r *http.Request) (resource string, split bool) {
 	resource = h.guard.Route(r.Method, r.URL.Path)
-	broad := strings.HasSuffix(resource, "*")
-	if (broad || resource == route.Unmatched) && (r.URL.RawPath != "" || strings.Contains(r.URL.Path, "/.")) {
+	_, broad := route.CutCatchAll(resource)
+	if (broad || resource == route.Unmatched) && route.Ambiguous(r.URL) {
 		if next, ok := h.next.(edge.Resolver); ok && next.Resolves(r.URL) {
 			return resource, false
 		}

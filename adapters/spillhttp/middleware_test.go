@@ -49,9 +49,16 @@ func TestRoutesOfChi(t *testing.T) {
 	equal(t, "other", serve(router, "GET", "/api/users/124"), http.StatusOK)
 }
 
-func TestEscapedSlashDoesNotReachABroaderRoute(t *testing.T) {
-	guard := conformance.Guard(t, `flow: [{resource: "GET /users/{id}", qps: 0}, {resource: "GET /*", qps: 10}]`)
-	equal(t, "status", serve(spillhttp.Middleware(guard)(http.HandlerFunc(nothing)), "GET", "/users/a%2Fb"), http.StatusTooManyRequests)
+func TestOddParameterDoesNotReachABroaderRoute(t *testing.T) {
+	for _, broader := range []string{"none", "GET /*", "GET /{rest...}"} {
+		guard := conformance.Guard(t, `flow: [{resource: "GET /users/{id}/orders", qps: 0}, {resource: "`+broader+`", concurrency: 10}]`)
+		router := chi.NewRouter()
+		router.Use(spillhttp.Middleware(guard))
+		router.Get("/users/{id}/orders", nothing)
+		for _, id := range []string{"a%2Fb", "%2e%2e", ".", ""} {
+			equal(t, "id "+id+" beside "+broader, serve(router, "GET", "/users/"+id+"/orders"), http.StatusTooManyRequests)
+		}
+	}
 }
 
 func TestWriteBlockedIsNoFailure(t *testing.T) {

@@ -43,6 +43,11 @@ func Clean(decoded string) string {
 	return path.Clean(decoded)
 }
 
+// Ambiguous reports whether a URL's path may have other segments once it is decoded and cleaned.
+func Ambiguous(u *url.URL) bool {
+	return u.RawPath != "" || strings.Contains(u.Path, "/.") || strings.Contains(u.Path, "//")
+}
+
 // Literal decodes an escaped path, but for what would change its segments when it is cleaned.
 func Literal(escaped string) string {
 	segments := strings.Split(escaped, "/")
@@ -50,6 +55,8 @@ func Literal(escaped string) string {
 		switch decoded, err := url.PathUnescape(segment); {
 		case decoded == "." || decoded == "..":
 			segments[i] = strings.Repeat("%2E", len(decoded))
+		case segment == "" && 0 < i && i < len(segments)-1:
+			segments[i] = "%00" // some routers let a parameter be empty
 		case err == nil:
 			segments[i] = strings.ReplaceAll(decoded, "/", "%2F")
 		}
@@ -107,8 +114,17 @@ func wildcard(segment string) (name string, ok bool) {
 	return "", false
 }
 
+// CutCatchAll returns a resource without its final * or {name...}, and whether it had one.
+func CutCatchAll(resource string) (before string, found bool) {
+	if i := strings.LastIndexByte(resource, '{'); i >= 0 && strings.HasSuffix(resource, "...}") {
+		return resource[:i], true
+	}
+	return strings.CutSuffix(resource, "*")
+}
+
 // Within reports whether a resource is a route inside a subtree such as "GET /api/".
 func Within(resource, subtree string) bool {
-	inner, ok := strings.CutPrefix(resource, strings.TrimSuffix(subtree, "*"))
+	root, _ := CutCatchAll(subtree)
+	inner, ok := strings.CutPrefix(resource, root)
 	return ok && inner != "" && inner != "*"
 }
