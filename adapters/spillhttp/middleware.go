@@ -9,6 +9,7 @@ package spillhttp
 
 import (
 	"net/http"
+	"reflect"
 	"regexp"
 	"strings"
 	"sync"
@@ -76,6 +77,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		edge.Finish(r.Context(), x.call.Entry, failed)
 		x.release()
 	}()
+	defer edge.FailOnPanic(x.call.Entry)
 	if h.QuotaHeaders {
 		edge.SetQuota(x.call.Entry, w.Header().Set)
 	}
@@ -88,12 +90,19 @@ func (x *exchange) release() {
 	exchanges.Put(x)
 }
 
+// redirect is the type of the handler that a mux gives a path which lacks its final slash.
+var redirect = reflect.TypeOf(http.RedirectHandler("/", http.StatusTemporaryRedirect))
+
 // route returns the resource of a request, and whether a router chose it.
 func (h *handler) route(r *http.Request) (resource string, routed bool) {
 	pattern := r.Pattern
 	switch {
-	case h.mux != nil && r.Method != http.MethodConnect: // for which it may return the raw path
-		_, pattern = h.mux.Handler(r)
+	case h.mux != nil:
+		var handler http.Handler
+		handler, pattern = h.mux.Handler(r)
+		if r.Method == http.MethodConnect && reflect.TypeOf(handler) == redirect {
+			return h.named(r) // the pattern may be the raw path
+		}
 	case pattern == "":
 		return h.named(r)
 	}
@@ -113,8 +122,11 @@ func (h *handler) route(r *http.Request) (resource string, routed bool) {
 // must not get past its limit by having no route, or a broader one, once they are cleaned.
 func (h *handler) named(r *http.Request) (resource string, split bool) {
 	resource = h.guard.Route(r.Method, r.URL.Path)
-	broad := strings.HasSuffix(resource, "*")
-	if (broad || resource == route.Unmatched) && (r.URL.RawPath != "" || strings.Contains(r.URL.Path, "/.")) {
+	_, broad := route.CutCatchAll(resource)
+	if (broad || resource == route.Unmatched) && route.Ambiguous(r.URL) {
+		if next, ok := h.next.(edge.Resolver); ok && next.Resolves(r.URL) {
+			return resource, false
+		}
 		other := h.guard.Route(r.Method, route.Literal(r.URL.EscapedPath()))
 		if other != route.Unmatched && (!broad || route.Within(other, resource)) {
 			return other, true

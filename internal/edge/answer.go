@@ -105,6 +105,18 @@ func ClientFailed(status int) bool {
 	return ServerFailed(status) || status == http.StatusTooManyRequests
 }
 
+// FailOnPanic marks a call as failed if its handler is panicking, even if the client has gone,
+// and lets the panic go on. It must itself be deferred. [http.ErrAbortHandler] is left to
+// [Judge], because it is also how a proxy gives up on a client that has stopped listening.
+func FailOnPanic(e entry.Entry) {
+	if value := recover(); value != nil {
+		if value != http.ErrAbortHandler { //nolint:errorlint // The server compares it so too.
+			e.Fail(errFailed)
+		}
+		panic(value)
+	}
+}
+
 // Finish ends a server's call, once [Judge] has marked it.
 func Finish(ctx context.Context, e entry.Entry, failed bool) {
 	Judge(ctx, e, failed)
@@ -115,9 +127,16 @@ func Finish(ctx context.Context, e entry.Entry, failed bool) {
 // client has gone or given up says nothing about the server's health.
 func Judge(ctx context.Context, e entry.Entry, failed bool) {
 	switch {
-	case ctx.Err() != nil:
+	case ctx.Err() != nil, failed && expired(ctx):
 		e.Fail(context.Canceled)
 	case failed:
 		e.Fail(errFailed)
 	}
+}
+
+// expired reports whether a context's deadline has passed. A call made with it can fail for
+// that reason a moment before its Err says so.
+func expired(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && !time.Now().Before(deadline)
 }
