@@ -116,7 +116,8 @@ func (b *breaker) Enter(c *chain.Call, g *chain.Grant) error {
 	}
 	before := v.phase
 	t, turn, ok := v.admit(v.rule, c.Start())
-	if b.leave(c, v, before) {
+	if announce := b.leave(c, v, before); announce != nil {
+		announce()
 		c.Restart() // listeners may have held it up
 	}
 	if !ok {
@@ -134,8 +135,11 @@ func (b *breaker) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
 	v := b.circuits.open(b.heir(c), g.Key, c.End(), true)
 	before := v.phase
 	v.settle(v.rule, t, call, c.End())
-	if b.leave(c, v, before); v.shared {
-		b.issuer.Overflowed(c)
+	if announce := b.leave(c, v, before); announce != nil {
+		c.AfterExit(announce)
+	}
+	if v.shared {
+		c.AfterExit(func() { b.issuer.Overflowed(c) })
 	}
 }
 
@@ -166,16 +170,18 @@ func (b *breaker) Reset(c *chain.Call) bool {
 	if !v.shared {
 		v.close(c.Start() - lingers) // it may be forgotten at once
 	}
-	b.leave(c, v, before)
+	if announce := b.leave(c, v, before); announce != nil {
+		announce()
+	}
 	return !v.shared
 }
 
-// leave unlocks a circuit, and reports whether it had a change of state to announce.
-func (b *breaker) leave(c *chain.Call, v visit, before phase) bool {
+// leave unlocks a circuit, and if its state has changed returns what must be called to say so.
+func (b *breaker) leave(c *chain.Call, v visit, before phase) (announce func()) {
 	from, to := before.state(), v.phase.state()
 	if from == to {
 		b.circuits.close(v)
-		return false
+		return nil
 	}
 	n := &notice{Change: Change{Rule: b.issuer.Rule, From: from, To: to}, tell: b.onChange}
 	if to == Open {
@@ -185,11 +191,12 @@ func (b *breaker) leave(c *chain.Call, v visit, before phase) bool {
 	h.enqueue(n)
 	b.circuits.close(v)
 
-	// The key may come from the program's code, so it is filled in only now.
-	defer h.announce(n)
-	n.Resource = c.ResourceName()
-	if b.issuer.KeyOf != nil && !v.shared {
-		n.Key = c.Env().Shorten(b.issuer.KeyOf(c))
+	showsKey := b.issuer.KeyOf != nil && !v.shared
+	return func() {
+		defer h.announce(n)
+		n.Resource = c.ResourceName()
+		if showsKey { // it may come from the program's code
+			n.Key = c.Env().Shorten(b.issuer.KeyOf(c))
+		}
 	}
-	return true
 }

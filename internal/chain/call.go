@@ -16,6 +16,7 @@ type Call struct {
 	resource   string
 	steps      []Step  // those that have admitted the call
 	grants     []Grant // one for each of them, and perhaps more
+	afterExit  []func()
 	weight     int64
 	start, end time.Duration
 	sample     uint32 // the weight of its latency in the statistics
@@ -114,10 +115,25 @@ func (c *Call) Lane() uint32 { return c.lane }
 // call up, so that the delay does not count as the resource's latency.
 func (c *Call) Restart() { c.start = c.chain.env.Now() }
 
-// leave calls Exit on the steps that have admitted the call. It goes backwards,
-// so that permits are free before a breaker's listeners run.
+// AfterExit has f called once all steps have had their Exit. It is for the program's code,
+// which should find the call's permits free.
+func (c *Call) AfterExit(f func()) { c.afterExit = append(c.afterExit, f) }
+
+// leave calls Exit on the steps that have admitted the call. Breakers come before limits, so
+// a waiter that gets the call's permits meets a breaker that knows how the call ended.
 func (c *Call) leave(o Outcome) {
-	for i := len(c.steps) - 1; i >= 0; i-- {
-		c.steps[i].Exit(c, &c.grants[i], o)
+	for i, step := range c.steps {
+		step.Exit(c, &c.grants[i], o)
+	}
+	if c.afterExit != nil {
+		c.runAfterExit()
+	}
+}
+
+func (c *Call) runAfterExit() {
+	pending := c.afterExit
+	c.afterExit = nil
+	for _, f := range pending {
+		f()
 	}
 }
