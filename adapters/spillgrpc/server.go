@@ -12,6 +12,7 @@ package spillgrpc
 import (
 	"context"
 	"errors"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -82,6 +83,8 @@ func (s server) serve(r rpc, resource string, handle func(entry.Entry) error) er
 	case errors.Is(err, entry.ErrBlocked):
 		c.Fail(entry.ErrBlocked)
 		err = s.answer(&c.rpc, err)
+	case err != nil && expired(r.ctx):
+		c.Fail(context.Canceled)
 	case !c.skipped:
 		failed = s.judge(c, codeOf(err))
 	}
@@ -99,4 +102,11 @@ func (s server) answer(r *rpc, err error) error {
 	refusal := s.refuse(r, err)
 	refusal.answer(r.ctx)
 	return refusal
+}
+
+// expired reports whether the caller's deadline has passed. A call can fail for that reason a
+// moment before the context's Err says so.
+func expired(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && !time.Now().Before(deadline)
 }

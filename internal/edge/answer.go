@@ -124,19 +124,13 @@ func Finish(ctx context.Context, e entry.Entry, failed bool) {
 }
 
 // Judge marks a server's call, whose client has ctx. What becomes of a request after its
-// client has gone or given up says nothing about the server's health.
+// client has gone says nothing about the server's health. HTTP carries no deadline, so one in
+// ctx is the server's own, and excuses nothing.
 func Judge(ctx context.Context, e entry.Entry, failed bool) {
-	switch {
-	case ctx.Err() != nil, failed && expired(ctx):
-		e.Fail(context.Canceled)
+	switch err := ctx.Err(); {
+	case err != nil && errors.Is(err, context.Canceled):
+		e.Fail(err)
 	case failed:
 		e.Fail(errFailed)
 	}
-}
-
-// expired reports whether a context's deadline has passed. A call made with it can fail for
-// that reason a moment before its Err says so.
-func expired(ctx context.Context) bool {
-	deadline, ok := ctx.Deadline()
-	return ok && !time.Now().Before(deadline)
 }

@@ -9,24 +9,21 @@ import (
 	"github.com/spillway-go/spillway/internal/edge"
 )
 
-// A lateContext has a deadline, but no timer that has acted on it yet.
-type lateContext struct {
-	context.Context
-	deadline time.Time
-}
+func TestOnlyAClientThatHasGoneExcusesAFailure(t *testing.T) {
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	timedOut, cancel := context.WithTimeout(t.Context(), -time.Second)
+	defer cancel()
 
-func (c lateContext) Deadline() (time.Time, bool) { return c.deadline, true }
-
-func TestFailureAfterTheDeadlineDoesNotCount(t *testing.T) {
-	for left, want := range map[time.Duration]int64{time.Hour: 1, -time.Millisecond: 0} {
+	for ctx, want := range map[context.Context]int64{t.Context(): 1, timedOut: 1, gone: 0} {
 		guard := conformance.Guard(t, "flow: []")
 		e, err := guard.Entry(t.Context(), "work")
 		if err != nil {
 			t.Fatal(err)
 		}
-		edge.Finish(lateContext{t.Context(), time.Now().Add(left)}, e, true)
+		edge.Finish(ctx, e, true)
 		if got := guard.Stats("work").Failed; got != want {
-			t.Errorf("with %v left: got %d failures, want %d", left, got, want)
+			t.Errorf("after %v: got %d failures, want %d", ctx.Err(), got, want)
 		}
 	}
 }
