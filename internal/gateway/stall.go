@@ -52,7 +52,7 @@ type impatientBody struct {
 	body     io.Reader
 	control  *http.ResponseController
 	patience time.Duration
-	ended    bool
+	end      error        // what ended it
 	fault    atomic.Int32 // the status for a body that could not be read
 }
 
@@ -70,12 +70,14 @@ func (b *impatientBody) extend() {
 }
 
 func (b *impatientBody) Read(p []byte) (int, error) {
-	// At the body's end the server lifts the deadline, and reads on to notice a hang-up.
-	if !b.ended {
-		b.extend()
+	// The transport reads once more after the end, perhaps when the answer has begun and the
+	// server has closed the body. An error then would make it cut that answer off.
+	if b.end != nil {
+		return 0, b.end
 	}
+	b.extend()
 	n, err := b.body.Read(p)
-	b.ended = b.ended || err != nil
+	b.end = err
 	switch {
 	case err == nil || err == io.EOF:
 	case isTimeout(err):
