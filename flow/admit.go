@@ -28,7 +28,7 @@ func (l *limiter) enter(c *chain.Call, g *chain.Grant) error {
 	d := l.open(g.Key, c.Start())
 	d.lane = c.Lane()
 	turn := admitted
-	if w != nil && d.redeem(w, permits) {
+	if w != nil && d.redeem(w) {
 		g.Charge, g.Place = w.held, w
 	} else {
 		turn = l.decide(d, c, g, d.request(permits, level), laneOf(level, w != nil && w.hadTurn))

@@ -68,17 +68,13 @@ func (d *desk) turn(r request, l lane) (turn time.Duration, behind bool) {
 
 // charge counts permits that no waiter was expected to take.
 func (d *desk) charge(r request) chain.Charge {
-	if d.queue != nil {
-		d.queue.disturb()
-	}
+	d.disturb()
 	d.charged = d.now
 	return d.meter.charge(r)
 }
 
 func (d *desk) refund(part chain.Charge, level chain.Level) {
-	if d.queue != nil {
-		d.queue.disturb()
-	}
+	d.disturb()
 	r := d.request(0, level)
 	r.since = d.charged
 	d.meter.refund(r, part)

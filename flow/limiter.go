@@ -142,8 +142,6 @@ func (l *limiter) Reset(c *chain.Call) bool {
 	}
 	d.meter.forget()
 	d.meter.adopt(d.limit, d.now)
-	if d.queue != nil {
-		d.queue.disturb()
-	}
+	d.disturb()
 	return true
 }

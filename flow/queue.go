@@ -87,7 +87,7 @@ func (d *desk) add(w *waiter) {
 
 // remove takes out a waiter that does not get its turn as it was forecast.
 func (d *desk) remove(w *waiter) {
-	d.queue.disturb()
+	d.disturb()
 	d.queue.earn()
 	d.unlink(w)
 }
@@ -126,7 +126,7 @@ func (d *desk) serve() {
 			return
 		default:
 			if d.now > w.due {
-				d.queue.disturb()
+				d.disturb()
 			}
 			if d.limit.pace != nil && d.now < w.due && w.due != chain.Unknown {
 				r.since = d.now // it is early, and has no late timer to make up for
@@ -202,8 +202,12 @@ func (q *queue) foresee(l lane, r request) {
 
 func (q *queue) earn() { q.credit = min(q.credit+creditPerWaiter, creditPerWaiter*q.len) }
 
-func (q *queue) disturb() {
-	for i := range q.forecasts {
-		q.forecasts[i].stale = true
+// disturb makes the forecasts stale, if any call is waiting.
+func (d *desk) disturb() {
+	if d.queue == nil {
+		return
+	}
+	for i := range d.queue.forecasts {
+		d.queue.forecasts[i].stale = true
 	}
 }

@@ -46,12 +46,8 @@ func (w *waiter) hold(charge chain.Charge, now time.Duration) {
 // redeem reports whether the waiter holds permits that its call may start with now.
 // Those of a rate are counted again if time has passed, so that none is used later
 // than it was counted.
-func (d *desk) redeem(w *waiter, permits int64) bool {
+func (d *desk) redeem(w *waiter) bool {
 	if w.held.Permits == 0 {
-		return false
-	}
-	if w.permits != permits { // a reload has changed what the rule counts
-		d.takeBack(w)
 		return false
 	}
 	late, punctual := d.now-w.heldAt, w.punctual
@@ -115,9 +111,7 @@ func (w *waiter) Follow(c *chain.Call, step chain.Step) bool {
 		d.takeBack(w)
 	}
 	w.limit, w.permits, w.level = limit, permits, level
-	if d.queue != nil {
-		d.queue.disturb()
-	}
+	d.disturb()
 	return true
 }
 
