@@ -19,6 +19,7 @@ const (
 	ReasonBreaker     Reason = "breaker"      // a circuit breaker that is open, or busy probing
 	ReasonSwitchedOff Reason = "switched_off" // the off switch
 	ReasonAccess      Reason = "access"       // an access rule
+	ReasonOverload    Reason = "overload"     // a system rule, or a limit of concurrency: auto
 	ReasonStore       Reason = "store"        // a cluster rule that blocks while its store is lost
 	ReasonCustom      Reason = "custom"       // a custom slot that gave no reason of its own
 )

@@ -48,8 +48,11 @@ func (f *field[R]) say(rule *R, showKeys bool) (text string, ok bool) {
 }
 
 func describeResources(s scope) string {
-	const separator = ", "
-	if len(*s.resources) == 0 && !strings.Contains(*s.resource, separator) {
+	const separator, none = ", ", "(inbound)"
+	if len(*s.resources) == 0 && *s.resource == "" {
+		return none
+	}
+	if len(*s.resources) == 0 && !strings.Contains(*s.resource, separator) && *s.resource != none {
 		return *s.resource
 	}
 	if len(*s.resources) == 0 {

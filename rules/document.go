@@ -2,23 +2,18 @@ package rules
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/spillway-go/spillway/internal/doctree"
 	"github.com/spillway-go/spillway/internal/unit"
 )
 
-// laterSections are the lists of the rule language that may only be empty.
-var laterSections = []string{"system"}
-
-// documentKeys are the sections, then the later sections, then the keys that
-// hold no rules.
+// documentKeys are the sections, then the keys that hold no rules.
 var documentKeys = func() *vocabulary {
 	var names []string
 	for _, s := range sections {
 		names = append(names, s.name())
 	}
-	return &vocabulary{names: slices.Concat(names, laterSections, []string{"version", "$schema"})}
+	return &vocabulary{names: append(names, "version", "$schema")}
 }()
 
 const noContent = `the document has no content; write "flow: []" to mean no rules`
@@ -52,11 +47,6 @@ func readDocument(root *doctree.Node, r *report) (set Set) {
 	for _, s := range sections {
 		if items := listItems(d.entry(s.name()).Value); len(items) > 0 {
 			s.read(&set, items, r)
-		}
-	}
-	for _, name := range laterSections {
-		if len(listItems(d.entry(name).Value)) > 0 {
-			d.refuse(name, "these rules are "+notSupported+"; remove them")
 		}
 	}
 	return set
@@ -94,7 +84,7 @@ func checkVersion(d *draft) {
 // the others hold. A document that was cut short must not pass for an empty
 // one, so having no rules takes an explicit empty list.
 func checkLists(d *draft) (count int) {
-	lists := d.entries[:len(sections)+len(laterSections)]
+	lists := d.entries[:len(sections)]
 	stated, blank := false, true
 	for i, e := range lists {
 		stated = stated || d.states[i] != absent

@@ -123,7 +123,7 @@ func resourceField[R any](of func(*R) scope) field[R] {
 			if *s.resource != "" {
 				return textNode(*s.resource), true
 			}
-			return listNode(*s.resources), true
+			return listNode(*s.resources), len(*s.resources) > 0
 		},
 	}
 }

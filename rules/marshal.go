@@ -48,6 +48,20 @@ func (a *Access) UnmarshalYAML(node *yaml.Node) error {
 	return accessSection.unmarshal(a, doctree.FromYAML(node))
 }
 
+// MarshalJSON returns s as it stands in a document. It fails if s is not valid.
+func (s System) MarshalJSON() ([]byte, error) { return systemSection.marshalJSON(s) }
+
+// MarshalYAML returns s as it stands in a document. It fails if s is not valid.
+func (s System) MarshalYAML() (any, error) { return systemSection.marshalYAML(s) }
+
+// UnmarshalJSON replaces s with the rule in data, unless it has a fault.
+func (s *System) UnmarshalJSON(data []byte) error { return systemSection.unmarshalJSON(s, data) }
+
+// UnmarshalYAML replaces s with the rule in node, unless it has a fault.
+func (s *System) UnmarshalYAML(node *yaml.Node) error {
+	return systemSection.unmarshal(s, doctree.FromYAML(node))
+}
+
 // MarshalJSON returns p as it stands in a document. It fails if p is not valid.
 func (p Priority) MarshalJSON() ([]byte, error) { return prioritySection.marshalJSON(p) }
 

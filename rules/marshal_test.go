@@ -149,6 +149,7 @@ func TestSingleRulesMarshalAsInADocument(t *testing.T) {
 		Flow     []rules.Flow     `json:"flow"`
 		Degrade  []rules.Degrade  `json:"degrade"`
 		Access   []rules.Access   `json:"access"`
+		System   []rules.System   `json:"system"`
 		Priority []rules.Priority `json:"priority"`
 	}
 	for _, format := range formats {

@@ -26,7 +26,7 @@ func randomMatch(rng *rand.Rand) rules.Match {
 }
 
 // addLanguage gives some of the plain rules in set conditions, keys and the
-// like, and adds as many access and priority rules.
+// like, and adds as many access, system and priority rules.
 func addLanguage(rng *rand.Rand, set *rules.Set) {
 	flag := func() bool { return rng.IntN(3) == 0 }
 	condition := func() rules.Match { return pick(rng, nil, randomMatch(rng)) }
@@ -41,6 +41,14 @@ func addLanguage(rng *rand.Rand, set *rules.Set) {
 			a.Allow, a.Deny = nil, a.Allow
 		}
 		set.Access = append(set.Access, a)
+		s := rules.System{
+			When: condition(), DryRun: flag(), CPU: pick(rng, 1, 0.8, 1-rng.Float64()), Memory: pick(rng, 0, 0.9), Load: pick(rng, 0, 0.5, 64),
+			Latency: pick(rng, 0, time.Second), SchedulerDelay: pick(rng, 0, time.Millisecond),
+		}
+		if flag() {
+			s.Resource, s.Resources = resource, resources
+		}
+		set.System = append(set.System, s)
 		set.Priority = append(set.Priority, rules.Priority{
 			Resource: resource, Resources: resources, Unless: condition(), Level: pick(rng, rules.Low, rules.Normal, rules.High),
 		})
@@ -95,6 +103,7 @@ func withDefaults(set rules.Set) rules.Set {
 	return rules.Set{
 		Flow: each(set.Flow, rules.Flow.WithDefaults), Degrade: each(set.Degrade, rules.Degrade.WithDefaults),
 		Access: each(set.Access, rules.Access.WithDefaults), Priority: each(set.Priority, rules.Priority.WithDefaults),
+		System: each(set.System, rules.System.WithDefaults),
 	}
 }
 

@@ -46,17 +46,15 @@ func documentSchema() *jsonschema.Schema {
 	access.OneOf = requireEach(accessSection.vocabulary.withRole(grade))
 	addProperty(schema, "access", listSchema("Rules that block calls by their attributes.", access))
 
+	system := ruleSchema(systemSection)
+	system.AnyOf = requireEach(systemSection.vocabulary.withRole(trigger))
+	system.Properties["load"].Minimum, system.Properties["load"].ExclusiveMinimum = nil, new(0.0)
+	addProperty(schema, "system", listSchema("Rules that shed calls while the process is overloaded. With no resource, they match every inbound call.", system))
+
 	priority := ruleSchema(prioritySection)
 	priority.Required = append(priority.Required, "level")
 	addProperty(schema, "priority", listSchema("Rules that set the priority of calls.", priority))
 
-	for _, name := range laterSections {
-		addProperty(schema, name, &jsonschema.Schema{
-			Description: "Must be empty: these rules are " + notSupported + ".",
-			Types:       []string{"array", "null"},
-			MaxItems:    new(0),
-		})
-	}
 	for _, name := range schema.PropertyOrder[1:] {
 		schema.AnyOf = append(schema.AnyOf, &jsonschema.Schema{
 			Required:   []string{name},
@@ -93,7 +91,9 @@ func requireEach(names []string) (choices []*jsonschema.Schema) {
 
 func ruleSchema[R any](t *table[R]) *jsonschema.Schema {
 	rule := fieldsSchema(t.fields)
-	rule.Required = []string{"resource"}
+	if !t.resourceOptional {
+		rule.Required = []string{"resource"}
+	}
 	return rule
 }
 
@@ -197,6 +197,8 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 		"flow: [{resource: a, qps: 1, burst: 2, per: b, overrides: {c: 1, d: 2/h, e: {burst: 3}}}]":  true,
 		"{access: [{resource: a, deny: {b: c}}], priority: [{resource: a, level: low}]}":             true,
 
+		"system: [{cpu: 80%, load: 0.5}, {resource: a, memory: 1, latency: 1s, scheduler_delay: 5ms}]": true,
+
 		"{}":                                                      false,
 		"flow:":                                                   false,
 		"{flow: [], version: 2}":                                  false,
@@ -212,7 +214,9 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 		"flow: [{resource: a, qps: 1, overrides: {b: 1}}]":        false,
 		"access: [{resource: a, deny: {b: c}, per: d}]":           false,
 		"priority: [{resource: a}]":                               false,
-		"system: [{cpu: 1}]":                                      false,
+		"system: [{cpu: 80}]":                                     false,
+		"system: [{load: 0}]":                                     false,
+		"system: [{resource: a}]":                                 false,
 		"flow: [{resource: a, qps: -1}]":                          false,
 		"flow: [{resource: a, qps: 1, rate: 1/s}]":                false,
 		"flow: [{resource: a, qps: 1, cluster: true}]":            true,

@@ -8,8 +8,8 @@ import (
 	"github.com/spillway-go/spillway/internal/doctree"
 )
 
-// sections are the lists of rules that work, in the order they are written.
-var sections = []section{flowSection, degradeSection, accessSection, prioritySection}
+// sections are the lists of rules, in the order they are written.
+var sections = []section{flowSection, degradeSection, accessSection, systemSection, prioritySection}
 
 // A section is one list of a document. It hides the type of the rules in it.
 type section interface {
@@ -32,6 +32,8 @@ type table[R any] struct {
 	scope func(*R) scope
 	// fields are read and written in order. newTable puts name and resource first.
 	fields []field[R]
+	// resourceOptional is set if a rule with no resource matches every inbound call.
+	resourceOptional bool
 	// crossCheck reports the fields that do not go together.
 	crossCheck func(*R, *draft)
 	// See vocabulary.
@@ -93,7 +95,7 @@ func (t *table[R]) inspect(rules []R, r *report, fill func(d *draft, index int) 
 		whole := fill(d, i)
 		s := t.scope(&rules[i])
 		if whole {
-			checkIdentity(d, *s.name)
+			t.checkIdentity(d, *s.name)
 			t.crossCheck(&rules[i], d)
 		}
 		for j := before; j < len(r.faults); j++ {
@@ -113,8 +115,8 @@ func (t *table[R]) label(index int, s scope) string {
 	return fmt.Sprintf("%s rule %d (%s)", t.key, index+1, doctree.Quote(name))
 }
 
-func checkIdentity(d *draft, name string) {
-	if d.state("resource") == absent {
+func (t *table[R]) checkIdentity(d *draft, name string) {
+	if d.state("resource") == absent && !t.resourceOptional {
 		d.refuse("resource", "is missing; add the name that calls give to Entry")
 	}
 	if d.state("name") != good {

@@ -20,6 +20,7 @@ type Set struct {
 	Flow     []Flow
 	Degrade  []Degrade
 	Access   []Access
+	System   []System
 	Priority []Priority
 }
 

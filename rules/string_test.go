@@ -67,6 +67,9 @@ func meaning(set rules.Set) (lines []string) {
 	for _, rule := range set.Access {
 		lines = append(lines, rule.String())
 	}
+	for _, rule := range set.System {
+		lines = append(lines, rule.String())
+	}
 	for _, rule := range set.Priority {
 		lines = append(lines, rule.String())
 	}

@@ -128,6 +128,7 @@ func withDefaults(set rules.Set) rules.Set {
 	fillIn(set.Flow)
 	fillIn(set.Degrade)
 	fillIn(set.Access)
+	fillIn(set.System)
 	fillIn(set.Priority)
 	return set
 }
@@ -144,6 +145,7 @@ func printJSON(w io.Writer, files []checkedFile) error {
 		all.Flow = append(all.Flow, file.set.Flow...)
 		all.Degrade = append(all.Degrade, file.set.Degrade...)
 		all.Access = append(all.Access, file.set.Access...)
+		all.System = append(all.System, file.set.System...)
 		all.Priority = append(all.Priority, file.set.Priority...)
 	}
 	document, err := all.MarshalJSON()

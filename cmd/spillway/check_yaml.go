@@ -22,12 +22,13 @@ func printYAML(w io.Writer, files []checkedFile) error {
 		}
 		set := file.set
 		fmt.Fprintf(&out, "# %s is valid: %s\n", file.name, summarize(set))
-		if len(set.Flow)+len(set.Degrade)+len(set.Access)+len(set.Priority) == 0 {
+		if len(set.Flow)+len(set.Degrade)+len(set.Access)+len(set.System)+len(set.Priority) == 0 {
 			out.WriteString("flow: []\n")
 		}
 		if err := errors.Join(
 			writeList(&out, "flow", set.Flow), writeList(&out, "degrade", set.Degrade),
-			writeList(&out, "access", set.Access), writeList(&out, "priority", set.Priority),
+			writeList(&out, "access", set.Access), writeList(&out, "system", set.System),
+			writeList(&out, "priority", set.Priority),
 		); err != nil {
 			return err
 		}
@@ -115,6 +116,9 @@ func summarize(set rules.Set) string {
 	counts := []string{countRules(len(set.Flow), "flow"), countRules(len(set.Degrade), "degrade")}
 	if len(set.Access) > 0 {
 		counts = append(counts, countRules(len(set.Access), "access"))
+	}
+	if len(set.System) > 0 {
+		counts = append(counts, countRules(len(set.System), "system"))
 	}
 	if len(set.Priority) > 0 {
 		counts = append(counts, countRules(len(set.Priority), "priority"))

@@ -70,6 +70,9 @@ func givesUpRule(parser rules.Parser, current, next []byte) bool {
 		for _, r := range set.Access {
 			count("access", 0, r.Resource, r.Resources, r.DryRun)
 		}
+		for _, r := range set.System {
+			count("access", 0, r.Resource, r.Resources, r.DryRun)
+		}
 		for _, r := range set.Priority {
 			count("priority", 0, r.Resource, r.Resources, false)
 		}

@@ -16,7 +16,7 @@ type Refusal uint8
 
 // The refusals.
 const (
-	Unavailable Refusal = iota // the service cannot take it: a breaker, a lost store, a shutdown
+	Unavailable Refusal = iota // the service cannot take it: a breaker, overload, a lost store, a shutdown
 	TooMany                    // the caller is over a limit
 	Forbidden                  // the caller may not make it
 )

@@ -1,0 +1,111 @@
+package rules
+
+import (
+	"errors"
+	"slices"
+	"time"
+)
+
+// A System rule sheds calls while the process is overloaded: the lowest priority
+// first, and only as many as it takes to bring every reading back to its
+// threshold. It has at least one threshold. One left at zero is not used.
+type System struct {
+	// Name is shown in errors and must be unique in a Guard. If it is empty,
+	// the rule goes by [System.String].
+	Name string
+	// Resource is the name that calls give to Entry, or a pattern as in a [Match].
+	// A rule with no resource matches every inbound call.
+	Resource string
+	// Resources takes the place of Resource for a rule that has several.
+	Resources []string
+	// When, if set, keeps the rule to the calls that match it.
+	When Match
+	// Unless, if set, exempts the calls that match it.
+	Unless Match
+	// ShowKeys lets the rule's attribute values be seen, which may be secrets.
+	ShowKeys bool
+	// DryRun counts what the rule would have blocked, and holds nothing back.
+	DryRun bool
+
+	// CPU is a share, up to 1, of the processor time that the container may use.
+	// With no quota it is the process's share of the cores that it can run on.
+	CPU float64
+	// Memory is a share, up to 1, of the memory that the container may use. With
+	// no limit it is the process's share of the machine's.
+	Memory float64
+	// Load is the machine's load average over one minute, as uptime prints it.
+	Load float64
+	// Latency is the mean time that the matching calls take.
+	Latency time.Duration
+	// SchedulerDelay is how long goroutines that are ready wait for a processor:
+	// the time that nine in ten stay within.
+	SchedulerDelay time.Duration
+}
+
+// WithDefaults returns a deep copy of s in the canonical form of [Flow.WithDefaults].
+func (s System) WithDefaults() System {
+	s.scope().canonicalize()
+	return s
+}
+
+// String says what the rule does, leaving out its name, as in "search: cpu 80%", or
+// "(inbound): cpu 80%" with no resource. It hides attribute values, and tells rules
+// apart, as [Flow.String] does.
+func (s System) String() string { return systemSection.describe(new(s.WithDefaults())) }
+
+func (s *System) scope() scope {
+	return scope{&s.Name, &s.Resource, &s.Resources, &s.When, &s.Unless, &s.ShowKeys}
+}
+
+var systemSection = newTable(table[System]{
+	key:              "system",
+	rules:            func(s *Set) *[]System { return &s.System },
+	scope:            (*System).scope,
+	resourceOptional: true,
+	crossCheck: func(_ *System, d *draft) {
+		if d.lacks(trigger) {
+			d.refuse("", "has no threshold; add "+orList(d.withRole(trigger)))
+		}
+	},
+	fields: slices.Concat(
+		systemFields,
+		conditionFields((*System).scope),
+		[]field[System]{dryRunField(func(s *System) *bool { return &s.DryRun })},
+	),
+	inapplicable: systemInapplicable(),
+})
+
+var systemFields = []field[System]{
+	structField("cpu", trigger, thresholdType(ratioType, "80%"), func(s *System) *float64 { return &s.CPU },
+		"Sheds calls above this share of the processor time that the container may use: 80% or 0.8."),
+	structField("memory", trigger, thresholdType(ratioType, "90%"), func(s *System) *float64 { return &s.Memory },
+		"Sheds calls above this share of the memory that the container may use: 90% or 0.9."),
+	structField("load", trigger, thresholdType(numberType(0, maxCount), "8"), func(s *System) *float64 { return &s.Load },
+		"Sheds calls above this load average of the machine over one minute."),
+	structField("latency", trigger, thresholdType(durationType, "250ms"), func(s *System) *time.Duration { return &s.Latency },
+		"Sheds calls while those that match take longer than this on average."),
+	structField("scheduler_delay", trigger, thresholdType(durationType, "10ms"), func(s *System) *time.Duration { return &s.SchedulerDelay },
+		"Sheds calls while more than one in ten of the goroutines that are ready wait longer than this for a processor."),
+}
+
+// thresholdType returns t without the values that every reading is above. Elsewhere
+// 0 and -1 often switch a threshold off.
+func thresholdType[T float64 | time.Duration](t valueType[T], example string) valueType[T] {
+	check := t.check
+	t.shape.example = example
+	t.check = func(value T) error {
+		if value <= 0 {
+			return errors.New("is always exceeded, so every call would be shed; write a threshold such as " + example + ", or remove the field")
+		}
+		return check(value)
+	}
+	return t
+}
+
+func systemInapplicable() []inapplicable {
+	var fields []inapplicable
+	for _, f := range keyingFields((*Flow).keying) {
+		fields = append(fields, inapplicable{f.name, "shed from all the calls that they match together"})
+	}
+	return fields
+}
