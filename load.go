@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/internal/ledger"
 	"github.com/spillway-go/spillway/internal/rulebook"
 	"github.com/spillway-go/spillway/rules"
@@ -58,6 +59,8 @@ type feed struct {
 	name    string
 	account ledger.Account
 	failure error // the trouble with the source as a whole, if any
+
+	editable map[string]datasource.Document // without their data
 
 	enforced []*ledger.Document // what the status describes
 	status   SourceStatus

@@ -305,7 +305,9 @@ func TestUnusableRuleIsReported(t *testing.T) {
 			r.admits("A", 5, 10)
 
 			equal(t, "Load", r.Load(rules.Set{Flow: []rules.Flow{raised}}), nil)
-			equal(t, "status", r.Sources()[0], spillway.SourceStatus{Name: "Load", Version: "2", Applied: time.Now()})
+			same(t, "status", r.Sources()[0], spillway.SourceStatus{
+				Name: "Load", Version: "2", Applied: time.Now(), Documents: []spillway.DocumentStatus{{Name: "Load", Version: "2"}},
+			})
 			r.admits("A", 45, 50)
 		})
 	}

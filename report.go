@@ -27,6 +27,7 @@ type reporter struct {
 	onBlock     []func(context.Context, *entry.BlockError)
 	onEvent     []func(Event)
 	nextSummary atomic.Int64
+	journal     journal
 
 	breakerSecond, breakerLines atomic.Int64
 }
@@ -85,6 +86,7 @@ func (r *reporter) report(events ...Event) {
 
 func (r *reporter) log(events []Event) {
 	for _, e := range events {
+		r.journal.add(e)
 		message := string(e.Kind)
 		source, resource, rule := zap.String("source", e.Source), zap.String("resource", e.Resource), zap.String("rule", e.Rule)
 		switch e.Kind {

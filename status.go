@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/degrade"
+	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/rules"
 	"github.com/spillway-go/spillway/stat"
 )
@@ -44,6 +45,8 @@ type RuleStatus struct {
 	Blocked int64
 	// WouldBlock counts those that it would have blocked while it was a dry run.
 	WouldBlock int64
+	// Reasons has the same counts for each reason that the rule can give, or has given.
+	Reasons []ReasonCount
 	// LackedAttribute counts the calls that lacked an attribute that it keys on.
 	LackedAttribute int64
 	// MostBlocked is up to ten keys, the most blocked first, if the rule shows its keys.
@@ -53,11 +56,19 @@ type RuleStatus struct {
 	Keys int
 	// Waiting is the number of calls in its queues.
 	Waiting int
-	// Used is the permits that count against a flow rule's limit, and State is the
-	// state of a breaker. For a list of resources they are the sum and the worst.
-	// They are zero for a rule whose states go by a pattern or by per: see [Guard.Usage].
-	Used  float64
-	State degrade.State
+	// Limit is how many permits a flow rule holds at present (a bucket, its burst), Used
+	// is how many of them are taken, and State is the state of a breaker. For a list of
+	// resources they are the sums and the worst. They are zero for a rule whose states go
+	// by a pattern or by per: see [Guard.Usage].
+	Limit, Used float64
+	State       degrade.State
+}
+
+// A ReasonCount is the calls that a rule has blocked for one reason, and those that it
+// would have.
+type ReasonCount struct {
+	Reason              entry.Reason
+	Blocked, WouldBlock int64
 }
 
 // A KeyCount is a key, as in [entry.BlockError], and a number of its calls.
@@ -80,8 +91,13 @@ func (g *Guard) Rules() []RuleStatus {
 		list[i] = RuleStatus{
 			Name: s.Name, Resource: s.Resource(), Source: s.Source, Document: s.Document,
 			Flow: copyOf(s.Flow), Degrade: copyOf(s.Degrade), Access: copyOf(s.Access), Priority: copyOf(s.Priority),
-			Blocked: s.Blocked, WouldBlock: s.WouldBlock, LackedAttribute: s.LackedAttribute,
-			Keys: s.Keys, Waiting: s.Waiting, Used: s.Used, State: s.State,
+			LackedAttribute: s.LackedAttribute,
+			Keys:            s.Keys, Waiting: s.Waiting, Limit: s.Limit, Used: s.Used, State: s.State,
+		}
+		for _, r := range s.Reasons {
+			list[i].Reasons = append(list[i].Reasons, ReasonCount(r))
+			list[i].Blocked += r.Blocked
+			list[i].WouldBlock += r.WouldBlock
 		}
 		for _, k := range s.MostBlocked {
 			list[i].MostBlocked = append(list[i].MostBlocked, KeyCount(k))
@@ -108,6 +124,20 @@ type SourceStatus struct {
 	Applied time.Time
 	// Err is why the source's newest content is not in force, or nil if it is.
 	Err error
+	// Documents are those that the source last delivered, good or bad.
+	Documents []DocumentStatus
+}
+
+// A DocumentStatus describes one document of a source.
+type DocumentStatus struct {
+	// Name is a file's path or an etcd key.
+	Name string
+	// Version identifies the content that is in force. It is empty if none has been good.
+	Version string
+	// Err is why the newest content is not in force, or nil if it is.
+	Err error
+	// Editable is set if [Guard.Edit] can open the document.
+	Editable bool
 }
 
 // Sources returns the status of each source that is watched, and of
@@ -119,6 +149,10 @@ func (g *Guard) Sources() []SourceStatus {
 	list := make([]SourceStatus, len(g.feeds))
 	for i, f := range g.feeds {
 		list[i] = f.status
+		for _, d := range f.account.Offered() {
+			version, err := f.account.Standing(d.Name)
+			list[i].Documents = append(list[i].Documents, DocumentStatus{d.Name, version, err, f.editable[d.Name].Editor != nil})
+		}
 	}
 	return list
 }

@@ -120,3 +120,19 @@ func TestRulesHoldAfterClose(t *testing.T) {
 	r.Close()
 	r.admits("A", 1, 2)
 }
+
+func TestRulesCountBlocksByReason(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "flow: [{name: n, resource: [A, B], qps: 2}]")
+		same(t, "at first", r.Rules()[0].Reasons, []spillway.ReasonCount{{Reason: entry.ReasonRate}})
+		equal(t, "limit", r.Rules()[0].Limit, 4)
+
+		r.load("degrade: [{name: n, resource: A, error_count: 1}]")
+		r.offer("A", 4, errBoom)
+		r.load("degrade: [{name: n, resource: A, error_count: 1, switched_off: true, dry_run: true}]")
+		r.admits("A", 2, 2)
+		same(t, "with two reasons", r.Rules()[0].Reasons, []spillway.ReasonCount{
+			{Reason: entry.ReasonSwitchedOff, WouldBlock: 2}, {Reason: entry.ReasonBreaker, Blocked: 3},
+		})
+	})
+}

@@ -107,7 +107,7 @@ func (w *watcher) deliver(u datasource.Update) map[string]error {
 	defer w.endFirst()
 	w.mu.Lock()
 	documents, failure := w.reader.read(w.feed.name, u)
-	events, refused := w.apply(documents, failure)
+	events, refused := w.apply(documents, editableOf(u), failure)
 	w.mu.Unlock()
 
 	w.guard.reporter.log(events)
@@ -126,7 +126,7 @@ func (w *watcher) deliver(u datasource.Update) map[string]error {
 	return refused
 }
 
-func (w *watcher) apply(documents []*ledger.Document, failure error) (events []Event, refused map[string]error) {
+func (w *watcher) apply(documents []*ledger.Document, editable map[string]datasource.Document, failure error) (events []Event, refused map[string]error) {
 	g, f := w.guard, w.feed
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -155,6 +155,8 @@ func (w *watcher) apply(documents []*ledger.Document, failure error) (events []E
 		for _, d := range documents {
 			refused[d.Name] = failure
 		}
+	} else {
+		f.editable = editable
 	}
 	return events, refused
 }

@@ -6,6 +6,7 @@ package datasource
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spillway-go/spillway/rules"
 )
@@ -53,4 +54,21 @@ type Document struct {
 	// Parse turns Data into rules. If it is nil, Data is a rule document in YAML
 	// or JSON.
 	Parse func(data []byte) (rules.Set, error)
+
+	// Editor lets the document be changed through the Guard, as the dashboard does. If it
+	// is nil, the document is read-only.
+	Editor Editor
+}
+
+// ErrConflict means that a document was not written, because someone else changed it first.
+var ErrConflict = errors.New("the document has changed since it was read, so nothing was written")
+
+// An Editor reads and writes one document where it is kept. It must be safe for concurrent
+// use. What it writes reaches the Guard like any other change: its source delivers it.
+type Editor interface {
+	// Read returns what the document holds now.
+	Read(ctx context.Context) ([]byte, error)
+	// Replace writes data, all or nothing, if the document still holds old. If it does
+	// not, the error matches [ErrConflict].
+	Replace(ctx context.Context, old, data []byte) error
 }

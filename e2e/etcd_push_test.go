@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
 	"github.com/spillway-go/spillway/e2e/internal/proxy"
 	"github.com/spillway-go/spillway/internal/etcdpush"
@@ -34,10 +35,10 @@ func TestEtcdPush(t *testing.T) {
 
 	holds("", 0)
 	first := write("one", 0, nil)
-	write("rival", 0, etcdpush.ErrChanged)
+	write("rival", 0, datasource.ErrConflict)
 	holds("one", first)
 	second := write("two", first, nil)
-	write("rival", first, etcdpush.ErrChanged)
+	write("rival", first, datasource.ErrConflict)
 	for _, size := range []int{1600 << 10, 3 << 20} { // over the server's limit, and the client's
 		write(string(make([]byte, size)), second, etcdpush.ErrTooLarge)
 	}

@@ -45,7 +45,7 @@ func (l *limiter) enter(c *chain.Call, g *chain.Grant) error {
 	case l.wait > 0 && !l.issuer.DryRun && inTime(turn, c.Start(), c.LastTurn(l.wait, l.limitsRate())):
 		return c.Postpone(l, g, turn, returning)
 	}
-	return l.issuer.Refuse(c, l.reason(), turn)
+	return l.issuer.Refuse(c, l.Reason(), turn)
 }
 
 // decide takes the permits of r if it may start now, and otherwise returns its turn.
@@ -106,7 +106,7 @@ func (l *limiter) Join(c *chain.Call, g *chain.Grant, wake chan<- struct{}) (cha
 	l.state.close(d)
 
 	if !joins {
-		return nil, l.issuer.Refuse(c, l.reason(), turn)
+		return nil, l.issuer.Refuse(c, l.Reason(), turn)
 	}
 	return w, nil
 }

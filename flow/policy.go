@@ -82,7 +82,8 @@ func (p *Policy) limitOf(group uint64) *limit {
 
 func (p *Policy) limitsRate() bool { return p.algorithm != "" }
 
-func (p *Policy) reason() entry.Reason {
+// Reason returns why the policy blocks calls.
+func (p *Policy) Reason() entry.Reason {
 	if p.limitsRate() {
 		return entry.ReasonRate
 	}

@@ -28,7 +28,7 @@ func (l *quickRate) Enter(c *chain.Call, g *chain.Grant) error {
 	}
 	if turn := time.Duration(s.fullUntil.Load()); now < turn {
 		if n == 1 && l.wait == 0 {
-			return l.issuer.Refuse(c, l.reason(), turn)
+			return l.issuer.Refuse(c, l.Reason(), turn)
 		}
 	} else if n > 0 {
 		var taken bool
@@ -56,7 +56,7 @@ func (l *quickConcurrency) Enter(c *chain.Call, g *chain.Grant) error {
 			s.lent.Spread()
 		}
 	case mode == modeFull && n == 1 && l.wait == 0:
-		return l.issuer.Refuse(c, l.reason(), chain.Unknown)
+		return l.issuer.Refuse(c, l.Reason(), chain.Unknown)
 	}
 	return l.limiter.Enter(c, g)
 }

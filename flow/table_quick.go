@@ -30,7 +30,7 @@ func (l *quickKeyed[S, M]) Enter(c *chain.Call, g *chain.Grant) error {
 		}
 		if n == 1 {
 			shard.Unlock()
-			return l.issuer.Refuse(c, l.reason(), turn)
+			return l.issuer.Refuse(c, l.Reason(), turn)
 		}
 	}
 	shard.Unlock()

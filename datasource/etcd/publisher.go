@@ -17,6 +17,7 @@ const restatePause = 30 * time.Second
 // A publisher tells the Guard of documents and outages, and keeps the cache file
 // equal to what the Guard has in force.
 type publisher struct {
+	source  *Source
 	deliver datasource.Deliver
 	cache   *cacheFile // nil if there is none
 
@@ -84,7 +85,7 @@ func (p *publisher) fail(cause error) {
 func (p *publisher) update(docs documents) datasource.Update {
 	var u datasource.Update
 	for _, key := range slices.Sorted(maps.Keys(docs)) {
-		u.Documents = append(u.Documents, datasource.Document{Name: key, Data: docs[key]})
+		u.Documents = append(u.Documents, datasource.Document{Name: key, Data: docs[key], Editor: editor{p.source, key}})
 	}
 	// As an unreadable document, the error is shown beside those of the others and
 	// holds none of them back. On its own it would say that they were all deleted.

@@ -87,7 +87,7 @@ func (s *Source) Run(ctx context.Context, deliver datasource.Deliver) error {
 		return errors.New("WithClientFunc needs a nil client")
 	}
 
-	out := &publisher{deliver: deliver}
+	out := &publisher{source: s, deliver: deliver}
 	if s.cachePath != "" {
 		out.cache = &cacheFile{path: s.cachePath, keys: s.keys}
 	}

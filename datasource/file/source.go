@@ -2,6 +2,7 @@ package file
 
 import (
 	"context"
+	"path/filepath"
 	"time"
 
 	"github.com/spillway-go/spillway/datasource"
@@ -29,7 +30,7 @@ type Option func(*Source)
 
 // WithKey reads the rules under one key of a larger document, such as "limits"
 // or "service.limits" in the application's own configuration file. In a folder
-// it applies to every file.
+// it applies to every file. Such a file cannot be edited through the Guard.
 func WithKey(key string) Option {
 	return func(s *Source) { s.key = key }
 }
@@ -61,7 +62,7 @@ func (s *Source) Run(ctx context.Context, deliver datasource.Deliver) error {
 		snap, whole := scanner.scan()
 		if whole {
 			if update, ok := tracker.observe(snap, time.Now()); ok {
-				s.setParsers(update.Documents)
+				s.complete(update.Documents, root)
 				refused := deliver(update)
 				tracker.applied(update, refused)
 			}
@@ -78,11 +79,16 @@ func (s *Source) Run(ctx context.Context, deliver datasource.Deliver) error {
 	return ctx.Err()
 }
 
-func (s *Source) setParsers(docs []datasource.Document) {
-	if s.key == "" {
-		return
-	}
+// complete says how to parse and to edit each document.
+func (s *Source) complete(docs []datasource.Document, root location) {
 	for i, doc := range docs {
-		docs[i].Parse = rules.Parser{File: doc.Name, Key: s.key}.Parse
+		if s.key != "" {
+			// The rest of the file is the application's, and may hold its secrets.
+			docs[i].Parse = rules.Parser{File: doc.Name, Key: s.key}.Parse
+		} else if doc.Name == root.name {
+			docs[i].Editor = editor{root}
+		} else {
+			docs[i].Editor = editor{root.child(filepath.Base(doc.Name))}
+		}
 	}
 }

@@ -14,11 +14,11 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/spillway-go/spillway/datasource"
 )
 
 var (
-	// ErrChanged means that the key is no longer at the revision that was read.
-	ErrChanged = errors.New("the key has changed since it was read, so nothing was written")
 	// ErrTooLarge means that the document does not fit in one request.
 	ErrTooLarge = errors.New("the document is over etcd's size limit, which is 1.5 MiB by default; split it into several keys under a prefix")
 )
@@ -44,6 +44,7 @@ func Read(ctx context.Context, kv clientv3.KV, key string) (Value, error) {
 
 // Write sets key to data if the key is still at revision, which is 0 for a key
 // that must not exist yet, and the guards hold. It returns the key's new revision.
+// If they do not, the error matches [datasource.ErrConflict].
 func Write(ctx context.Context, kv clientv3.KV, key string, data []byte, revision int64, guards ...clientv3.Cmp) (int64, error) {
 	response, err := kv.Txn(ctx).
 		If(append([]clientv3.Cmp{clientv3.Compare(clientv3.ModRevision(key), "=", revision)}, guards...)...).
@@ -57,7 +58,7 @@ func Write(ctx context.Context, kv clientv3.KV, key string, data []byte, revisio
 	case err != nil:
 		return 0, fmt.Errorf("write %s to etcd: %w", key, err)
 	case !response.Succeeded:
-		return 0, fmt.Errorf("write %s: %w", key, ErrChanged)
+		return 0, fmt.Errorf("write %s: %w", key, datasource.ErrConflict)
 	}
 	return response.Header.Revision, nil
 }

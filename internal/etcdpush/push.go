@@ -11,6 +11,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/internal/doctree"
 	"github.com/spillway-go/spillway/rules"
 )
@@ -96,7 +97,7 @@ func (p Push) write(ctx context.Context, kv clientv3.KV, shown int64, guards []c
 	defer cancel()
 	for {
 		revision, refusal := Write(ctx, kv, p.Key, p.Data, shown, guards...)
-		if !errors.Is(refusal, ErrChanged) {
+		if !errors.Is(refusal, datasource.ErrConflict) {
 			return revision, refusal
 		}
 		current, renewed, err := p.look(ctx, kv)

@@ -37,6 +37,18 @@ func (a *Account) InForce() []*Document {
 	return list
 }
 
+// Offered returns the newest version of each document. It must not be modified.
+func (a *Account) Offered() []*Document { return a.offered }
+
+// Standing returns the version of a document that is in force, if any, and why its newest
+// is not.
+func (a *Account) Standing(document string) (version string, refusal error) {
+	if d := a.inForce[document]; d != nil {
+		version = d.Version
+	}
+	return version, a.refused[document]
+}
+
 // Refused maps each document whose newest version is not in force to the reason.
 func (a *Account) Refused() map[string]error { return maps.Clone(a.refused) }
 
@@ -84,6 +96,24 @@ func (l *Ledger) OfferWhole(a *Account, documents []*Document) error {
 		}
 	}
 	return err
+}
+
+// Try returns why a new version of one of an account's documents would be refused, or nil.
+// It changes nothing.
+func (l *Ledger) Try(a *Account, version *Document) error {
+	var trial Ledger
+	tried := *a
+	tried.offered = slices.DeleteFunc(slices.Clone(a.offered), func(d *Document) bool { return d.Name == version.Name })
+	tried.offered = append(tried.offered, version)
+	for _, account := range l.accounts {
+		if account == a {
+			trial.accounts = append(trial.accounts, &tried)
+		} else {
+			trial.accounts = append(trial.accounts, new(*account))
+		}
+	}
+	trial.settle()
+	return tried.refused[version.Name]
 }
 
 // Rules returns every rule in force.

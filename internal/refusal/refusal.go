@@ -36,9 +36,10 @@ type issued struct {
 // call at the given turn, which may be [chain.Never] or [chain.Unknown]. No lock
 // may be held.
 func (i *Issuer) Refuse(c *chain.Call, reason entry.Reason, turn time.Duration) error {
-	count := &i.Tally.blocked
+	counters := i.Tally.of(reason)
+	count := &counters.blocked
 	if i.DryRun {
-		count = &i.Tally.wouldBlock
+		count = &counters.wouldBlock
 	}
 	if count.Add(c.Lane(), 1) {
 		count.Spread()

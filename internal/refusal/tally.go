@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/stripe"
 )
@@ -17,11 +18,25 @@ const watchedKeys = 64
 // A Tally counts the blocks of a rule, across its versions. The zero Tally is
 // ready to use.
 type Tally struct {
-	blocked, wouldBlock stripe.Counter
-	fullUntil           atomic.Int64 // before this time, a full table is no news
+	reasons   atomic.Pointer[counters] // a list, since most rules have one reason
+	fullUntil atomic.Int64             // before this time, a full table is no news
 
 	mu   sync.Mutex
 	keys []watchedKey // the space-saving summary of Metwally, Agrawal and El Abbadi
+}
+
+// counters count the blocks for one reason.
+type counters struct {
+	reason              entry.Reason
+	blocked, wouldBlock stripe.Counter
+	next                atomic.Pointer[counters]
+}
+
+// A ReasonCount is the calls that were blocked for one reason, and those that a dry run
+// would have blocked.
+type ReasonCount struct {
+	Reason              entry.Reason
+	Blocked, WouldBlock int64
 }
 
 // A KeyCount is a key, and how many of its calls are known to have been blocked.
@@ -36,9 +51,35 @@ type watchedKey struct {
 	bound int64 // Blocked, and what it may have had before it was watched
 }
 
-// Counts returns the number of calls that were blocked, and of those that a dry run
-// would have blocked.
-func (t *Tally) Counts() (blocked, wouldBlock int64) { return t.blocked.Sum(), t.wouldBlock.Sum() }
+func (t *Tally) of(reason entry.Reason) *counters {
+	for link := &t.reasons; ; {
+		switch c := link.Load(); {
+		case c == nil:
+			link.CompareAndSwap(nil, &counters{reason: reason})
+		case c.reason == reason:
+			return c
+		default:
+			link = &c.next
+		}
+	}
+}
+
+// Counts returns the counts for these reasons, and then for any other that has had a block.
+func (t *Tally) Counts(reasons ...entry.Reason) []ReasonCount {
+	list := make([]ReasonCount, len(reasons))
+	for i, reason := range reasons {
+		list[i].Reason = reason
+	}
+	for c := t.reasons.Load(); c != nil; c = c.next.Load() {
+		count := ReasonCount{c.reason, c.blocked.Sum(), c.wouldBlock.Sum()}
+		if i := slices.Index(reasons, c.reason); i >= 0 {
+			list[i] = count
+		} else {
+			list = append(list, count)
+		}
+	}
+	return list
+}
 
 // MostBlocked returns up to n keys, the most blocked first.
 func (t *Tally) MostBlocked(n int) []KeyCount {

@@ -7,9 +7,11 @@ import (
 	"strings"
 
 	"github.com/spillway-go/spillway/degrade"
+	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow"
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/refusal"
+	"github.com/spillway-go/spillway/rules"
 )
 
 // mostBlockedKeys is the length of a rule's list of keys.
@@ -18,13 +20,14 @@ const mostBlockedKeys = 10
 // A Status is a rule in force, and what it has counted.
 type Status struct {
 	*Rule
-	Name                                 string
-	Blocked, WouldBlock, LackedAttribute int64
-	MostBlocked                          []refusal.KeyCount
-	Keys, Waiting                        int
-	// Used and State are those of the rule's single states.
-	Used  float64
-	State degrade.State
+	Name            string
+	Reasons         []refusal.ReasonCount
+	LackedAttribute int64
+	MostBlocked     []refusal.KeyCount
+	Keys, Waiting   int
+	// Limit, Used and State are those of the rule's single states.
+	Limit, Used float64
+	State       degrade.State
 }
 
 // Status returns the rules in force, by their resources and then in chain order.
@@ -33,7 +36,7 @@ func (b *Book) Status() []*Status {
 	list := make([]*Status, 0, len(b.active))
 	for _, a := range b.active {
 		s := &Status{Rule: a.listed, Name: a.Name, LackedAttribute: a.counts.absence.Count()}
-		s.Blocked, s.WouldBlock = a.counts.blocks.Counts()
+		s.Reasons = a.counts.blocks.Counts(a.reasons()...)
 		if a.terms().showKeys {
 			s.MostBlocked = a.counts.blocks.MostBlocked(mostBlockedKeys)
 		}
@@ -84,6 +87,23 @@ func (b *Book) Status() []*Status {
 	return list
 }
 
+// reasons returns why the rule may block a call.
+func (a *Active) reasons() (reasons []entry.Reason) {
+	if a.wall != nil {
+		reasons = append(reasons, a.wall.Reason)
+	}
+	if a.breaker != nil {
+		reasons = append(reasons, entry.ReasonBreaker)
+	}
+	if a.flow != nil {
+		reasons = append(reasons, a.flow.Reason())
+	}
+	if a.cluster != nil && a.Flow.OnStoreError == rules.BlockAll {
+		reasons = append(reasons, entry.ReasonStore)
+	}
+	return reasons
+}
+
 func (s *Status) addTotals(of state) {
 	switch {
 	case of.limits != nil:
@@ -96,6 +116,7 @@ func (s *Status) addTotals(of state) {
 
 func (s *Status) addSingle(bound *binding, c *chain.Call) {
 	u := bound.usage(c)
+	s.Limit += float64(u.Limit)
 	if s.Used += u.Used; s.State != degrade.Open && u.State != degrade.Closed {
 		s.State = u.State
 	}
