@@ -3,7 +3,6 @@
 package edge
 
 import (
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -48,7 +47,7 @@ func attribute(r Request, name string, trusted []netip.Prefix) string {
 	case "method":
 		return route.Method(r.Method())
 	case "host":
-		return strings.TrimSuffix(strings.ToLower(withoutPort(r.Host())), ".")
+		return strings.TrimSuffix(strings.ToLower(scope.WithoutPort(r.Host())), ".")
 	case "path":
 		decoded, _ := r.Path()
 		return route.Clean(decoded)
@@ -67,14 +66,14 @@ func attribute(r Request, name string, trusted []netip.Prefix) string {
 // what lies to the left of that. A hop that is no address ends the search at the proxy
 // that reported it.
 func ClientAddress(r Request, trusted []netip.Prefix) string {
-	client := withoutPort(r.Peer())
+	client := scope.WithoutPort(r.Peer())
 	if isProxy, _ := Trusts(trusted, client); !isProxy {
 		return client
 	}
 	for _, line := range slices.Backward(r.ForwardedFor()) {
 		for line != "" {
 			comma := strings.LastIndexByte(line, ',')
-			hop := withoutPort(strings.TrimSpace(line[comma+1:]))
+			hop := scope.WithoutPort(strings.TrimSpace(line[comma+1:]))
 			if line = line[:max(comma, 0)]; hop == "" {
 				continue
 			}
@@ -99,13 +98,4 @@ func Trusts(trusted []netip.Prefix, address string) (isTrusted, isAddress bool) 
 	addr, err := netip.ParseAddr(address)
 	addr = addr.Unmap().WithZone("")
 	return slices.ContainsFunc(trusted, func(p netip.Prefix) bool { return p.Contains(addr) }), err == nil
-}
-
-func withoutPort(address string) string {
-	if strings.HasPrefix(address, "[") || strings.Count(address, ":") == 1 {
-		if host, _, err := net.SplitHostPort(address); err == nil {
-			return host
-		}
-	}
-	return strings.Trim(address, "[]")
 }

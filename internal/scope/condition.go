@@ -23,13 +23,17 @@ func valueOf(c *chain.Call, attribute string) string {
 	if attribute != addressAttribute {
 		return c.Attr(attribute)
 	}
-	value := c.Attr(attribute)
-	if inner, ok := strings.CutPrefix(value, "["); ok {
-		value, _, _ = strings.Cut(inner, "]")
-	} else if host, port, _ := strings.Cut(value, ":"); host != "" && !strings.Contains(port, ":") {
-		value = host
+	return WithoutPort(c.Attr(attribute))
+}
+
+// WithoutPort returns a host or an address with no port and no brackets.
+func WithoutPort(address string) string {
+	if inner, ok := strings.CutPrefix(address, "["); ok {
+		address, _, _ = strings.Cut(inner, "]")
+	} else if host, port, _ := strings.Cut(address, ":"); host != "" && !strings.Contains(port, ":") {
+		address = host
 	}
-	return value
+	return address
 }
 
 // A Match is a compiled [rules.Match].
