@@ -22,7 +22,8 @@ type Server struct {
 	Addr, Port string
 
 	dir     string
-	process *exec.Cmd
+	command []string
+	process *os.Process
 	exited  chan struct{}
 }
 
@@ -54,30 +55,48 @@ func Start(program string, args ...string) (*Server, error) {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 
-	s := &Server{Addr: net.JoinHostPort("127.0.0.1", port), Port: port, dir: dir, exited: make(chan struct{})}
-	s.process = exec.Command(program, append([]string{config, "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", dir}, args...)...)
-	var output bytes.Buffer
-	s.process.Stdout, s.process.Stderr = &output, &output
-	if err := s.process.Start(); err != nil {
+	s := &Server{Addr: net.JoinHostPort("127.0.0.1", port), Port: port, dir: dir}
+	s.command = append([]string{program, config, "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", dir}, args...)
+	if err := s.Revive(); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
+	return s, nil
+}
+
+// Revive starts a server that was killed, at the same address and with no data.
+func (s *Server) Revive() error {
+	process, exited := exec.Command(s.command[0], s.command[1:]...), make(chan struct{})
+	var output bytes.Buffer
+	process.Stdout, process.Stderr = &output, &output
+	if err := process.Start(); err != nil {
+		return err
+	}
+	s.process, s.exited = process.Process, exited
 	go func() {
-		_ = s.process.Wait() // it only ever ends by being killed, or with its output to say why
-		close(s.exited)
+		_ = process.Wait() // it only ever ends by being killed, or with its output to say why
+		close(exited)
 	}()
 
 	for deadline := time.Now().Add(startWithin); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		if conn, err := net.Dial("tcp", s.Addr); err == nil {
-			return s, conn.Close()
+			return conn.Close()
 		}
 	}
-	s.Stop()
-	return nil, fmt.Errorf("%s did not start:\n%s", program, &output)
+	s.Kill()
+	return fmt.Errorf("%s did not start:\n%s", s.command[0], &output)
+}
+
+// Signal sends the server a signal.
+func (s *Server) Signal(signal os.Signal) error { return s.process.Signal(signal) }
+
+// Kill ends the server at once.
+func (s *Server) Kill() {
+	_ = s.process.Kill() // it may have ended already
+	<-s.exited
 }
 
 // Stop kills the server and removes its files.
 func (s *Server) Stop() {
-	_ = s.process.Process.Kill() // it may have ended already
-	<-s.exited
+	s.Kill()
 	_ = os.RemoveAll(s.dir)
 }
