@@ -1,69 +1,53 @@
 package stat
 
 import (
-	"math"
-	"math/bits"
-	"sync/atomic"
+	"slices"
 	"time"
 )
 
-// Bins divide each doubling of the latency into four.
-const (
-	binUnit    = 256 * time.Nanosecond // the width of the narrowest bins
-	splitBits  = 2
-	splitCount = 1 << splitBits
-	binCount   = 128
-)
-
-// A histogram counts latencies.
-type histogram [binCount]atomic.Uint32
-
-func (h *histogram) add(latency time.Duration, weight uint32) {
-	h[binOf(latency)].Add(weight)
+// Each bound is the edge of a bin, so that no call is counted on the wrong side of it.
+var bounds = [...]time.Duration{
+	time.Millisecond, 5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond,
+	50 * time.Millisecond, 100 * time.Millisecond, 250 * time.Millisecond, 500 * time.Millisecond,
+	time.Second, 2500 * time.Millisecond, 5 * time.Second, 10 * time.Second,
 }
 
-func (h *histogram) clear() {
-	for i := range h {
-		// Most bins are empty, and a load costs a fraction of a store.
-		if h[i].Load() != 0 {
-			h[i].Store(0)
+// HistogramBounds returns the upper bounds of a [Histogram]'s counts, from 1 ms to 10 s.
+func HistogramBounds() []time.Duration { return slices.Clone(bounds[:]) }
+
+// A Histogram counts the time from Entry to Exit of a resource's calls since it was first
+// seen, untimed calls aside. None of its figures ever falls.
+//
+// The counts are exact up to about a thousand calls a second. Beyond that they rest on an
+// unbiased sample, in which each call stands for those skipped, so their total is only
+// close to the number of calls.
+type Histogram struct {
+	// Counts has the calls that took at most each of [HistogramBounds] and more than the one
+	// before, and then those that took longer than all.
+	Counts [len(bounds) + 1]uint64
+	// Seconds is the sum of their latencies, each taken to within 12.5% between a microsecond
+	// and half an hour.
+	Seconds float64
+}
+
+// Count returns the total of the counts.
+func (h *Histogram) Count() (total uint64) {
+	for _, n := range h.Counts {
+		total += n
+	}
+	return total
+}
+
+func (h *Histogram) include(d *distribution) {
+	i := 0
+	for bin, n := range d {
+		if n == 0 {
+			continue
 		}
-	}
-}
-
-func binOf(latency time.Duration) int {
-	units := uint64(max(latency, 0) / binUnit)
-	shift := max(bits.Len64(units)-splitBits-1, 0)
-	return min(shift*splitCount+int(units>>shift), binCount-1)
-}
-
-// midpoint returns the latency that stands for a bin.
-func midpoint(bin int) time.Duration {
-	shift := max(bin/splitCount-1, 0)
-	width := binUnit << shift
-	return time.Duration(bin-shift*splitCount)*width + width/2
-}
-
-// A distribution is the sum of histograms, taken to read quantiles from.
-type distribution struct {
-	bins  [binCount]int64
-	total int64
-}
-
-func (d *distribution) include(h *histogram) {
-	for i := range h {
-		n := int64(h[i].Load())
-		d.bins[i] += n
-		d.total += n
-	}
-}
-
-func (d *distribution) quantile(q float64) time.Duration {
-	rank := int64(math.Ceil(q * float64(d.total)))
-	for i, n := range d.bins {
-		if rank -= n; n > 0 && rank <= 0 {
-			return midpoint(i)
+		for i < len(bounds) && bounds[i] <= edges[bin] {
+			i++
 		}
+		h.Counts[i] += uint64(n)
+		h.Seconds += float64(n) * midpoint(bin).Seconds()
 	}
-	return 0
 }

@@ -1,6 +1,7 @@
 // Package stat counts a resource's calls in a sliding window.
 //
-// Programs read the result as a [Snapshot], from the Stats method of a Guard.
+// Programs read the result as a [Snapshot], from the Stats method of a Guard, and
+// as a [Histogram] and a list of [Step] from its Resources and History methods.
 // [Window] is what the Guard writes to.
 package stat
 

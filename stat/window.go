@@ -13,7 +13,6 @@ import (
 const (
 	bucketWidth = time.Second
 	bucketCount = 10
-	halfBuckets = bucketCount / 2 // buckets that share a histogram
 
 	// Reading the clock is a third of what a call costs. So the first alwaysTimed
 	// calls of a bucket and stripe are timed, and with each doubling after that
@@ -32,15 +31,19 @@ type Window struct {
 	bucketEnd atomic.Int64 // when the newest bucket ends; 0 before the first call
 	stripes   stripe.Set[tally]
 
-	waiting atomic.Int64
-
-	mu    sync.Mutex    // held to start a bucket, and to read
-	since time.Duration // the first call
+	since   time.Duration // the first call
+	mu      sync.Mutex    // held to start a bucket, and to read
+	waiting atomic.Int32
 	// A bucket is only a note of the totals at its start, so that a call writes
 	// one counter and not two.
 	buckets [bucketCount]mark
 
-	latency [2]histogram // the halves of the window, used in turn
+	bins [binCount]atomic.Uint32 // the latencies of the newest step
+
+	// The rest is written once in a step, and rounded where that keeps a resource small.
+	lastBins [binCount]rounded // the latencies of the step before
+	archive  [archivedSteps]archived
+	earlier  Histogram // the latencies of all steps but the newest
 }
 
 // A tally is one stripe of the totals.
@@ -51,6 +54,10 @@ type tally struct {
 
 // A mark is the low bits of the totals: enough to take differences.
 type mark struct{ passed, blocked, failed uint32 }
+
+func (m mark) minus(from mark) mark {
+	return mark{m.passed - from.passed, m.blocked - from.blocked, m.failed - from.failed}
+}
 
 // Pass counts an admitted call. It returns the weight to give to [Window.Time]
 // when the call exits, or 0 if the call need not be timed.
@@ -81,7 +88,7 @@ func (w *Window) Block(now time.Duration, lane *uint32) {
 }
 
 // Wait counts calls into or out of the queues.
-func (w *Window) Wait(calls int64) { w.waiting.Add(calls) }
+func (w *Window) Wait(calls int64) { w.waiting.Add(int32(calls)) }
 
 // Exit counts the end of an admitted call.
 func (w *Window) Exit(lane uint32) {
@@ -97,7 +104,7 @@ func (w *Window) Fail(now time.Duration, lane uint32) {
 // Time records the latency of a call, with the weight that [Window.Pass] gave it.
 func (w *Window) Time(now, latency time.Duration, weight uint32) {
 	w.advance(now)
-	w.latency[bucketOf(now)/halfBuckets%2].add(latency, weight)
+	w.bins[binOf(latency)].Add(weight)
 }
 
 // Idle reports whether no call is in flight or waiting, and none is left in the window.
@@ -110,27 +117,48 @@ func (w *Window) Idle(now time.Duration) bool {
 
 // Snapshot returns the statistics as they are at now.
 func (w *Window) Snapshot(now time.Duration) Snapshot {
+	s, _, _ := w.Read(now)
+	return s
+}
+
+// Read returns the statistics as they are at now, the latencies of all calls so far, and the
+// time of the first call, or 0 if there has been none.
+func (w *Window) Read(now time.Duration) (s Snapshot, latency Histogram, since time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 
-	s := w.totals()
-	s.Waiting = w.waiting.Load()
+	s = w.totals()
+	s.Waiting = int64(w.waiting.Load())
 	newest := w.newest()
 	current := max(bucketOf(now), newest)
 	if oldest := max(current-bucketCount+1, 0); oldest <= newest {
 		span := max(now-max(time.Duration(oldest)*bucketWidth, w.since), bucketWidth).Seconds()
-		from, to := w.buckets[oldest%bucketCount], markOf(s)
-		s.PassedPerSecond = float64(to.passed-from.passed) / span
-		s.BlockedPerSecond = float64(to.blocked-from.blocked) / span
-		s.FailedPerSecond = float64(to.failed-from.failed) / span
+		m := markOf(s).minus(w.buckets[oldest%bucketCount])
+		s.PassedPerSecond = float64(m.passed) / span
+		s.BlockedPerSecond = float64(m.blocked) / span
+		s.FailedPerSecond = float64(m.failed) / span
 	}
 
 	var d distribution
-	for half := max(current/halfBuckets-1, 0); half <= newest/halfBuckets; half++ {
-		d.include(&w.latency[half%2])
+	for bin := range w.bins {
+		d[bin] = w.bins[bin].Load()
 	}
-	s.P50, s.P90, s.P99 = d.quantile(0.50), d.quantile(0.90), d.quantile(0.99)
-	return s
+	latency = w.earlier
+	latency.include(&d)
+
+	switch current/stepBuckets - newest/stepBuckets {
+	case 0:
+		for bin, n := range w.lastBins {
+			if n != 0 {
+				d[bin] += uint32(n.count())
+			}
+		}
+		fallthrough
+	case 1:
+		q := d.quantiles([...]float64{0.50, 0.90, 0.99})
+		s.P50, s.P90, s.P99 = q[0], q[1], q[2]
+	}
+	return s, latency, w.since
 }
 
 func (w *Window) sidestep(lane *uint32) {
@@ -153,15 +181,14 @@ func (w *Window) startBucket(now time.Duration) {
 	if current <= newest {
 		return
 	}
+	start := markOf(w.totals())
 	if newest < 0 {
 		w.since = now
+	} else if step := current / stepBuckets; step > newest/stepBuckets {
+		w.startStep(step, start)
 	}
-	start := markOf(w.totals())
 	for b := max(newest+1, current-bucketCount+1); b <= current; b++ {
 		w.buckets[b%bucketCount] = start
-		if b%halfBuckets == 0 {
-			w.latency[b/halfBuckets%2].clear()
-		}
 	}
 	for t := range w.stripes.All() {
 		t.passedBefore.Store(t.passed.Load())

@@ -45,6 +45,9 @@ func (ch *Chain) Drop() {
 	ch.plan.Store(nil)
 }
 
+// Name returns the resource as it is shown, or "" for a pool.
+func (ch *Chain) Name() string { return ch.name }
+
 // IsPool reports whether the chain serves many resources.
 func (ch *Chain) IsPool() bool { return ch.pool }
 

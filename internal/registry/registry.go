@@ -9,6 +9,8 @@ package registry
 
 import (
 	"hash/maphash"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -72,6 +74,15 @@ func (r *Registry) Shared() *chain.Chain { return r.shared }
 // Find returns a resource's own chain, or nil if it has none.
 func (r *Registry) Find(name string) *chain.Chain { return r.known.find(r.hash(name)) }
 
+// FindShortened returns the chain of the long name that is shown as this one, or nil.
+func (r *Registry) FindShortened(shown string) *chain.Chain {
+	hash, err := strconv.ParseUint(shown[strings.LastIndexByte(shown, '#')+1:], 16, 64)
+	if ch := r.known.find(hash); err == nil && ch != nil && ch.Name() == shown {
+		return ch
+	}
+	return nil
+}
+
 // Add returns the chain for a call to a resource that Find did not know.
 func (r *Registry) Add(name string, now time.Duration) *chain.Chain {
 	if int64(now) < r.restUntil.Load() || name == r.config.SharedName {
@@ -116,6 +127,13 @@ func (r *Registry) Each(f func(*chain.Chain)) {
 	defer r.mu.Unlock()
 	f(r.shared)
 	r.known.each(f)
+}
+
+// Own returns the chains that resources have to themselves. It takes no lock, and so may
+// miss those that are added meanwhile.
+func (r *Registry) Own() (chains []*chain.Chain) {
+	r.known.each(func(ch *chain.Chain) { chains = append(chains, ch) })
+	return chains
 }
 
 func (r *Registry) hash(name string) uint64 { return maphash.String(r.seed, name) }

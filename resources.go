@@ -1,0 +1,64 @@
+package spillway
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/stat"
+)
+
+// A ResourceStatus describes a resource that has statistics.
+type ResourceStatus struct {
+	// Name is the resource's name or, if that has over 256 bytes, its beginning and a hash.
+	Name string
+	// Since is when its counts began: at its first call, or until then when the Guard was
+	// made. A resource that lost its place while idle begins again.
+	Since time.Time
+	stat.Snapshot
+	// Latency counts the latencies of its calls since then.
+	Latency stat.Histogram
+}
+
+// Resources returns the resources that have statistics of their own, by name, and then
+// [OtherResources] if any call has been counted there.
+func (g *Guard) Resources() []ResourceStatus {
+	chains := g.resources.Own()
+	slices.SortFunc(chains, func(x, y *chain.Chain) int { return strings.Compare(x.Name(), y.Name()) })
+
+	list, now := make([]ResourceStatus, 0, len(chains)+1), g.now()
+	read := func(name string, ch *chain.Chain) ResourceStatus {
+		snapshot, latency, since := ch.Stats().Read(now)
+		return ResourceStatus{Name: name, Since: g.origin.Add(since), Snapshot: snapshot, Latency: latency}
+	}
+	for _, ch := range chains {
+		list = append(list, read(ch.Name(), ch))
+	}
+	if pool := read(OtherResources, g.resources.Shared()); pool.Snapshot != (stat.Snapshot{}) {
+		list = append(list, pool)
+	}
+	return list
+}
+
+// History returns a resource's calls in steps of five seconds, oldest first, over the last five
+// minutes or since the Guard was made. The last step is under way. The resource is named as for
+// [Guard.Entry] or as [Guard.Resources] shows it, and the result is nil if it has no statistics.
+func (g *Guard) History(resource string) []stat.Step {
+	ch := g.chainNamed(resource)
+	if ch == nil {
+		return nil
+	}
+	return ch.Stats().History(g.origin, g.now())
+}
+
+// chainNamed returns the chain that has a resource's statistics, or nil.
+func (g *Guard) chainNamed(resource string) *chain.Chain {
+	if ch := g.resources.Find(resource); ch != nil {
+		return ch
+	}
+	if resource == OtherResources {
+		return g.resources.Shared()
+	}
+	return g.resources.FindShortened(resource)
+}

@@ -1,0 +1,85 @@
+package stat
+
+import "time"
+
+const (
+	stepBuckets = bucketCount / 2
+	stepWidth   = stepBuckets * bucketWidth
+	stepCount   = int64(5 * time.Minute / stepWidth)
+	// The newest two steps are still in the buckets.
+	archivedSteps = stepCount - 2
+)
+
+// A Step is the calls of five seconds in a resource's history.
+type Step struct {
+	// Start is when the step began.
+	Start time.Time
+	// Length is five seconds, or less for the step that is under way.
+	Length time.Duration
+	// Passed, Blocked and Failed are as in [Snapshot]. They are exact up to 4,096, and
+	// within 0.025% beyond.
+	Passed, Blocked, Failed int64
+}
+
+// An archived is the counts of a step that has left the buckets.
+type archived struct{ passed, blocked, failed rounded }
+
+// History returns the steps of the last five minutes, oldest first. Origin is the moment
+// from which times count, and there are no steps before it.
+func (w *Window) History(origin time.Time, now time.Duration) []Step {
+	steps := make([]Step, 0, stepCount)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+
+	newest, totals := w.newest(), markOf(w.totals())
+	now = max(now, time.Duration(newest)*bucketWidth)
+	current := int64(now / stepWidth)
+	for step := max(current-stepCount+1, 0); step <= current; step++ {
+		start := time.Duration(step) * stepWidth
+		s := Step{Start: origin.Add(start), Length: min(now-start, stepWidth)}
+		if step < newest/stepBuckets-1 {
+			a := w.archive[step%archivedSteps]
+			s.Passed, s.Blocked, s.Failed = a.passed.count(), a.blocked.count(), a.failed.count()
+		} else {
+			m := w.during(step, totals)
+			s.Passed, s.Blocked, s.Failed = int64(m.passed), int64(m.blocked), int64(m.failed)
+		}
+		steps = append(steps, s)
+	}
+	return steps
+}
+
+// startStep puts away what the buckets and the bins hold of the steps before current.
+func (w *Window) startStep(current int64, totals mark) {
+	newest := w.newest() / stepBuckets
+	for step := max(newest-1, current-stepCount+1, 0); step < current-1; step++ {
+		m := w.during(step, totals)
+		w.archive[step%archivedSteps] = archived{round(m.passed), round(m.blocked), round(m.failed)}
+	}
+
+	var d distribution
+	for bin := range w.bins {
+		// Most bins are empty, and a load costs a fraction of a swap.
+		if w.bins[bin].Load() != 0 {
+			d[bin] = w.bins[bin].Swap(0)
+		}
+	}
+	w.earlier.include(&d)
+	clear(w.lastBins[:])
+	if current == newest+1 {
+		for bin, n := range d {
+			w.lastBins[bin] = round(n)
+		}
+	}
+}
+
+// during returns the counts of a step that is not in the archive.
+func (w *Window) during(step int64, totals mark) mark {
+	at := func(bucket int64) mark {
+		if bucket > w.newest() {
+			return totals
+		}
+		return w.buckets[bucket%bucketCount]
+	}
+	return at((step + 1) * stepBuckets).minus(at(step * stepBuckets))
+}
