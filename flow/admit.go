@@ -42,7 +42,7 @@ func (l *limiter) enter(c *chain.Call, g *chain.Grant) error {
 	switch {
 	case turn == admitted:
 		return nil
-	case l.wait > 0 && !l.issuer.DryRun && inTime(turn, c.Start(), c.LastTurn(l.wait, l.limitsRate())):
+	case l.wait > 0 && !l.pretends(c) && inTime(turn, c.Start(), c.LastTurn(l.wait, l.limitsRate())):
 		return c.Postpone(l, g, turn, returning)
 	}
 	return l.issuer.Refuse(c, l.Reason(), turn)
@@ -62,7 +62,7 @@ func (l *limiter) decide(d *desk, c *chain.Call, g *chain.Grant, r request, at l
 		return admitted
 	case l.algorithm == rules.FixedWindow && !canCollect(r, c.Patience(l.wait)):
 		return chain.Never
-	case l.issuer.DryRun && turn-d.now <= c.Patience(l.wait):
+	case l.pretends(c) && turn-d.now <= c.Patience(l.wait):
 		r.now = turn // it would have waited until then
 		g.Charge = d.charge(r)
 		return admitted
@@ -71,6 +71,9 @@ func (l *limiter) decide(d *desk, c *chain.Call, g *chain.Grant, r request, at l
 	}
 	return turn
 }
+
+// pretends reports whether a call is only counted as if it waited, and goes on at once.
+func (p *Policy) pretends(c *chain.Call) bool { return p.issuer.DryRun || c.Rehearsed() }
 
 // inTime reports whether a turn is worth waiting for.
 func inTime(turn, now, lastTurn time.Duration) bool {

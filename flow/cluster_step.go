@@ -106,7 +106,7 @@ func (s *ClusterStep) Enter(c *chain.Call, g *chain.Grant) error {
 	}
 	s.forgetRefusal(g.Key, c.Start())
 	g.Charge = chain.Charge{Ticket: reply.Ticket, Permits: permits}
-	if reply.Wait > 0 && !p.issuer.DryRun {
+	if reply.Wait > 0 && !p.pretends(c) {
 		return s.postpone(c, g, b, r, turn)
 	}
 	g.Remote = chain.Remote{Known: true, Remaining: reply.Remaining, FreeAt: c.Start() + reply.Reset}

@@ -28,6 +28,7 @@ const (
 	MarkCanceled
 	MarkBlockedInside
 	MarkUntimed
+	MarkWithdrawn // it was blocked outside the Guard after all, and gives everything back
 	markStopped
 	markSettled
 	markBusy // a method is using the Call, and Exit must wait for it
@@ -85,6 +86,8 @@ func (c *Call) conclude(marked Mark) Outcome {
 		c.chain.stats.Fail(c.End(), c.lane)
 	}
 	switch {
+	case marked&MarkWithdrawn != 0:
+		return Blocked
 	case marked&MarkIgnored != 0:
 		return Ignored
 	case marked&MarkFailed != 0:

@@ -19,9 +19,10 @@ type Option struct {
 }
 
 const (
-	settingWeight  = "weight"
-	settingLevel   = "level"
-	settingMaxWait = "max wait"
+	settingWeight   = "weight"
+	settingLevel    = "level"
+	settingMaxWait  = "max wait"
+	settingRehearse = "rehearse"
 )
 
 // A Source gives the attributes of a call when they are needed.
@@ -52,6 +53,10 @@ func Priority(l Level) Option {
 // MaxWait returns the option for a call's longest wait.
 func MaxWait(d time.Duration) Option { return Option{name: settingMaxWait, number: int64(d)} }
 
+// Rehearse returns the option for a call that is never kept waiting. As in a dry run, it
+// is counted at the turn that it would have waited for, and blocked if that is unknown.
+func Rehearse() Option { return Option{name: settingRehearse} }
+
 // A Level is a priority.
 type Level int8
 
@@ -66,11 +71,12 @@ type attr struct{ name, value string }
 
 // traits are what options say of a call, but for its weight.
 type traits struct {
-	attrs    []attr // the last of a name counts
-	source   *Source
-	level    Level
-	hasLevel bool
-	maxWait  time.Duration
+	attrs     []attr // the last of a name counts
+	source    *Source
+	level     Level
+	hasLevel  bool
+	rehearsed bool
+	maxWait   time.Duration
 
 	inherited *traits // from the context; nil until it has been asked
 }
@@ -96,6 +102,8 @@ func (t *traits) apply(opts []Option) {
 			t.level, t.hasLevel = Level(o.number), true
 		case o.name == settingMaxWait:
 			t.maxWait = time.Duration(o.number)
+		case o.name == settingRehearse:
+			t.rehearsed = true
 		}
 	}
 }
@@ -150,7 +158,7 @@ func (c *Call) describe(ctx context.Context, plan *Plan, opts []Option) {
 		c.hash = c.chain.env.Hash(c.resource)
 	}
 	t := &c.traits
-	t.attrs, t.hasLevel, t.maxWait, t.source, t.inherited = t.attrs[:0], false, Never, nil, nil
+	t.attrs, t.hasLevel, t.rehearsed, t.maxWait, t.source, t.inherited = t.attrs[:0], false, false, Never, nil, nil
 	t.apply(opts)
 }
 
@@ -177,6 +185,9 @@ func (c *Call) Attr(name string) string {
 	}
 	return c.inherited().attr(name)
 }
+
+// Rehearsed reports whether the call has the option [Rehearse].
+func (c *Call) Rehearsed() bool { return c.ctx != nil && c.traits.rehearsed }
 
 // Level returns the call's priority: its own, its context's, or that of the
 // rules. No lock may be held.
