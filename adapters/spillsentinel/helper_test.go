@@ -1,0 +1,115 @@
+package spillsentinel_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/alibaba/sentinel-golang/api"
+	"github.com/alibaba/sentinel-golang/core/base"
+	"github.com/alibaba/sentinel-golang/core/circuitbreaker"
+	"github.com/alibaba/sentinel-golang/core/flow"
+	"github.com/alibaba/sentinel-golang/core/hotspot"
+	"github.com/alibaba/sentinel-golang/core/isolation"
+	"github.com/alibaba/sentinel-golang/core/stat"
+	"github.com/alibaba/sentinel-golang/core/system"
+	"github.com/alibaba/sentinel-golang/logging"
+	"github.com/google/go-cmp/cmp"
+	"go.uber.org/zap"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/adapters/spillsentinel"
+	"github.com/spillway-go/spillway/rules"
+)
+
+var errBoom = errors.New("boom")
+
+// TestMain never initializes Sentinel, which would start goroutines and write logs in the
+// home folder.
+func TestMain(m *testing.M) {
+	logging.ResetGlobalLoggerLevel(logging.ErrorLevel + 1)
+	os.Exit(m.Run())
+}
+
+// epoch is when the last bubble began. Sentinel's statistics are global and ignore a time
+// that lies behind one that they have seen, so each bubble begins a day later.
+var epoch = time.Now().Truncate(24 * time.Hour)
+
+// bubble runs a test on a fake clock, which Sentinel reads too.
+func bubble(t *testing.T, test func(*testing.T)) {
+	t.Helper()
+	epoch = epoch.Add(24 * time.Hour)
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(epoch))
+		t.Cleanup(func() {
+			must(t, errors.Join(flow.ClearRules(), isolation.ClearRules(), circuitbreaker.ClearRules(), hotspot.ClearRules(), system.ClearRules()))
+			stat.ResetResourceNodeMap()
+		})
+		test(t)
+	})
+}
+
+func newGuard(tb testing.TB, document string, opts ...spillway.Option) *spillway.Guard {
+	tb.Helper()
+	guard := spillway.New(append(opts, spillway.WithLogger(zap.NewNop()))...)
+	tb.Cleanup(guard.Close)
+	if document != "" {
+		set, err := rules.Parse([]byte(document))
+		must(tb, err)
+		must(tb, guard.Load(set))
+	}
+	return guard
+}
+
+func install(tb testing.TB, guard *spillway.Guard, opts ...spillsentinel.Option) *spillsentinel.Installation {
+	tb.Helper()
+	in := spillsentinel.Install(guard, opts...)
+	tb.Cleanup(in.Uninstall)
+	return in
+}
+
+// load gives Sentinel rules of one kind.
+func load[R any](tb testing.TB, loadRules func([]R) (bool, error), list ...R) {
+	tb.Helper()
+	_, err := loadRules(list)
+	must(tb, err)
+}
+
+// call makes one call through Sentinel that ends with result, and returns its block or nil.
+func call(resource string, result error, opts ...api.EntryOption) *base.BlockError {
+	e, block := api.Entry(resource, opts...)
+	if block == nil {
+		api.TraceError(e, result)
+		e.Exit()
+	}
+	return block
+}
+
+// admits fails the test unless exactly want of n calls through Sentinel pass.
+func admits(t *testing.T, resource string, want, n int, opts ...api.EntryOption) {
+	t.Helper()
+	passed := 0
+	for range n {
+		if call(resource, nil, opts...) == nil {
+			passed++
+		}
+	}
+	equal(t, fmt.Sprintf("passed of %d calls to %s", n, resource), passed, want)
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Fatalf("%s (-want +got):\n%s", what, diff)
+	}
+}
