@@ -1,0 +1,47 @@
+package spillprom
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/measure"
+)
+
+// Handler returns a handler that serves guard's metrics, and no others, in the format that the
+// scraper asks for.
+func Handler(guard *spillway.Guard) http.Handler {
+	gatherer := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return gather(guard), nil })
+	return promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{})
+}
+
+// gather does without a registry, which would spend longer on checking and sorting the series
+// than it takes to read them.
+func gather(guard *spillway.Guard) (families []*dto.MetricFamily) {
+	byMetric := make(map[*measure.Metric][]*dto.Metric)
+	measure.Read(guard, func(p measure.Point) {
+		out := new(dto.Metric)
+		newSeries(p, nil).fill(out)
+		byMetric[p.Metric] = append(byMetric[p.Metric], out)
+	})
+	for _, m := range measure.All {
+		if list := byMetric[m]; len(list) > 0 {
+			families = append(families, &dto.MetricFamily{Name: &m.Name, Help: &m.Help, Type: typeOf(m.Kind).Enum(), Metric: list})
+		}
+	}
+	return families
+}
+
+func typeOf(kind measure.Kind) dto.MetricType {
+	switch kind {
+	case measure.Counter:
+		return dto.MetricType_COUNTER
+	case measure.Histogram:
+		return dto.MetricType_HISTOGRAM
+	default:
+		return dto.MetricType_GAUGE
+	}
+}

@@ -1,0 +1,90 @@
+package measure
+
+// All lists the metrics.
+var All = []*Metric{
+	calls, inFlight, waiting, Duration,
+	ruleInfo, ruleBlocked, ruleWouldBlock, ruleLimit, ruleUsed, ruleRate, breakerState,
+	sourceInfo, sourceUp, sourceApplied, storeUp,
+}
+
+// Duration is the only [Histogram].
+var Duration = &Metric{
+	Name: "spillway_call_duration_seconds", OTelName: "spillway.call.duration", Unit: "s",
+	Kind: Histogram, Labels: []string{"resource"},
+	Help: "Latency of passed calls, estimated from a sample beyond about a thousand calls a second.",
+}
+
+var (
+	calls = &Metric{
+		Name: "spillway_calls_total", OTelName: "spillway.calls", Unit: "{call}",
+		Kind: Counter, Labels: []string{"outcome", "resource"},
+		Help: "Calls that were passed or blocked, and those of the passed that failed.",
+	}
+	inFlight = &Metric{
+		Name: "spillway_in_flight_calls", OTelName: "spillway.in_flight_calls", Unit: "{call}",
+		Kind: Level, Labels: []string{"resource"},
+		Help: "Passed calls that have not exited.",
+	}
+	waiting = &Metric{
+		Name: "spillway_waiting_calls", OTelName: "spillway.waiting_calls", Unit: "{call}",
+		Kind: Level, Labels: []string{"resource"},
+		Help: "Calls that wait in a queue.",
+	}
+
+	ruleInfo = &Metric{
+		Name: "spillway_rule_info", OTelName: "spillway.rule.info",
+		Kind: Gauge, Labels: []string{"resource", "rule", "source"},
+		Help: "1 for each rule in force, with its resources as written and where it came from.",
+	}
+	ruleBlocked = &Metric{
+		Name: "spillway_rule_blocked_total", OTelName: "spillway.rule.blocked", Unit: "{call}",
+		Kind: Counter, Labels: []string{"reason", "rule"},
+		Help: "Calls that a rule has blocked.",
+	}
+	ruleWouldBlock = &Metric{
+		Name: "spillway_rule_would_block_total", OTelName: "spillway.rule.would_block", Unit: "{call}",
+		Kind: Counter, Labels: []string{"reason", "rule"},
+		Help: "Calls that a rule would have blocked, had it not been a dry run.",
+	}
+	ruleLimit = &Metric{
+		Name: "spillway_rule_limit", OTelName: "spillway.rule.limit", Unit: "{permit}",
+		Kind: Gauge, Labels: []string{"rule"},
+		Help: "Permits that a flow rule holds at present: in flight, in its window or in its bucket.",
+	}
+	ruleUsed = &Metric{
+		Name: "spillway_rule_used", OTelName: "spillway.rule.used", Unit: "{permit}",
+		Kind: Gauge, Labels: []string{"rule"},
+		Help: "Permits that count against a flow rule's limit.",
+	}
+	ruleRate = &Metric{
+		Name: "spillway_rule_rate_per_second", OTelName: "spillway.rule.rate", Unit: "{permit}/s",
+		Kind: Gauge, Labels: []string{"rule"},
+		Help: "The rate that a flow rule names, in permits a second.",
+	}
+	breakerState = &Metric{
+		Name: "spillway_breaker_state", OTelName: "spillway.breaker.state", Unit: "{breaker}",
+		Kind: Level, Labels: []string{"rule", "state"},
+		Help: "How many of a rule's breakers are closed, open and half-open.",
+	}
+
+	sourceInfo = &Metric{
+		Name: "spillway_source_info", OTelName: "spillway.source.info",
+		Kind: Gauge, Labels: []string{"source", "version"},
+		Help: "1 for each source of rules, with the version that is in force.",
+	}
+	sourceUp = &Metric{
+		Name: "spillway_source_up", OTelName: "spillway.source.up",
+		Kind: Gauge, Labels: []string{"source"},
+		Help: "1 if a source's newest content is in force, 0 if it was refused or cannot be read.",
+	}
+	sourceApplied = &Metric{
+		Name: "spillway_source_applied_timestamp_seconds", OTelName: "spillway.source.applied_timestamp", Unit: "s",
+		Kind: Gauge, Labels: []string{"source"},
+		Help: "Unix time at which a source's version was put in force.",
+	}
+	storeUp = &Metric{
+		Name: "spillway_store_up", OTelName: "spillway.store.up",
+		Kind: Gauge,
+		Help: "0 while cluster rules cannot reach their store, and otherwise 1.",
+	}
+)

@@ -1,0 +1,115 @@
+package measure
+
+import (
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/degrade"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// A Sink takes points.
+type Sink func(Point)
+
+func (sink Sink) put(m *Metric, value float64, labels ...string) {
+	p := Point{Metric: m, Value: value}
+	copy(p.Labels[:], labels)
+	sink(p)
+}
+
+// Read hands sink the points of all metrics.
+func Read(guard *spillway.Guard, sink Sink) {
+	ReadResources(guard, sink)
+	readSources(guard, sink)
+
+	list := guard.Rules()
+	names, hasCluster := make(namer, len(list)), false
+	for i := range list {
+		r := &list[i]
+		readRule(r, names.label(r.Name), sink)
+		hasCluster = hasCluster || r.Flow != nil && r.Flow.Cluster
+	}
+	// With no such rule nothing asks the store, so what is known of it may be stale.
+	if hasCluster {
+		sink.put(storeUp, up(guard.Store().Err))
+	}
+}
+
+// ReadResources hands sink the points of the metrics that go by resource, [Duration] among them.
+func ReadResources(guard *spillway.Guard, sink Sink) {
+	list := guard.Resources()
+	names := make(namer, len(list))
+	for i := range list {
+		r := &list[i]
+		name := names.label(r.Name)
+		sink.put(calls, float64(r.Passed), "passed", name)
+		sink.put(calls, float64(r.Blocked), "blocked", name)
+		sink.put(calls, float64(r.Failed), "failed", name)
+		sink.put(inFlight, float64(r.InFlight), name)
+		sink.put(waiting, float64(r.Waiting), name)
+		sink(Point{Metric: Duration, Labels: [MaxLabels]string{name}, Latency: &r.Latency, Since: r.Since})
+	}
+}
+
+func readRule(r *spillway.RuleStatus, name string, sink Sink) {
+	sink.put(ruleInfo, 1, Label(r.Resource), name, Label(r.Source))
+	for _, count := range r.Reasons {
+		sink.put(ruleBlocked, float64(count.Blocked), string(count.Reason), name)
+		sink.put(ruleWouldBlock, float64(count.WouldBlock), string(count.Reason), name)
+	}
+	switch {
+	case r.Flow != nil:
+		readLimit(r, name, sink)
+	case r.Degrade != nil && !r.Degrade.SwitchedOff:
+		for _, state := range []degrade.State{degrade.Closed, degrade.Open, degrade.HalfOpen} {
+			var n float64
+			if r.State == state {
+				n = 1
+			}
+			sink.put(breakerState, n, name, state.String())
+		}
+	}
+}
+
+func readLimit(r *spillway.RuleStatus, name string, sink Sink) {
+	written := r.Flow.Limit
+	if written.Grade() == rules.GradeRate {
+		sink.put(ruleRate, written.Permits()/written.Period().Seconds(), name)
+	}
+	if r.Limit > 0 {
+		sink.put(ruleLimit, r.Limit, name)
+		sink.put(ruleUsed, r.Used, name)
+		return
+	}
+	// The rule has a state for each key, or else a limit of 0.
+	sink.put(ruleLimit, permitsOf(r.Flow), name)
+}
+
+// permitsOf returns how many permits one state of a rule holds.
+func permitsOf(rule *rules.Flow) float64 {
+	burst, ok := rule.Limit.Burst()
+	switch {
+	case !ok || rule.Limit.Permits() == 0:
+		return rule.Limit.Permits()
+	case rule.Algorithm == rules.LeakyBucket:
+		return burst + 1 // the call that is on schedule
+	}
+	return burst
+}
+
+func readSources(guard *spillway.Guard, sink Sink) {
+	names := make(namer)
+	for _, s := range guard.Sources() {
+		name := names.label(s.Name)
+		sink.put(sourceUp, up(s.Err), name)
+		if !s.Applied.IsZero() {
+			sink.put(sourceInfo, 1, name, s.Version)
+			sink.put(sourceApplied, float64(s.Applied.UnixMilli())/1000, name)
+		}
+	}
+}
+
+func up(err error) float64 {
+	if err != nil {
+		return 0
+	}
+	return 1
+}
