@@ -1,5 +1,5 @@
-// Package config builds a running Guard, with its sources of rules, its store and its
-// logger, from settings.
+// Package config builds a running Guard, with its sources of rules, its store, its logger
+// and its dashboard, from settings.
 //
 //	guard, err := config.Open(ctx, nil) // spillway.yaml and SPILLWAY_* variables
 //	if err != nil {
@@ -39,7 +39,7 @@ func OpenViper(ctx context.Context, v *viper.Viper, key string, opts ...spillway
 	return s.Open(ctx, opts...)
 }
 
-// Flags returns --config and a flag for each setting but the passwords. Add them to the
+// Flags returns --config and a flag for each setting but the secrets. Add them to the
 // program's own with [pflag.FlagSet.AddFlagSet], which leaves out any name that the
 // program already has.
 func Flags() *pflag.FlagSet { return new(Settings).table().Flags() }

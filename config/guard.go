@@ -6,6 +6,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/admin"
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/datasource/file"
 	"github.com/spillway-go/spillway/flow/cluster"
@@ -16,6 +17,7 @@ type Guard struct {
 	*spillway.Guard
 	logger *zap.Logger
 	store  *cluster.Store // nil with no Redis
+	admin  *admin.Server  // nil with no dashboard
 }
 
 // Open returns a Guard once the rules of every source are in force. ctx bounds only that
@@ -58,6 +60,12 @@ func (s Settings) Open(ctx context.Context, opts ...spillway.Option) (*Guard, er
 			return nil, err
 		}
 	}
+	if s.Admin.Listen != "" {
+		if g.admin, err = s.Admin.open(g.Guard, g.logger); err != nil {
+			g.Close()
+			return nil, err
+		}
+	}
 	return g, nil
 }
 
@@ -78,9 +86,20 @@ func (s Settings) sources() (sources []datasource.Source, err error) {
 // Logger returns the logger that the settings describe, for the program's own use.
 func (g *Guard) Logger() *zap.Logger { return g.logger }
 
-// Close is [spillway.Guard.Close], and also disconnects from etcd and Redis. A second
-// Close does nothing.
+// AdminURL returns where the dashboard is, or "" if the settings ask for none.
+func (g *Guard) AdminURL() string {
+	if g.admin == nil {
+		return ""
+	}
+	return "http://" + g.admin.Addr().String()
+}
+
+// Close is [spillway.Guard.Close], and also stops the dashboard and disconnects from etcd and
+// Redis. A second Close does nothing.
 func (g *Guard) Close() {
+	if g.admin != nil {
+		_ = g.admin.Close() // its listener is closed whatever it says
+	}
 	g.Guard.Close()
 	if g.store != nil {
 		g.store.Close()

@@ -3,8 +3,12 @@ package config_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -48,6 +52,33 @@ func TestFailedOpenSaysWhyAndLeavesNothingRunning(t *testing.T) {
 			_, err := s.Open(t.Context())
 			refused(t, err, want)
 		})
+	}
+}
+
+func TestDashboardAndMetricsAreServedUntilClose(t *testing.T) {
+	_, err := config.Settings{Admin: config.Admin{Listen: "0.0.0.0:0"}, Log: config.Log{Level: "error"}}.Open(t.Context())
+	refused(t, err, "SPILLWAY_ADMIN_TOKEN")
+
+	t.Setenv("SPILLWAY_CONFIG", "testdata/spillway.yaml")
+	t.Setenv("SPILLWAY_ADMIN_LISTEN", ":0")
+	guard, err := config.Open(t.Context(), nil)
+	must(t, err)
+	defer guard.Close()
+	e, _ := guard.Entry(t.Context(), "search")
+	e.Exit()
+	for path, want := range map[string]string{"/": "<title>", "/metrics": `spillway_calls_total{outcome="passed",resource="search"} 1`} {
+		response, err := http.Get(guard.AdminURL() + path)
+		must(t, err)
+		body, err := io.ReadAll(response.Body)
+		must(t, errors.Join(err, response.Body.Close()))
+		if !strings.Contains(string(body), want) {
+			t.Errorf("%s lacks %s:\n%s", path, want, body)
+		}
+	}
+
+	guard.Close()
+	if _, err := http.Get(guard.AdminURL()); err == nil {
+		t.Error("the dashboard answers after Close")
 	}
 }
 

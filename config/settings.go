@@ -14,6 +14,7 @@ type Settings struct {
 	Rules []string
 	Etcd  Etcd
 	Redis Redis
+	Admin Admin
 	Log   Log
 }
 
@@ -22,7 +23,7 @@ type Settings struct {
 func (s *Settings) table() setting.Table {
 	return slices.Concat(
 		setting.Table{{Key: "rules", Value: setting.Paths(&s.Rules), Usage: "`PATHS` of rule files, or folders of them"}},
-		s.Etcd.table(), s.Redis.table(), s.Log.table(),
+		s.Etcd.table(), s.Redis.table(), s.Admin.table(), s.Log.table(),
 	)
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os/signal"
 	"syscall"
@@ -21,6 +22,7 @@ func newDemoCommand() *cobra.Command {
 
 It needs no settings. If they name rules, in files or in etcd, it follows those
 instead. Cluster rules count in Redis if there is a URL, or else in this process.
+The dashboard is on a free port of loopback, unless --admin names an address.
 It logs only if a log setting is given.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -31,6 +33,7 @@ It logs only if a log setting is given.`,
 			if err != nil {
 				return err
 			}
+			settings.Admin.Listen = cmp.Or(settings.Admin.Listen, ":0")
 			// Ending at a closed pipe or terminal, not dying of it, removes the rules file.
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGPIPE, syscall.SIGHUP)
 			defer stop()

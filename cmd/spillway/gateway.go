@@ -52,5 +52,8 @@ func runGateway(cmd *cobra.Command) error {
 		debug.SetGCPercent(gateway.GCPercent)
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), "listening on", g.URL())
+	if url := guard.AdminURL(); url != "" {
+		fmt.Fprintln(cmd.OutOrStdout(), "dashboard on", url)
+	}
 	return g.Serve(cmd.Context())
 }

@@ -29,9 +29,9 @@ var firstRules []byte
 
 const introduction = `A shop gets %d checkouts a second. Each one that passes calls a payment
 provider, which goes down every %v. When its breaker opens, a fallback runs.
+Meanwhile its customers search, and one of them is a crawler.
 
 Edit the rules while this runs: %s
-
 `
 
 // Run runs the demo until ctx ends or, if length is not 0, for that long. Unless the
@@ -69,6 +69,14 @@ func Run(ctx context.Context, w io.Writer, settings config.Settings, length time
 	defer guard.Close()
 
 	out.Printf(introduction, ordersPerSecond, outageCycle, strings.Join(ruleSources(settings), ", "))
+	switch url := guard.AdminURL(); {
+	case url == "":
+	case settings.Admin.Token.Reveal() == "":
+		out.Printf("Watch it on the dashboard: %s (to edit there, set SPILLWAY_ADMIN_TOKEN)", url)
+	default:
+		out.Printf("Watch and edit it on the dashboard: %s", url)
+	}
+	out.Print()
 	running.Store(guard)
 	tell(spillway.Event{Kind: spillway.RulesApplied})
 	for _, source := range guard.Sources() {
@@ -95,6 +103,7 @@ func trade(ctx context.Context, s *shop, out *log.Logger, length time.Duration) 
 
 	for second := 1; ; {
 		s.checkout(context.WithoutCancel(ctx))
+		s.search(context.WithoutCancel(ctx))
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():

@@ -3,6 +3,11 @@ flow:
   - name: checkout-limit
     resource: checkout
     qps: 20
+  - name: search-limit
+    resource: search
+    per: user
+    rate: 10/s
+    show_keys: true
 degrade:
   - name: payments-breaker
     resource: payments

@@ -3,6 +3,8 @@ package demo
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +16,7 @@ import (
 // The payment provider is down for part of each cycle.
 const (
 	paymentTime = 30 * time.Millisecond
+	searchTime  = 8 * time.Millisecond
 	outageCycle = 10 * time.Second
 	outageStart = 2 * time.Second
 	outageEnd   = 3500 * time.Millisecond
@@ -21,7 +24,7 @@ const (
 
 var errProviderDown = errors.New("the payment provider is down")
 
-// A shop is the protected service: a checkout that calls a payment provider.
+// A shop is the protected service: a search, and a checkout that calls a payment provider.
 type shop struct {
 	guard  *spillway.Guard
 	opened time.Time
@@ -46,6 +49,20 @@ func (s *shop) checkout(ctx context.Context) {
 			e.Fail(err)
 		}
 	})
+}
+
+// search looks something up for one of twenty customers, or for a crawler that never rests.
+func (s *shop) search(ctx context.Context) {
+	user := "crawler"
+	if n := rand.IntN(30); n < 20 {
+		user = "customer-" + strconv.Itoa(n+1)
+	}
+	if e, err := s.guard.Entry(ctx, "search", entry.Attr("user", user)); err == nil {
+		s.orders.Go(func() {
+			defer e.Exit()
+			time.Sleep(searchTime + rand.N(searchTime))
+		})
+	}
 }
 
 func (s *shop) charge(context.Context) (receipt string, err error) {
