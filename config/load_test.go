@@ -133,7 +133,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	for _, c := range []struct{ file, word, want string }{
 		{"redis:\n  timout: 1s", "", "spillway.yaml:2:3: redis.timout is not a setting; did you mean redis.timeout?"},
 		{"reddis:", "", "reddis is not a setting; did you mean redis?"},
-		{"admin: {}", "", "admin is not a setting"},
+		{"metrics: {}", "", "metrics is not a setting"},
 		{"redis:\n  url:", "", "redis.url has no value"},
 		{"redis: redis://:hunter2@localhost", "", "where the settings redis.* belong"},
 		{"log: {level: warn}\nlog.level: info", "", "log.level is given twice"},
