@@ -90,10 +90,10 @@ func (l *limiter) placeOf(c *chain.Call, key keyed.Key) *waiter {
 	return nil
 }
 
-func (l *limiter) Join(c *chain.Call, g *chain.Grant, wake chan<- struct{}) (chain.Place, error) {
+func (l *limiter) Join(c *chain.Call, g *chain.Grant, waker chain.Waker) (chain.Place, error) {
 	w := l.placeOf(c, g.Key)
 	if w == nil {
-		w = &waiter{state: l.state, wake: wake}
+		w = &waiter{state: l.state, waker: waker}
 	}
 	level, lastTurn := l.levelOf(c), c.LastTurn(l.wait, l.limitsRate())
 

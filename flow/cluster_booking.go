@@ -47,7 +47,7 @@ func (s *ClusterStep) postpone(c *chain.Call, g *chain.Grant, b *booking, r remo
 }
 
 // Join is as in [chain.Queue]. The place was taken when the call was postponed.
-func (*ClusterStep) Join(_ *chain.Call, g *chain.Grant, _ chan<- struct{}) (chain.Place, error) {
+func (*ClusterStep) Join(_ *chain.Call, g *chain.Grant, _ chain.Waker) (chain.Place, error) {
 	return g.Place, nil
 }
 

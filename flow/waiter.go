@@ -14,7 +14,7 @@ type waiter struct {
 	state  State
 	policy *Policy   // only its own call uses this
 	key    keyed.Key // and this
-	wake   chan<- struct{}
+	waker  chain.Waker
 
 	limit   *limit // the one that permits and level were worked out for
 	permits int64
@@ -32,12 +32,7 @@ type waiter struct {
 	punctual bool // its call has not walked since its turn
 }
 
-func (w *waiter) signal() {
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
-}
+func (w *waiter) signal() { w.waker.Wake() }
 
 func (w *waiter) hold(charge chain.Charge, now time.Duration) {
 	w.hadTurn, w.held, w.heldAt, w.punctual = true, charge, now, true

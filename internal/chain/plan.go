@@ -3,6 +3,8 @@ package chain
 // A Link is a step in its place in a plan.
 type Link struct {
 	Step Step
+	// Rule is the name of the rule whose decisions the step makes, if it makes any.
+	Rule string
 	// Applies reports whether the step concerns a call. Nil stands for all calls.
 	Applies func(*Call) bool
 	// DryRun is set if the step's errors are only to be reported.

@@ -16,9 +16,25 @@ var errPostponed = errors.New("postponed")
 // A Queue is a step at which calls can wait.
 type Queue interface {
 	// Join gives a place to a call that the step has postponed, or returns the
-	// error that blocks it. The place sends to wake, without blocking, whenever
-	// [Place.Check] has something new to say.
-	Join(c *Call, g *Grant, wake chan<- struct{}) (Place, error)
+	// error that blocks it. The place wakes the call whenever [Place.Check] has
+	// something new to say.
+	Join(c *Call, g *Grant, waker Waker) (Place, error)
+}
+
+// A Waker rouses a waiting call.
+type Waker interface {
+	// Wake is called under a step's lock, so it may only leave word.
+	Wake()
+}
+
+// A bell is the [Waker] of a call that sleeps. It has room for one ring.
+type bell chan struct{}
+
+func (b bell) Wake() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
 }
 
 // A Place is a call's place in a queue, and then the permits that it waited for.
@@ -41,12 +57,14 @@ type waiting struct {
 	arrival time.Duration
 	again   bool    // this is not the call's first walk
 	places  []Place // one for each queue that it has joined
+	awaited Place   // the one that it is waiting at, if any
 	next    postponement
 }
 
 // A postponement is the queue that a walk has chosen for its call.
 type postponement struct {
 	queue     Queue
+	link      *Link
 	grant     Grant
 	turn      time.Duration
 	position  int // the number of steps that had admitted the call before
@@ -116,53 +134,21 @@ func (c *Call) yieldPlaces() {
 }
 
 // wait keeps a postponed call until a walk decides it, or it is interrupted.
-func (c *Call) wait() (err error) {
-	w, stats := &c.waiting, &c.chain.stats
-	w.again = true
-	stats.Wait(+1)
-	defer stats.Wait(-1)
-	defer c.leavePlaces()
+func (c *Call) wait() error {
+	c.beginWait()
+	defer c.endWait()
 
-	wake := make(chan struct{}, 1)
-	for err = errPostponed; err == errPostponed; err = c.walk() { //nolint:errorlint // It is never wrapped.
-		place, err := w.next.queue.Join(c, &w.next.grant, wake)
-		if err != nil {
-			return err
-		}
-		if !slices.Contains(w.places, place) {
-			w.places = append(w.places, place)
-		}
-		if err := c.sleep(place, wake); err != nil {
-			c.interrupted = true
-			return err
-		}
-		c.StoreLost = false
-	}
-	return err
-}
-
-// sleep returns when the wait for place is over, or its rule no longer concerns
-// the call.
-func (c *Call) sleep(place Place, wake <-chan struct{}) error {
-	env := c.chain.env
+	env, wake := c.chain.env, make(bell, 1)
 	timer := time.NewTimer(Never)
 	defer timer.Stop()
 	for {
 		changed := env.nextChange()
-		plan := c.chain.currentPlan(c.resource)
-		c.Restart()
-		if err := c.ctx.Err(); err != nil {
+		next, err := c.advance(wake)
+		if err != errPostponed { //nolint:errorlint // It is never wrapped.
 			return err
 		}
-		if env.Life.Err() != nil {
-			return context.Cause(env.Life)
-		}
-		if plan != c.plan {
-			c.follow(plan, place)
-		}
-		over, next := place.Check(c.start)
-		if over {
-			return nil
+		if c.waiting.awaited == nil {
+			continue
 		}
 		timer.Reset(next - c.start)
 		select {
@@ -173,6 +159,44 @@ func (c *Call) sleep(place Place, wake <-chan struct{}) error {
 		case <-env.Life.Done():
 		}
 	}
+}
+
+func (c *Call) beginWait() {
+	c.waiting.again = true
+	c.chain.stats.Wait(+1)
+}
+
+// advance takes a postponed call into the queue that it was sent to, and if its wait there
+// is over, on another walk. If it is then still at a place, it has nothing to do until
+// it is woken, or the time next.
+func (c *Call) advance(waker Waker) (next time.Duration, err error) {
+	w, env := &c.waiting, c.chain.env
+	if w.awaited == nil {
+		place, err := w.next.queue.Join(c, &w.next.grant, waker)
+		if err != nil {
+			return 0, err
+		}
+		if w.awaited = place; !slices.Contains(w.places, place) {
+			w.places = append(w.places, place)
+		}
+	}
+	plan := c.chain.currentPlan(c.resource)
+	c.Restart()
+	if c.ctx.Err() != nil {
+		return 0, c.Interrupt()
+	}
+	if env.Life.Err() != nil {
+		c.interrupted = true
+		return 0, context.Cause(env.Life)
+	}
+	if plan != c.plan {
+		c.follow(plan, w.awaited)
+	}
+	if over, next := w.awaited.Check(c.start); !over {
+		return next, errPostponed
+	}
+	w.awaited, c.StoreLost = nil, false
+	return 0, c.walk()
 }
 
 // follow moves the call to a new plan, and leaves the places that have no step in it.
@@ -193,9 +217,9 @@ func (c *Call) follow(plan *Plan, awaited Place) {
 	}
 }
 
-// leavePlaces ends the call's waiting. The permits of a place pass to the grant
+// endWait ends the call's waiting. The permits of a place pass to the grant
 // that names it, if there is one.
-func (c *Call) leavePlaces() {
+func (c *Call) endWait() {
 	w, grants := &c.waiting, c.grants[:len(c.steps)]
 	for _, place := range w.places {
 		if i := slices.IndexFunc(grants, func(g Grant) bool { return g.Place == place }); i >= 0 {
@@ -204,5 +228,6 @@ func (c *Call) leavePlaces() {
 			place.Leave(c.start)
 		}
 	}
-	w.places, w.next = nil, postponement{}
+	w.places, w.awaited, w.next = nil, nil, postponement{}
+	c.chain.stats.Wait(-1)
 }

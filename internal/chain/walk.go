@@ -3,6 +3,7 @@ package chain
 import (
 	"context"
 	"slices"
+	"time"
 )
 
 // A dryRun is an error that was not enforced.
@@ -13,21 +14,29 @@ type dryRun struct {
 
 // enter is [Chain.Enter] for a plan that needs a walk, or is not known.
 func (c *Call) enter(ctx context.Context, plan *Plan, opts []Option) (Handle, error) {
-	ch := c.chain
+	c.prepare(ctx, plan, opts)
+	err := c.walk()
+	if err != errPostponed { //nolint:errorlint // It is never wrapped.
+		return c.finish(0, err)
+	}
+	err = c.wait()
+	return c.finish(c.start-c.waiting.arrival, err)
+}
+
+// prepare makes the call ready for its first walk. The plan may be nil.
+func (c *Call) prepare(ctx context.Context, plan *Plan, opts []Option) {
 	if plan == nil {
-		plan = ch.env.Resolve(ch, c.resource)
+		plan = c.chain.env.Resolve(c.chain, c.resource)
 		c.Restart() // a reload may have held it up
 	}
 	c.describe(ctx, plan, opts)
 	c.dryRuns, c.custom, c.waiting.arrival = c.dryRuns[:0], c.custom[:0], c.start
-
-	h := Handle{call: c, generation: c.state.Load()}
 	c.interrupted, c.StoreLost = false, false
-	err := c.walk()
-	if err == errPostponed { //nolint:errorlint // It is never wrapped.
-		err = c.wait()
-		h.waited = c.start - c.waiting.arrival
-	}
+}
+
+// finish acts on what the rules have decided.
+func (c *Call) finish(waited time.Duration, err error) (Handle, error) {
+	ch, h := c.chain, Handle{call: c, generation: c.state.Load(), waited: waited}
 	if err == nil && len(ch.env.Custom) > 0 || len(c.dryRuns) > 0 {
 		err = c.runUserCode(err)
 	}
@@ -66,7 +75,9 @@ func (c *Call) walk() (result error) {
 			c.steps = append(c.steps, link.Step)
 			c.applied = c.steps
 		case err == errPostponed: //nolint:errorlint // It is never wrapped.
-			result = err
+			if result = err; c.waiting.next.link == nil { // its queue is the one chosen so far
+				c.waiting.next.link = link
+			}
 		case link.DryRun && !c.interrupted:
 			c.dryRuns = append(c.dryRuns, dryRun{link.Step, err})
 		default:

@@ -19,7 +19,7 @@ func (b *Book) plan(bindings []*binding, observers map[*binding]bool) *chain.Pla
 	var others rivals
 	for _, bound := range bindings {
 		t := bound.terms()
-		link := chain.Link{Applies: bound.applies, DryRun: t.isDry}
+		link := chain.Link{Rule: bound.Name, Applies: bound.applies, DryRun: t.isDry}
 		if bound.keyed() {
 			link.Needs = chain.NeedsOptions
 		}
@@ -39,7 +39,7 @@ func (b *Book) plan(bindings []*binding, observers map[*binding]bool) *chain.Pla
 		}
 	}
 	for _, bound := range clusterBindings(bindings) {
-		link := chain.Link{Applies: bound.applies, DryRun: bound.Flow.DryRun}
+		link := chain.Link{Rule: bound.Name, Applies: bound.applies, DryRun: bound.Flow.DryRun}
 		if !bound.Flow.Default || others.yield(&link, bound.shape, bindings) {
 			links = append(links, bound.links(link)...)
 		}
