@@ -3,7 +3,6 @@ package spillway
 import (
 	"context"
 	"errors"
-	"hash/maphash"
 	"sync"
 	"time"
 
@@ -42,35 +41,29 @@ type Guard struct {
 
 // New returns a Guard with no rules, which admits and counts every call.
 func New(opts ...Option) *Guard {
-	s := settings{maxResources: defaultMaxResources, networkBits: defaultNetworkBits}
+	s := settings{maxResources: rulebook.DefaultMaxResources, networkBits: rulebook.DefaultNetworkBits}
 	for _, opt := range opts {
 		opt(&s)
 	}
 
 	g := &Guard{origin: time.Now(), reporter: newReporter(s), loaded: &feed{name: loadSource}, takesCluster: s.takesCluster}
 	g.life, g.end = context.WithCancelCause(context.Background())
-	env := &chain.Env{Now: g.now, Seed: maphash.MakeSeed(), Custom: s.slots, OnDryRun: g.reporter.wouldBlock, Life: g.life}
-	g.resources = registry.New(registry.Config{
-		Capacity:   s.maxResources,
-		SharedName: OtherResources,
-		Env:        env,
-		OnFull:     func() { g.reporter.report(Event{Kind: TableFull}) },
-	})
 	config := rulebook.Config{
-		Env:         env,
-		Origin:      g.origin,
-		Resources:   g.resources,
-		NetworkBits: s.networkBits,
-		OnChange:    g.reporter.breakerChanged,
-		OnOverflow:  g.reporter.overflowed,
-		OnAbsent:    g.reporter.attributeMissing,
+		Env:          &chain.Env{Now: g.now, Custom: s.slots, OnDryRun: g.reporter.wouldBlock, Life: g.life},
+		Origin:       g.origin,
+		MaxResources: s.maxResources,
+		NetworkBits:  s.networkBits,
+		OnFull:       func() { g.reporter.report(Event{Kind: TableFull}) },
+		OnChange:     g.reporter.breakerChanged,
+		OnOverflow:   g.reporter.overflowed,
+		OnAbsent:     g.reporter.attributeMissing,
 	}
 	if s.store != nil {
 		g.store = &remote.Monitor{Store: s.store, OnChange: g.reporter.storeChanged}
 		config.Store = g.store
 	}
 	g.book = rulebook.New(config)
-	env.Resolve = g.book.Resolve
+	g.resources = g.book.Resources()
 	return g
 }
 

@@ -10,12 +10,6 @@ import (
 	"github.com/spillway-go/spillway/internal/chain"
 )
 
-const (
-	defaultMaxResources = 10_000
-	// Providers hand each customer a whole network of this size.
-	defaultNetworkBits = 64
-)
-
 // An Option configures a [Guard].
 type Option func(*settings)
 

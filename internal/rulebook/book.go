@@ -8,6 +8,7 @@
 package rulebook
 
 import (
+	"hash/maphash"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,17 +22,30 @@ import (
 	"github.com/spillway-go/spillway/internal/route"
 )
 
+// The defaults of a [Config].
+const (
+	DefaultMaxResources = 10_000
+	// Providers hand each customer a whole network of this size.
+	DefaultNetworkBits = 64
+)
+
+// OtherResources is the name of the resources for which there was no room.
+const OtherResources = "(other)"
+
 // Config describes a Book.
 type Config struct {
 	// Env is that of the chains, and Origin the moment from which its time counts.
+	// [New] sets its Seed and Resolve.
 	Env    *chain.Env
 	Origin time.Time
-	// Resources holds the chains.
-	Resources *registry.Registry
+	// MaxResources is the most resources that no rule names with a chain of their own.
+	MaxResources int
 	// Store is where cluster rules count. With nil, they count like any other.
 	Store remote.Store
 	// NetworkBits is how much of an IPv6 address names a client.
 	NetworkBits int
+	// OnFull is told when resources start to share a chain.
+	OnFull func()
 	// OnChange is told of each change of a breaker's state.
 	OnChange func(degrade.Change)
 	// OnOverflow is told when a rule runs out of room for keys.
@@ -44,6 +58,7 @@ type Config struct {
 // its other methods one at a time.
 type Book struct {
 	config    Config
+	resources *registry.Registry
 	active    map[string]*Active // by name
 	revisions uint64
 	bindings  uint64
@@ -88,11 +103,18 @@ type group struct {
 
 // New returns a book with no rules.
 func New(config Config) *Book {
-	return &Book{
+	b := &Book{
 		config: config, active: make(map[string]*Active), pages: make(map[string]*page),
 		groups: make(map[string]*group), index: new(pattern.Index[*group]), plans: newPlanCache(),
 	}
+	env := config.Env
+	env.Seed, env.Resolve = maphash.MakeSeed(), b.Resolve
+	b.resources = registry.New(registry.Config{Capacity: config.MaxResources, SharedName: OtherResources, Env: env, OnFull: config.OnFull})
+	return b
 }
+
+// Resources returns the chains that the book gives plans to.
+func (b *Book) Resources() *registry.Registry { return b.resources }
 
 // Resolve returns the plan of a resource, and gives it to the resource's chain.
 func (b *Book) Resolve(ch *chain.Chain, resource string) *chain.Plan {

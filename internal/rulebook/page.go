@@ -18,7 +18,7 @@ func (r *revision) pairPages() {
 		e := edits[name]
 		if e == nil {
 			if e = (&pageEdit{page: r.pages[name]}); e.page == nil {
-				e.page = &page{name: name, chain: r.config.Resources.Pin(name)}
+				e.page = &page{name: name, chain: r.resources.Pin(name)}
 			}
 			edits[name], r.edits = e, append(r.edits, e)
 		}
@@ -132,7 +132,7 @@ func (r *revision) commitPage(e *pageEdit, now time.Duration) {
 
 	if len(e.bindings) == 0 && e.mentions == 0 {
 		delete(r.pages, e.name)
-		r.config.Resources.Unpin(e.name)
+		r.resources.Unpin(e.name)
 	}
 }
 

@@ -138,7 +138,7 @@ func (r *revision) commit() {
 		e.chain.SetPlan(nil)
 	}
 	if len(r.wide.edits) > 0 {
-		r.config.Resources.Each(func(ch *chain.Chain) { ch.SetPlan(nil) })
+		r.resources.Each(func(ch *chain.Chain) { ch.SetPlan(nil) })
 		r.index, r.plans = index, newPlanCache()
 	}
 
