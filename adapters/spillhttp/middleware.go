@@ -31,16 +31,18 @@ func Middleware(guard *spillway.Guard, opts ...Option) func(http.Handler) http.H
 	names := &route.Names{Spell: spell}
 	return func(next http.Handler) http.Handler {
 		mux, _ := next.(*http.ServeMux)
-		return &handler{settings: s, guard: guard, names: names, next: next, mux: mux}
+		resolver, _ := next.(route.Resolver)
+		return &handler{settings: s, guard: guard, names: names, next: next, mux: mux, resolver: resolver}
 	}
 }
 
 type handler struct {
 	*settings
-	guard *spillway.Guard
-	names *route.Names
-	next  http.Handler
-	mux   *http.ServeMux // next, if it is one
+	guard    *spillway.Guard
+	names    *route.Names
+	next     http.Handler
+	mux      *http.ServeMux // next, if it is one
+	resolver route.Resolver // likewise
 }
 
 // An exchange is one request and its answer. Like the server's own, it is reused once the
@@ -118,21 +120,9 @@ func (h *handler) route(r *http.Request) (resource string, routed bool) {
 }
 
 // named returns the route that the rules name for a request, and whether it takes the path
-// as a router splits it. Routers give /users/a%2Fb and /users/%2e%2e to /users/{id}, so those
-// must not get past its limit by having no route, or a broader one, once they are cleaned.
+// as a router splits it.
 func (h *handler) named(r *http.Request) (resource string, split bool) {
-	resource = h.guard.Route(r.Method, r.URL.Path)
-	_, broad := route.CutCatchAll(resource)
-	if (broad || resource == route.Unmatched) && route.Ambiguous(r.URL) {
-		if next, ok := h.next.(edge.Resolver); ok && next.Resolves(r.URL) {
-			return resource, false
-		}
-		other := h.guard.Route(r.Method, route.Literal(r.URL.EscapedPath()))
-		if other != route.Unmatched && (!broad || route.Within(other, resource)) {
-			return other, true
-		}
-	}
-	return resource, false
+	return route.Name(h.guard.Route, h.resolver, r.Method, r.URL)
 }
 
 // constraint is the regular expression that some routers allow after a parameter's name.

@@ -8,12 +8,6 @@ import (
 	"github.com/spillway-go/spillway/internal/route"
 )
 
-// A Resolver is a handler that serves some paths as they are once decoded and cleaned, where
-// a router would split them as they were sent.
-type Resolver interface {
-	Resolves(u *url.URL) bool
-}
-
 // An HTTPRequest is the [Request] of the frameworks that build on net/http.
 type HTTPRequest struct {
 	*http.Request

@@ -2,6 +2,7 @@ package edge
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"slices"
 
@@ -41,6 +42,18 @@ func (s *Settings[R]) Trust(proxies ...netip.Prefix) {
 	}
 }
 
+// ParseRange reads an address or a range of them, for [Settings.Trust].
+func ParseRange(text string) (netip.Prefix, error) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return netip.PrefixFrom(addr, addr.BitLen()), nil
+	}
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil {
+		return prefix, errors.New("takes IP addresses, and ranges such as 10.0.0.0/8")
+	}
+	return prefix, nil
+}
+
 // Trusted returns those proxies.
 func (s *Settings[R]) Trusted() []netip.Prefix { return slices.Clip(s.trusted) }
 
@@ -71,9 +84,14 @@ type Call[R any] struct {
 // Enter asks a Guard to admit a request that a server has received, or if inbound is false
 // one that a client is about to send.
 func (c *Call[R]) Enter(ctx context.Context, g *spillway.Guard, s *Settings[R], resource string, native R, request Request, inbound bool) (err error) {
-	c.settings, c.native, c.request, c.inbound, c.source = s, native, request, inbound, c
+	c.Describe(s, native, request, inbound)
 	c.Entry, err = g.Entry(ctx, resource, chain.Lazy(&c.source))
 	return err
+}
+
+// Describe gives the call the attributes of a request.
+func (c *Call[R]) Describe(s *Settings[R], native R, request Request, inbound bool) {
+	c.settings, c.native, c.request, c.inbound, c.source = s, native, request, inbound, c
 }
 
 // Excuse notes that the answer is to a block further in, so neither a failure nor a success.

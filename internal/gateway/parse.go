@@ -40,17 +40,6 @@ func parseUpstream(text string) (*url.URL, error) {
 	return &url.URL{Scheme: u.Scheme, Host: u.Host}, nil
 }
 
-func parseRange(text string) (netip.Prefix, error) {
-	if addr, err := netip.ParseAddr(text); err == nil {
-		return netip.PrefixFrom(addr, addr.BitLen()), nil
-	}
-	prefix, err := netip.ParsePrefix(text)
-	if err != nil {
-		return prefix, errors.New("takes IP addresses, and ranges such as 10.0.0.0/8")
-	}
-	return prefix, nil
-}
-
 func parsePath(text string) (string, error) {
 	if !strings.HasPrefix(text, "/") || strings.ContainsAny(text, "*{}?#%") {
 		return "", errors.New("must be a plain path such as /api, with no pattern, query or escape")

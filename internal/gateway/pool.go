@@ -11,12 +11,12 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/route"
 )
 
 // A pool relays requests to the upstreams of one route, in turn.
 type pool struct {
-	edge.Resolver // tells the middleware which path an upstream will get
+	route.Resolver // tells the middleware which path an upstream will get
 
 	members  []*upstream
 	turn     atomic.Uint64

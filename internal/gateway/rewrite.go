@@ -13,15 +13,15 @@ import (
 
 // A rewriter makes the request that an upstream gets.
 type rewriter struct {
-	trusted            []netip.Prefix
-	rewriteHost        bool
-	keepEncodedSlashes bool
+	route.Proxy
+	trusted     []netip.Prefix
+	rewriteHost bool
 }
 
 func newRewriter(s *Settings) rewriter {
 	var middleware edge.Settings[struct{}] // so that both believe the same peers
 	middleware.Trust(s.TrustedProxies...)
-	return rewriter{middleware.Trusted(), s.RewriteHost, s.KeepEncodedSlashes}
+	return rewriter{route.Proxy{KeepEncodedSlashes: s.KeepEncodedSlashes}, middleware.Trusted(), s.RewriteHost}
 }
 
 func (rw *rewriter) rewrite(pr *httputil.ProxyRequest, target *url.URL) {
@@ -33,28 +33,11 @@ func (rw *rewriter) rewrite(pr *httputil.ProxyRequest, target *url.URL) {
 	// The upstream gets the path that the rules saw. It might read /admin/../open as under
 	// /admin, or /users/a%2Fb as one user, whose rules the request has not met.
 	if rw.Resolves(out.URL) {
-		out.URL.Path, out.URL.RawPath = cleanKeepingSlash(out.URL.Path), ""
+		out.URL.Path, out.URL.RawPath = route.CleanKeepingSlash(out.URL.Path), ""
 	}
 	delete(out.Header, "Expect") // the server answers it when the body is first read
 	out.Trailer = nil            // only the names are known, and a bad one would fail the transport
 	rw.setForwarded(pr)
-}
-
-// Resolves implements [edge.Resolver]: it reports whether an upstream gets a path with other
-// segments than were sent.
-func (rw *rewriter) Resolves(u *url.URL) bool {
-	return cleanKeepingSlash(u.Path) != u.Path || !rw.keepEncodedSlashes && strings.Contains(strings.ToUpper(u.RawPath), "%2F")
-}
-
-func cleanKeepingSlash(path string) string {
-	clean := route.Clean(path)
-	switch {
-	case clean == "/" || !strings.HasSuffix(path, "/"):
-		return clean
-	case clean == path[:len(path)-1]:
-		return path
-	}
-	return clean + "/"
 }
 
 // setForwarded passes on what a trusted peer says of the client, and nothing that another does.

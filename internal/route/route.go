@@ -43,8 +43,8 @@ func Clean(decoded string) string {
 	return path.Clean(decoded)
 }
 
-// Ambiguous reports whether a URL's path may have other segments once it is decoded and cleaned.
-func Ambiguous(u *url.URL) bool {
+// ambiguous reports whether a URL's path may have other segments once it is decoded and cleaned.
+func ambiguous(u *url.URL) bool {
 	return u.RawPath != "" || strings.Contains(u.Path, "/.") || strings.Contains(u.Path, "//")
 }
 
