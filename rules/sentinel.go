@@ -5,8 +5,8 @@ import (
 	"unicode"
 )
 
-const sentinelMessage = `this is Sentinel's JSON, not a Spillway rule document; "spillway import" is the way to convert it, ` +
-	`but this version does not have that command yet, so write the rules under flow: and degrade: by hand`
+const sentinelMessage = `this is Sentinel's JSON, not a Spillway rule document; "spillway import" converts it, ` +
+	`as in spillway import FILE > rules.yaml, and datasource.Sentinel reads it live`
 
 // sentinelFields has a field of every kind of rule in Sentinel's Java and Go
 // dialects, and none of ours.

@@ -1,0 +1,64 @@
+package sentinel
+
+import (
+	"math"
+	"time"
+
+	"github.com/spillway-go/spillway/rules"
+)
+
+// A cluster is how a Java rule uses the token server.
+type cluster struct {
+	// isGlobal is false for a rule that each process can count by itself.
+	isGlobal  bool
+	fallsBack bool
+	window    time.Duration
+}
+
+// cluster reads clusterMode and clusterConfig. The default of fallbackToLocalWhenFail
+// differs by kind.
+func (r *record) cluster(fallsBack bool) cluster {
+	if !r.flag("clusterMode", false) || !r.required("clusterConfig") {
+		return cluster{}
+	}
+	config := r.part("clusterConfig", clusterFields)
+	if config == nil {
+		return cluster{}
+	}
+	if id, ok := config.signed("flowId"); config.required("flowId") && ok && id < 1 {
+		config.invalid("flowId", "is less than 1")
+	}
+	config.choice("strategy", 0, "normal")
+	c := cluster{
+		isGlobal:  config.choice("thresholdType", 0, "for each node", "global") == 1,
+		fallsBack: config.flag("fallbackToLocalWhenFail", fallsBack),
+		window:    config.duration("windowIntervalMs", time.Millisecond, 1000, 1),
+	}
+	if c.window.Milliseconds()%config.whole("sampleCount", 10, 1) != 0 {
+		config.invalid("sampleCount", "does not divide windowIntervalMs")
+	}
+	if !c.isGlobal {
+		r.note("clusterMode", "the limit is for each node, so each process counts it by itself; Sentinel's token server lets a busy node use the share of an idle one")
+	}
+	return c
+}
+
+// apply makes rule count perSecond calls for all processes together.
+func (c cluster) apply(r *record, rule *rules.Flow, isRate bool, perSecond float64) {
+	if !isRate {
+		r.refuse("clusterMode", "a concurrency limit for a whole cluster cannot be expressed; divide it among the processes, and turn clusterMode off")
+	}
+	rule.Limit, rule.Cluster = c.limit(r.wholeCalls("count", c.inWindow(perSecond))), true
+	if !c.fallsBack {
+		rule.OnStoreError = rules.AllowAll
+	}
+	r.file.noteOnce("clusterMode", "cluster rules are counted in Redis and not by a token server, so the Guard needs a store")
+}
+
+// inWindow returns the calls of one window: the server compares their mean rate with
+// the limit. Rounding keeps a whole number from falling just short of itself.
+func (c cluster) inWindow(perSecond float64) float64 {
+	return math.Round(perSecond*float64(c.window.Milliseconds())*1000) / 1e6
+}
+
+func (c cluster) limit(calls float64) rules.Limit { return rules.Rate(math.Floor(calls), c.window) }

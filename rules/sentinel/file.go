@@ -1,0 +1,182 @@
+package sentinel
+
+import (
+	"errors"
+
+	"github.com/spillway-go/spillway/internal/doctree"
+	"github.com/spillway-go/spillway/rules"
+)
+
+const (
+	maxRules = 100_000
+	// maxCopied bounds the patterns that rules take from one another, such as the paths
+	// of an API group: with no bound, they grow as the square of the input.
+	maxCopied = 1_000_000
+)
+
+// A reading is the state of one call of Read.
+type reading struct {
+	set    rules.Set
+	groups map[string]*apiGroup
+	copied int
+}
+
+func (r *reading) size() int {
+	return len(r.set.Flow) + len(r.set.Degrade) + len(r.set.Access) + len(r.set.System)
+}
+
+// A file is a document while it is read.
+type file struct {
+	*reading
+	report
+	root    *doctree.Node
+	form    *form // nil if there is nothing to convert
+	records []*record
+	names   map[string]string // what fieldName has returned, as the same keys come again and again
+}
+
+// open parses a document and tells its form.
+func (r *reading) open(d Document) *file {
+	f := &file{reading: r, report: report{name: d.Name}, names: make(map[string]string)}
+	var err error
+	if f.root, err = parse(d.Data); err != nil {
+		at := doctree.Error{Line: 1, Column: 1, Message: err.Error()}
+		if placed, ok := errors.AsType[*doctree.Error](err); ok {
+			at = *placed
+		}
+		f.addFault(&doctree.Node{Line: at.Line, Column: at.Column}, "", "", at.Message)
+		return f
+	}
+	for i := range f.root.Items {
+		f.records = append(f.records, f.newRule(&f.root.Items[i], i+1))
+	}
+	if len(f.records) > 0 && len(f.faults) == 0 {
+		if f.form, err = tell(f.records, d.Dialect, d.Kind); err != nil {
+			f.addFault(f.root, "", "", err.Error())
+		}
+	}
+	return f
+}
+
+// parse returns the list of rules in data.
+func parse(data []byte) (*doctree.Node, error) {
+	if len(data) > rules.MaxDocumentSize {
+		return nil, errors.New("the document is larger than 16 MiB; split it into several")
+	}
+	text, err := doctree.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	root, err := doctree.ReadLooseJSON(text)
+	switch {
+	case errors.Is(err, doctree.ErrTooManyEntries):
+		return nil, errors.New("the document has more than 1,500,000 list elements and fields; split it into several")
+	case err != nil:
+		return nil, err
+	case root.Kind == doctree.Null:
+		return nil, errors.New("the document has no content; write [] to mean no rules")
+	case root.Kind != doctree.List:
+		return nil, errors.New("Sentinel's rules are a list, not " + root.Kind.String() + "; keep only the rules, inside [ ]") //nolint:staticcheck // a proper name
+	case len(root.Items) > maxRules:
+		return nil, errors.New("the document has more than 100,000 rules; split it into several")
+	}
+	return root, nil
+}
+
+// convert adds the file's rules to the set.
+func (f *file) convert() {
+	var app string
+	for _, r := range f.records {
+		r.checkFields(f.form.fields)
+		if own := r.value("app"); own != nil && app == "" {
+			app = own.Text
+		} else if own != nil && own.Text != app {
+			f.noteOnce("app", "the rules belong to several applications, and will all hold together; split the file if they should not")
+		}
+	}
+	switch f.form {
+	case javaFlow:
+		callers := findCallers(f.records)
+		f.each(func(r *record) { r.convertJavaFlow(callers) })
+	case goFlow:
+		f.each((*record).convertGoFlow)
+	case oldGoFlow:
+		f.each((*record).convertOldGoFlow)
+	case goIsolation:
+		f.each((*record).convertIsolation)
+	case javaDegrade:
+		f.each((*record).convertJavaDegrade)
+	case goDegrade:
+		f.each((*record).convertGoDegrade)
+	case javaHotspot:
+		f.each((*record).convertJavaHotspot)
+	case goHotspot:
+		f.each((*record).convertGoHotspot)
+	case javaSystem:
+		f.convertJavaSystem()
+	case goSystem:
+		f.each((*record).convertGoSystem)
+	case javaAuthority:
+		guarded := make(map[string]bool)
+		f.each(func(r *record) { r.convertAuthority(guarded) })
+	case javaGateway:
+		f.each((*record).convertGateway)
+	case javaAPIGroup:
+		f.each((*record).convertAPIGroup)
+	}
+}
+
+// each converts the rules that are of the file's form.
+func (f *file) each(convert func(*record)) {
+	for _, r := range f.records {
+		if !r.refused && !f.isFull() {
+			convert(r)
+		}
+	}
+}
+
+func (r *record) addFlow(rule rules.Flow) {
+	if r.accepts(rules.Set{Flow: []rules.Flow{rule}}) {
+		r.file.set.Flow = append(r.file.set.Flow, rule)
+	}
+}
+
+func (r *record) addDegrade(rule rules.Degrade) {
+	if r.accepts(rules.Set{Degrade: []rules.Degrade{rule}}) {
+		r.file.set.Degrade = append(r.file.set.Degrade, rule)
+	}
+}
+
+func (r *record) addAccess(rule rules.Access) {
+	if r.accepts(rules.Set{Access: []rules.Access{rule}}) {
+		r.file.set.Access = append(r.file.set.Access, rule)
+	}
+}
+
+func (r *record) addSystem(rule rules.System) {
+	if r.accepts(rules.Set{System: []rules.System{rule}}) {
+		r.file.set.System = append(r.file.set.System, rule)
+	}
+}
+
+// accepts reports whether r and what it has become are both good. Checking each rule by
+// itself puts a fault at the line that it came from.
+func (r *record) accepts(made rules.Set) bool {
+	if r.refused {
+		return false
+	}
+	if invalid, ok := errors.AsType[*rules.Error](made.Validate()); ok {
+		for _, fault := range invalid.Faults {
+			r.refuse("", "cannot be expressed: "+rules.Fault{Field: fault.Field, Message: fault.Message}.String())
+		}
+	}
+	return !r.refused
+}
+
+// mayCopy reports whether r may take n more patterns from other rules.
+func (r *record) mayCopy(field string, n int) bool {
+	if r.file.copied += n; r.file.copied > maxCopied {
+		r.refuse(field, "the rules would repeat more than 1,000,000 callers and paths of other rules; import them in parts")
+	}
+	return !r.refused
+}

@@ -1,0 +1,110 @@
+package sentinel
+
+import (
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spillway-go/spillway/rules"
+)
+
+func (r *record) convertGateway() {
+	name := r.requiredText("resource")
+	rule := rules.Flow{Resource: r.exactly("resource", name)}
+	_, queues := r.javaBehavior()
+	q := quota{isRate: r.isJavaRate(), queues: queues, limit: r.wholeCalls("count", r.limit("count")), period: r.gatewayPeriod()}
+	q.readShaping(r, "burst", "maxQueueingTimeoutMs", 500)
+	q.apply(r, &rule)
+	rule.CountsCalls = false // a request weighs 1
+	if item := r.part("paramItem", paramItemFields); item != nil {
+		item.keyOnParameter(&rule)
+	}
+
+	group := r.file.groups[name]
+	switch namesGroup := r.choice("resourceMode", 0, "route id", "API group") == 1; {
+	case namesGroup && group == nil:
+		r.note("resource", "is an API group that none of the files defines, so the rule holds only for a resource of that name; import the groups with it")
+	case group == nil, !namesGroup && len(rule.Per) > 0:
+		r.file.noteOnce("resource", "route ids are kept as resource names; give requests those names, or rename them to routes such as GET /users/{id}")
+	case len(group.paths) == 0:
+		group.isUsed = true
+		r.note("resource", "is an API group that matches no path; the rule is left out")
+		return
+	case r.mayCopy("resource", len(group.paths)):
+		if !namesGroup {
+			r.note("resourceMode", "says route id, but an API group has this name, and Sentinel applies the rule to it; so does this one")
+		}
+		group.isUsed = true
+		rule.Resource, rule.Shared = "*", true
+		when(&rule, "direction", "inbound")
+		when(&rule, "path", slices.Clone(group.paths)...)
+	}
+	r.addFlow(rule)
+}
+
+// gatewayPeriod reads intervalSec, or what the dashboard stores in its place.
+func (r *record) gatewayPeriod() time.Duration {
+	period := r.duration("intervalSec", time.Second, 1, 1)
+	if !r.has("interval") && !r.has("intervalUnit") {
+		return period
+	}
+	units := []time.Duration{time.Second, time.Minute, time.Hour, 24 * time.Hour}
+	stored := r.duration("interval", units[r.choice("intervalUnit", 0, "second", "minute", "hour", "day")], 1, 1)
+	switch {
+	case stored == period:
+	case r.has("intervalSec"):
+		r.note("interval", "is left out, as Sentinel goes by intervalSec")
+	default:
+		r.note("interval", "is imported as the dashboard shows it, but Java clients ignore it and count in one second")
+		return stored
+	}
+	return period
+}
+
+// keyOnParameter makes rule count for each value of what a paramItem names. Requests
+// without one pass, as do those whose value does not match its pattern.
+func (r *record) keyOnParameter(rule *rules.Flow) {
+	attributes := []string{"ip", "host", "header.", "query.", "cookie."}
+	attribute := attributes[r.choice("parseStrategy", 0, "client IP", "host", "header", "query parameter", "cookie")]
+	if strings.HasSuffix(attribute, ".") {
+		attribute += r.requiredText("fieldName")
+	}
+	rule.Per = []string{attribute}
+	when(rule, attribute, r.parameterPattern(attribute))
+}
+
+func (r *record) parameterPattern(attribute string) string {
+	const exact, prefix, regex = 0, 1, 2
+	text := r.text("pattern")
+	if text == "" {
+		return "*"
+	}
+	strategy := r.choice("matchStrategy", exact, "exact", "prefix", "regex", "contains")
+	if attribute == "host" {
+		r.file.noteOnce("paramItem.pattern", "a host is matched in lower case and without its port, where Sentinel takes the Host header as it is")
+		if host, _, err := net.SplitHostPort(text); err == nil && strategy != regex {
+			text = host
+		}
+		if strategy != regex {
+			text = strings.ToLower(text)
+		}
+	}
+	_, notAddress := netip.ParseAddr(text)
+	switch {
+	case strategy == prefix:
+		r.note("pattern", "is left out: Sentinel does not implement a prefix, and matches every value")
+		return "*"
+	case strategy == regex:
+		return regexPrefix + text
+	case strategy == exact && attribute == "ip" && notAddress != nil:
+		r.note("pattern", "is no single address, so it matches no client, as in Sentinel; a range such as 10.0.0.0/8 can be written under when")
+		return regexPrefix + quoteRegex(text)
+	case strategy == exact:
+		return r.exactly("pattern", text)
+	case attribute == "ip", isDeceptive(text), strings.ContainsAny(text, `*\`):
+		return regexPrefix + ".*" + quoteRegex(text) + ".*"
+	}
+	return "*" + text + "*"
+}
