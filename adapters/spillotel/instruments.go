@@ -1,0 +1,53 @@
+package spillotel
+
+import (
+	"context"
+	"fmt"
+
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/measure"
+)
+
+// Register has provider observe all of guard's metrics but the latency histogram, until the
+// registration is undone.
+//
+// By default the SDK keeps 2,000 series of an instrument and pools the rest. A Guard with over
+// 600 resources or rules needs a provider with a higher cardinality limit.
+func Register(guard *spillway.Guard, provider metric.MeterProvider, opts ...Option) (metric.Registration, error) {
+	s, meter := newSettings(opts), provider.Meter(scopeName)
+	var all []metric.Observable
+	whole := make(map[*measure.Metric]metric.Int64Observable)
+	fractional := make(map[*measure.Metric]metric.Float64Observable)
+	for _, m := range measure.All {
+		var err error
+		unit, help := metric.WithUnit(m.Unit), metric.WithDescription(m.Help)
+		switch m.Kind {
+		case measure.Counter:
+			whole[m], err = meter.Int64ObservableCounter(m.OTelName, unit, help)
+			all = append(all, whole[m])
+		case measure.Level:
+			whole[m], err = meter.Int64ObservableUpDownCounter(m.OTelName, unit, help)
+			all = append(all, whole[m])
+		case measure.Gauge:
+			fractional[m], err = meter.Float64ObservableGauge(m.OTelName, unit, help)
+			all = append(all, fractional[m])
+		case measure.Histogram: // it is the Producer's
+		}
+		if err != nil {
+			return nil, fmt.Errorf("spillotel: %s: %w", m.OTelName, err)
+		}
+	}
+
+	return meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+		measure.Read(guard, func(p measure.Point) {
+			if instrument, ok := whole[p.Metric]; ok {
+				o.ObserveInt64(instrument, int64(p.Value), metric.WithAttributeSet(s.attributesOf(p)))
+			} else if instrument, ok := fractional[p.Metric]; ok {
+				o.ObserveFloat64(instrument, p.Value, metric.WithAttributeSet(s.attributesOf(p)))
+			}
+		})
+		return nil
+	}, all...)
+}
