@@ -63,6 +63,8 @@ type RuleStatus struct {
 	// by a pattern or by per: see [Guard.Usage].
 	Limit, Used float64
 	State       degrade.State
+	// Open and HalfOpen count a breaker's states, for any resource and key, that are so.
+	Open, HalfOpen int
 }
 
 // A ReasonCount is the calls that a rule has blocked for one reason, and those that it
@@ -94,6 +96,7 @@ func (g *Guard) Rules() []RuleStatus {
 			Flow: copyOf(s.Flow), Degrade: copyOf(s.Degrade), Access: copyOf(s.Access), Priority: copyOf(s.Priority),
 			LackedAttribute: s.LackedAttribute,
 			Keys:            s.Keys, Waiting: s.Waiting, Limit: s.Limit, Used: s.Used, State: s.State,
+			Open: s.Open, HalfOpen: s.HalfOpen,
 		}
 		for _, r := range s.Reasons {
 			list[i].Reasons = append(list[i].Reasons, ReasonCount(r))

@@ -65,11 +65,15 @@ type Circuits interface {
 	Keys() int
 	// State returns the state of the only circuit, or [Closed] if there are many.
 	State() State
+	// Tripped returns how many circuits are open, and how many half-open.
+	Tripped() (open, halfOpen int)
 
 	// open locks a key's circuit. Unless create is set, there may be none.
 	open(p *Policy, key keyed.Key, now time.Duration, create bool) visit
 	// close unlocks it.
 	close(v visit)
+	// moved is told of a circuit's change of state, under its lock.
+	moved(from, to State)
 	herald() *herald
 }
 
@@ -187,6 +191,7 @@ func (b *breaker) leave(c *chain.Call, v visit, before phase) (announce func()) 
 	if to == Open {
 		n.OpenFor = v.openFor(v.rule)
 	}
+	b.circuits.moved(from, to)
 	h := b.circuits.herald()
 	h.enqueue(n)
 	b.circuits.close(v)

@@ -37,6 +37,19 @@ func (s *single) Keys() int { return 1 }
 
 func (s *single) State() State { return s.current().state() }
 
+func (s *single) Tripped() (open, halfOpen int) {
+	switch s.State() {
+	case Open:
+		return 1, 0
+	case HalfOpen:
+		return 0, 1
+	default:
+		return 0, 0
+	}
+}
+
+func (*single) moved(_, _ State) {}
+
 func (s *single) open(*Policy, keyed.Key, time.Duration, bool) visit {
 	s.mu.Lock()
 	if n := s.successes.Drain(); !s.circuit.newest.empty() {

@@ -3,6 +3,7 @@ package degrade
 import (
 	"cmp"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/spillway-go/spillway/internal/keyed"
@@ -13,6 +14,7 @@ type table struct {
 	circuits *keyed.Table[circuit, struct{}]
 	policies keyed.Policies[*Policy]
 	changes  herald
+	tripped  [HalfOpen + 1]atomic.Int64 // by state; Closed is not kept up
 }
 
 func newTable() *table {
@@ -29,6 +31,15 @@ func (t *table) Bind(p *Policy) Breaker {
 func (t *table) Keys() int { return t.circuits.Len() }
 
 func (t *table) State() State { return Closed }
+
+func (t *table) Tripped() (open, halfOpen int) {
+	return int(t.tripped[Open].Load()), int(t.tripped[HalfOpen].Load())
+}
+
+func (t *table) moved(from, to State) {
+	t.tripped[from].Add(-1)
+	t.tripped[to].Add(1)
+}
 
 func (t *table) open(p *Policy, key keyed.Key, now time.Duration, create bool) visit {
 	v := visit{rule: p.rule}
@@ -61,5 +72,6 @@ func (t *table) Fork(_ *struct{}, _ keyed.ID, s *circuit) (fork circuit, ok bool
 	if s.phase.state() == HalfOpen {
 		return fork, false
 	}
+	t.moved(Closed, s.phase.state())
 	return s.clone(), true
 }

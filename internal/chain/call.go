@@ -51,10 +51,18 @@ var calls = sync.Pool{New: func() any {
 // Probe returns a call that is only there to be looked at: for the key and the
 // priority that one with these options would have.
 func (e *Env) Probe(resource string, opts []Option) *Call {
-	c := &Call{chain: e.NewPool(), resource: resource, weight: 1, start: e.Now()}
-	c.describe(context.Background(), c.chain.currentPlan(resource), opts)
-	c.waiting.again = true
+	c := &Call{chain: e.NewPool(), weight: 1}
+	c.Aim(resource, opts)
 	return c
+}
+
+// Aim makes a probe stand for another call, which costs less than a new one.
+func (c *Call) Aim(resource string, opts []Option) {
+	env := c.chain.env
+	c.chain.SetPlan(nil)
+	c.resource, c.start = resource, env.Now()
+	c.describe(context.Background(), env.Resolve(c.chain, resource), opts)
+	c.waiting.again = true
 }
 
 // Context returns the context that was given to Entry. It is for steps that need options.

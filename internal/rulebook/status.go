@@ -25,6 +25,7 @@ type Status struct {
 	LackedAttribute int64
 	MostBlocked     []refusal.KeyCount
 	Keys, Waiting   int
+	Open, HalfOpen  int
 	// Limit, Used and State are those of the rule's single states.
 	Limit, Used float64
 	State       degrade.State
@@ -50,7 +51,7 @@ func (b *Book) Status() []*Status {
 		*Active
 		state
 	}
-	counted := make(map[use]bool)
+	counted, probe := make(map[use]bool, len(list)), b.config.Env.Probe("", nil)
 	count := func(bound *binding, resource string, exact bool) {
 		s := byRule[bound.Active]
 		if u := (use{bound.Active, bound.state}); !counted[u] {
@@ -58,7 +59,8 @@ func (b *Book) Status() []*Status {
 			s.addTotals(bound.state)
 		}
 		if exact && !bound.keyed() {
-			s.addSingle(bound, b.config.Env.Probe(resource, nil))
+			probe.Aim(resource, nil)
+			s.addSingle(bound, probe)
 		}
 	}
 	for _, p := range b.pages {
@@ -110,7 +112,8 @@ func (s *Status) addTotals(of state) {
 		s.Keys += of.limits.Keys()
 		s.Waiting += of.limits.Waiting()
 	case of.circuits != nil:
-		s.Keys += of.circuits.Keys()
+		open, halfOpen := of.circuits.Tripped()
+		s.Keys, s.Open, s.HalfOpen = s.Keys+of.circuits.Keys(), s.Open+open, s.HalfOpen+halfOpen
 	}
 }
 
