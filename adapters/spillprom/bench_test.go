@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
 
@@ -18,6 +19,7 @@ import (
 // plainCopy returns a registry of the library's own counters, gauges and histograms, with the
 // same series as another.
 func plainCopy(tb testing.TB, of prometheus.Gatherer) *prometheus.Registry {
+	tb.Helper()
 	families, err := of.Gather()
 	if err != nil {
 		tb.Fatal(err)
@@ -54,6 +56,12 @@ func plainCopy(tb testing.TB, of prometheus.Gatherer) *prometheus.Registry {
 	return registry
 }
 
+// serve adds to a registry the other metrics that the Handler has.
+func serve(registry *prometheus.Registry) http.Handler {
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
 // A discard is a response that goes nowhere.
 type discard struct{ *httptest.ResponseRecorder }
 
@@ -68,9 +76,9 @@ func BenchmarkScrape(b *testing.B) {
 					handler := spillprom.Handler(guard)
 					switch way {
 					case "Collector":
-						handler = promhttp.HandlerFor(registryOf(b, guard), promhttp.HandlerOpts{})
+						handler = serve(registryOf(b, guard))
 					case "plain":
-						handler = promhttp.HandlerFor(plainCopy(b, registryOf(b, guard)), promhttp.HandlerOpts{})
+						handler = serve(plainCopy(b, registryOf(b, guard)))
 					}
 					request := httptest.NewRequest(http.MethodGet, "/metrics", nil)
 					request.Header.Set("Accept-Encoding", encoding)

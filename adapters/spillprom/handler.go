@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
 
@@ -11,10 +12,15 @@ import (
 	"github.com/spillway-go/spillway/internal/measure"
 )
 
-// Handler returns a handler that serves guard's metrics, and no others, in the format that the
-// scraper asks for.
+// Handler returns a handler that serves guard's metrics, and the usual ones of the Go runtime and
+// the process, in the format that the scraper asks for.
 func Handler(guard *spillway.Guard) http.Handler {
-	gatherer := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return gather(guard), nil })
+	usual := prometheus.NewRegistry()
+	usual.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	gatherer := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		families, err := usual.Gather()
+		return append(families, gather(guard)...), err
+	})
 	return promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{})
 }
 

@@ -51,7 +51,8 @@ func scrape(t *testing.T, guard *spillway.Guard) (string, map[string]*dto.Metric
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(spillprom.NewCollector(guard))
 	text, collected := get(t, spillprom.Handler(guard)), get(t, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	if diff := cmp.Diff(slices.Sorted(strings.Lines(text)), slices.Sorted(strings.Lines(collected))); diff != "" {
+	own := slices.DeleteFunc(slices.Sorted(strings.Lines(text)), func(line string) bool { return !strings.Contains(line, "spillway_") })
+	if diff := cmp.Diff(own, slices.Sorted(strings.Lines(collected))); diff != "" {
 		t.Errorf("the Handler (-) and the Collector (+) differ:\n%s", diff)
 	}
 	parser := expfmt.NewTextParser(model.LegacyValidation)
@@ -94,6 +95,7 @@ spillway_source_info{source="Load",version="1"} 1
 spillway_source_up{source="Load"} 1
 spillway_source_applied_timestamp_seconds{source="Load"} 9.466848e+08
 spillway_store_up 1
+# TYPE go_goroutines gauge
 `) {
 			if !strings.Contains(text, "\n"+want) {
 				t.Errorf("there is no line %s", want)

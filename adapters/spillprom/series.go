@@ -52,7 +52,6 @@ func (s *series) fill(out *dto.Metric) {
 func histogramOf(h *stat.Histogram) *dto.Histogram {
 	parts := make([]struct {
 		bucket dto.Bucket
-		bound  float64
 		count  uint64
 	}, len(bounds))
 	buckets := make([]*dto.Bucket, len(bounds))
@@ -60,8 +59,8 @@ func histogramOf(h *stat.Histogram) *dto.Histogram {
 	for i := range parts {
 		p := &parts[i]
 		below += h.Counts[i]
-		p.bound, p.count = bounds[i], below
-		p.bucket.UpperBound, p.bucket.CumulativeCount = &p.bound, &p.count
+		p.count = below
+		p.bucket.UpperBound, p.bucket.CumulativeCount = &bounds[i], &p.count
 		buckets[i] = &p.bucket
 	}
 	return &dto.Histogram{SampleCount: new(h.Count()), SampleSum: &h.Seconds, Bucket: buckets}

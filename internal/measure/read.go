@@ -59,13 +59,10 @@ func readRule(r *spillway.RuleStatus, name string, sink Sink) {
 	case r.Flow != nil:
 		readLimit(r, name, sink)
 	case r.Degrade != nil && !r.Degrade.SwitchedOff:
-		for _, state := range []degrade.State{degrade.Closed, degrade.Open, degrade.HalfOpen} {
-			var n float64
-			if r.State == state {
-				n = 1
-			}
-			sink.put(breakerState, n, name, state.String())
-		}
+		// Keys leaves out the overflow states, which may be open too.
+		sink.put(breakerState, float64(max(r.Keys-r.Open-r.HalfOpen, 0)), name, degrade.Closed.String())
+		sink.put(breakerState, float64(r.Open), name, degrade.Open.String())
+		sink.put(breakerState, float64(r.HalfOpen), name, degrade.HalfOpen.String())
 	}
 }
 

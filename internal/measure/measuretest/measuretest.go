@@ -23,6 +23,13 @@ func New(tb testing.TB, document string, opts ...spillway.Option) *spillway.Guar
 	tb.Helper()
 	guard := spillway.New(append(opts, spillway.WithLogger(zap.NewNop()), spillway.WithoutCluster())...)
 	tb.Cleanup(guard.Close)
+	Load(tb, guard, document)
+	return guard
+}
+
+// Load puts the rules of a document in force.
+func Load(tb testing.TB, guard *spillway.Guard, document string) {
+	tb.Helper()
 	set, err := rules.Parse([]byte(document))
 	if err == nil {
 		err = guard.Load(set)
@@ -30,7 +37,6 @@ func New(tb testing.TB, document string, opts ...spillway.Option) *spillway.Guar
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return guard
 }
 
 // Call makes n calls that end at once, as failures if fail is set.
