@@ -22,10 +22,10 @@ func anywhere(mux *http.ServeMux) http.Handler {
 		switch {
 		case strings.HasSuffix(asked.Path, "/"):
 			inner.URL.Path = "/"
-		case (folder == "api" || folder == "assets") && !isPageUnder(mux, r, folder, name):
-			inner.URL.Path = "/" + folder + "/" + name
 		case name == "metrics":
 			inner.URL.Path = "/metrics"
+		case (folder == "api" || folder == "assets") && !isPageUnder(mux, r, folder, name):
+			inner.URL.Path = "/" + folder + "/" + name
 		default:
 			// http.Redirect would resolve this against a path that may have been stripped.
 			w.Header().Set("Location", "./"+path.Base(asked.EscapedPath())+"/")

@@ -9,9 +9,10 @@ import (
 
 // A problem is a refusal, in the form of RFC 9457.
 type problem struct {
-	Status int    `json:"status"`
-	Title  string `json:"title"`
-	Detail string `json:"detail"`
+	Status int     `json:"status"`
+	Title  string  `json:"title"`
+	Detail string  `json:"detail"`
+	Faults []fault `json:"faults,omitempty"`
 }
 
 func refuse(status int, format string, args ...any) *problem {

@@ -2,9 +2,9 @@ package admin
 
 import (
 	"embed"
-	"encoding/json"
 	"io/fs"
 	"net/http"
+	"os"
 
 	"github.com/spillway-go/spillway"
 )
@@ -12,18 +12,41 @@ import (
 //go:embed index.html assets
 var files embed.FS
 
+// An api answers for one Guard.
+type api struct {
+	guard     *spillway.Guard
+	gate      gate
+	host      string
+	changes   changeLog
+	rules     shared[ruleReading]
+	resources shared[resourceReading]
+	total     shared[history]
+}
+
 // routes returns all that is served, as if it were mounted at "/".
 func routes(guard *spillway.Guard, s settings) *http.ServeMux {
-	mux, g := http.NewServeMux(), newGate(s)
+	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", serveFile("index.html"))
 	assets, _ := fs.Glob(files, "assets/*") // fails only for a bad pattern
 	for _, name := range assets {
 		mux.Handle("GET /"+name, serveFile(name))
 	}
 
-	mux.Handle("GET /api/overview", endpoint(g, viewer, func(*http.Request, role) (map[string]int, error) {
-		return map[string]int{"rules": len(guard.Rules())}, nil
-	}))
+	g := newGate(s)
+	host, _ := os.Hostname() // tells replicas apart; the page does without
+	a := &api{guard: guard, gate: g, host: host, changes: changeLog{logger: s.logger}}
+	mux.Handle("GET /api/status", endpoint(g, viewer, a.status))
+	mux.Handle("GET /api/traffic", endpoint(g, viewer, a.traffic))
+	mux.Handle("GET /api/resources", endpoint(g, viewer, a.listResources))
+	mux.Handle("GET /api/resource", endpoint(g, viewer, a.resource))
+	mux.Handle("GET /api/rules", endpoint(g, viewer, a.listRules))
+	mux.Handle("GET /api/documents", endpoint(g, viewer, a.documents))
+	mux.Handle("GET /api/events", endpoint(g, viewer, a.events))
+	mux.Handle("GET /api/document", endpoint(g, editor, a.document))
+	mux.Handle("PUT /api/document", endpoint(g, editor, a.save))
+	mux.Handle("POST /api/check", endpoint(g, editor, a.check))
+	mux.Handle("POST /api/rebase", endpoint(g, editor, a.rebase))
+	mux.Handle("POST /api/reset", endpoint(g, editor, a.reset))
 
 	if s.metrics != nil {
 		mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
@@ -39,21 +62,4 @@ func routes(guard *spillway.Guard, s settings) *http.ServeMux {
 
 func serveFile(name string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, name) }
-}
-
-// endpoint serves what answer returns, as JSON, to requests that have the role needed.
-func endpoint[T any](g gate, needed role, answer func(*http.Request, role) (T, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var body T
-		who, err := g.admit(r, needed)
-		if err == nil {
-			body, err = answer(r, who)
-		}
-		if err != nil {
-			writeProblem(w, err)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(body) // fails only if the client has left
-	}
 }

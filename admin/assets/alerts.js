@@ -1,0 +1,29 @@
+// The banners that stay at the top of every view for as long as something is wrong.
+
+import { h } from "./dom.js";
+import * as format from "./format.js";
+import { editLink, href, name } from "./parts.js";
+
+const mostSources = 2;
+
+const banner = (key, headline, detail, action) =>
+  h("div.banner", { "data-key": key }, h("div", h("strong", headline), detail && h("pre", detail)), action);
+
+// Nothing here changes by the second, since a screen reader announces each change.
+export function alerts({ status, lost, refused, heard }) {
+  const failing = status?.sources.filter((s) => s.error) ?? [];
+  const details = h("a.button.small", { href: href("sources") }, "Details");
+  return [
+    lost && banner("lost",
+      `Connection lost: ${lost.message}. ${heard ? `What you see is from ${format.clock(heard)}.` : ""} Trying again…`),
+    refused && banner("refused", "This view cannot be shown.", format.sentence(refused.message)),
+    status?.store.error && banner("store",
+      `The store has been lost since ${format.clock(status.store.since)}. Cluster rules do as their on_store_error says.`,
+      status.store.error),
+    failing.slice(0, mostSources).map((s) => banner(`source ${s.name}`,
+      [name(format.fileName(s.name)), " has an error. Its last good rules stay in force."],
+      s.error,
+      status.can_edit && s.edit ? editLink(s.name, s.edit, "Fix") : details.cloneNode(true))),
+    failing.length > mostSources && banner("more", `${failing.length} sources have errors.`, null, details),
+  ].flat().filter(Boolean);
+}

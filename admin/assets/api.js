@@ -1,0 +1,41 @@
+// Talks to the server, and keeps the token for as long as the tab is open.
+
+const tokenKey = `spillway-token ${location.pathname}`;
+
+export const token = {
+  get: () => sessionStorage.getItem(tokenKey),
+  set: (value) => sessionStorage.setItem(tokenKey, value),
+  forget: () => sessionStorage.removeItem(tokenKey),
+};
+
+// A Problem is a refusal by the server. Its status is 0 if there was no answer.
+export class Problem extends Error {
+  constructor({ status, detail, faults = [] }) {
+    super(detail);
+    Object.assign(this, { status, faults });
+  }
+}
+
+export const query = (params) =>
+  new URLSearchParams(Object.entries(params).filter(([, value]) => value != null && value !== "")).toString();
+
+export async function call(method, name, params = {}, { body, bearer = token.get(), seconds = 30 } = {}) {
+  let response, answer;
+  try {
+    response = await fetch(`api/${name}?${query(params)}`, {
+      method,
+      headers: { ...(bearer && { Authorization: `Bearer ${bearer}` }), ...(body && { "Content-Type": "application/json" }) },
+      body: body && JSON.stringify(body),
+      signal: AbortSignal.timeout(seconds * 1000),
+    });
+    answer = await response.json();
+  } catch {
+    const detail = response ? `something other than Spillway answered, with status ${response.status}` : "the server does not answer";
+    throw new Problem({ status: 0, detail });
+  }
+  if (!response.ok) throw new Problem({ detail: response.statusText, ...answer, status: response.status });
+  return answer;
+}
+
+// A poll gives up soon, so that a server which hangs is noticed.
+export const get = (name, params) => call("GET", name, params, { seconds: 5 });

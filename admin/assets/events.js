@@ -1,0 +1,47 @@
+// What has happened lately.
+
+import { h } from "./dom.js";
+import * as format from "./format.js";
+import { newList } from "./list.js";
+import { card, name, resourceLink, ruleLink, when } from "./parts.js";
+
+const tones = {
+  "rules applied": "good", "store back": "good", closed: "good",
+  "rules refused": "failed", "store lost": "failed", open: "failed",
+  "document saved": "passed", "key reset": "passed", "breaker reset": "passed",
+};
+
+export function eventKind({ kind, to }) {
+  const title = to ? `breaker ${to}` : kind;
+  return h("strong.dot", { class: tones[to ?? kind] ?? "blocked" }, title[0].toUpperCase() + title.slice(1));
+}
+
+// eventDetail lists the fields that an event has, so it serves for every kind.
+export function eventDetail(e) {
+  const origin = e.document ?? e.source;
+  const parts = [
+    e.rule && ruleLink(e.rule),
+    e.resource && ["on ", e.kind === "rule restarted" ? name(e.resource) : resourceLink(e.resource)],
+    e.key && ["key ", name(e.key)],
+    e.attribute && ["no call has had ", name(e.attribute)],
+    e.open_for && `for ${format.duration(e.open_for)}`,
+    origin && h("span", { title: origin }, name(format.fileName(origin))),
+    e.version && h("code", { title: e.version }, e.version.slice(0, 8)),
+    ...["added", "changed", "removed"].map((verb) => e[verb] && `${format.count(e[verb])} ${verb}`),
+    e.client && `from ${e.client.replace(/:\d+$/, "")}`,
+    e.kind === "table full" && (e.rule ? "new keys share states; raise max_keys" : "new resources are counted as (other)"),
+  ];
+  return [parts.filter(Boolean).map((part, i) => [i > 0 && " · ", part]), e.error && h("pre.error", e.error)];
+}
+
+export function events(app) {
+  const list = newList(app, "events");
+  const columns = [
+    { title: "Time", style: "fit", cell: (e) => [format.clock(e.time), h("div.note.muted", when(e.time, app.status.time))] },
+    { title: "Event", style: "subject", cell: (e) => [eventKind(e), h("div.detail", eventDetail(e))] },
+  ];
+  return {
+    load: list.load,
+    draw: () => card("events", "Events", list.search("Search events"), list.table(columns, (e) => e.time + e.kind, "Nothing has happened yet.")),
+  };
+}

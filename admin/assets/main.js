@@ -1,0 +1,122 @@
+// Chooses the view from the address, and refreshes it every second while the tab is seen.
+
+import { alerts } from "./alerts.js";
+import { get, token } from "./api.js";
+import { h, patch } from "./dom.js";
+import { forgetDrafts, hasUnsaved } from "./draft.js";
+import { editor } from "./editor.js";
+import { events } from "./events.js";
+import { overview } from "./overview.js";
+import { href } from "./parts.js";
+import { resource } from "./resource.js";
+import { rules } from "./rules.js";
+import { lockedCard, session } from "./session.js";
+import { sources } from "./sources.js";
+
+const period = 1000;
+// A tab that is not seen asks only for the status, to show trouble in its title.
+const hiddenPeriod = 10_000;
+
+// A view has load(), which fetches, and draw(), which returns its elements. It may name the tab
+// that it belongs under, and an element that is to be put on the page whole and not patched.
+const views = new Map(Object.entries({ overview, rules, sources, events, resource, edit: editor }));
+const tabs = { overview: "Overview", rules: "Rules", sources: "Sources", events: "Events" };
+const part = (id) => document.getElementById(id);
+
+let viewName, view, loaded, timer, busy, again;
+
+const app = {
+  params: {},
+  status: null,
+  heard: null, // when the view was last loaded
+  lost: null, // why the server cannot be reached
+  refused: null, // why it will not give this view
+  locked: false,
+  draw,
+  refresh,
+  remember: (params) => history.replaceState(null, "", href(viewName, params)),
+  signOut() {
+    if (hasUnsaved() && !confirm("Sign out, and drop your unsaved changes?")) return;
+    token.forget();
+    forgetDrafts();
+    navigate();
+  },
+};
+
+function draw() {
+  const banners = alerts(app), main = part("view");
+  document.title = `${banners.length > 0 ? "⚠ " : ""}Spillway${app.status?.host ? ` · ${app.status.host}` : ""}`;
+  main.classList.toggle("stale", Boolean(app.lost));
+  patch(part("tabs"), Object.entries(tabs).map(([tab, label]) =>
+    h("a", { href: href(tab), "aria-current": tab === (view.tab ?? viewName) && "page" }, label)));
+  patch(part("session"), session(app));
+  patch(part("alerts"), banners);
+
+  const content = app.locked ? lockedCard(app, "This dashboard shows nothing without its token.") : loaded && view.draw();
+  if (content !== view.whole) patch(main, content);
+  else if (!content.isConnected) main.replaceChildren(content);
+}
+
+async function load() {
+  const loading = view;
+  let problem = null;
+  try {
+    app.status = await get("status");
+    if (!document.hidden) {
+      await loading.load();
+      loaded = loading === view;
+      app.heard = Date.now();
+    }
+  } catch (e) {
+    problem = e;
+  }
+  if (problem?.status === 401 && token.get()) {
+    token.forget(); // the server has another now
+    return load();
+  }
+  app.locked = problem?.status === 401;
+  app.lost = problem?.status === 0 ? problem : null;
+  app.refused = app.locked || app.lost || loading !== view ? null : problem;
+  if (app.locked) app.status = null;
+}
+
+// refresh runs one load at a time, so that a slow answer never overwrites a newer one.
+async function refresh() {
+  again = true;
+  if (busy) return;
+  busy = true;
+  clearTimeout(timer);
+  while (again) {
+    again = false;
+    await load();
+  }
+  busy = false;
+  timer = setTimeout(refresh, document.hidden ? hiddenPeriod : period);
+  draw();
+}
+
+function navigate() {
+  const [, wanted, search] = location.hash.match(/^#?([^?]*)\??(.*)/);
+  viewName = views.has(wanted) ? wanted : "overview";
+  app.params = Object.fromEntries(new URLSearchParams(search));
+  app.refused = null;
+  view = views.get(viewName)(app);
+  loaded = false;
+  draw();
+  refresh();
+}
+
+addEventListener("hashchange", () => {
+  navigate();
+  if (document.activeElement === document.body) part("view").focus({ preventScroll: true });
+});
+addEventListener("visibilitychange", refresh);
+addEventListener("beforeunload", (e) => hasUnsaved() && e.preventDefault());
+addEventListener("keydown", (e) => {
+  const search = document.querySelector("input.search");
+  if (e.key === "/" && search && !e.target.matches("input, textarea")) {
+    e.preventDefault();
+    search.focus();
+  }
+});
+navigate();

@@ -1,0 +1,82 @@
+// The first view: what is being blocked, by which rule and for whom, and which rules are in force.
+
+import { get } from "./api.js";
+import { newChart, sparkline } from "./chart.js";
+import { h } from "./dom.js";
+import { eventDetail, eventKind } from "./events.js";
+import * as format from "./format.js";
+import { newList } from "./list.js";
+import { breakerBadge, badge, card, empty, figure, gauge, href, name, resourceLink, ruleLink, when } from "./parts.js";
+import { resetButton } from "./reset.js";
+import { mostBlocked, ruleBadges } from "./rules.js";
+import { sourceSummary } from "./sources.js";
+import { headlines } from "./traffic.js";
+
+const rateColumn = (title, tone, style) => ({
+  title, order: tone, style, cell: (r) => figure(r[`${tone}_per_second`], format.rate, tone !== "passed" && tone),
+});
+
+const latencyColumn = (quantile) => ({
+  title: quantile, order: quantile, style: "number-wide", cell: (r) => figure(r[quantile], format.duration),
+});
+
+const columns = [
+  {
+    title: "Resource", order: "name", ascends: true, style: "subject",
+    cell: (r) => [resourceLink(r.name), r.switched_off ? badge("switched off", "failed") : breakerBadge(r.breaker)],
+  },
+  { title: "Trend", style: "wide", cell: (r) => sparkline(r.history) },
+  rateColumn("Passed/s", "passed", "number"),
+  rateColumn("Blocked/s", "blocked", "number"),
+  rateColumn("Failed/s", "failed", "number-wide"),
+  latencyColumn("p50"),
+  latencyColumn("p99"),
+  {
+    title: "In flight", order: "in_flight", style: "number-wide",
+    cell: (r) => (r.limit === undefined ? figure(r.in_flight, format.count) : gauge(r.in_flight, r.limit)),
+  },
+];
+
+function blocker(app, rule) {
+  const rate = rule.dry_run ? rule.would_block_per_second : rule.blocked_per_second;
+  return h("li.blocker", { "data-key": rule.name },
+    h("div.spread",
+      h("span.subject", ruleLink(rule.name), ruleBadges(rule)),
+      h("span.amount", { class: rule.dry_run ? "muted" : "blocked" },
+        rate === null
+          ? [format.count(rule.blocked + rule.would_block), h("small", " in all")]
+          : [format.rate(rate), h("small", "/s")])),
+    h("div.spread",
+      h("span.muted", !rule.name.includes(rule.terms) && [name(rule.resource), " · ", name(rule.terms)]),
+      rule.kind === "breaker" && resetButton(app, rule)),
+    mostBlocked(app, rule, 3));
+}
+
+export function overview(app) {
+  const resources = newList(app, "resources", { limit: 25, sort: "-blocked" });
+  const chart = newChart(app.draw);
+  const all = (view, label) => h("a.more", { href: href(view) }, label);
+  let traffic, blocking, events;
+
+  return {
+    async load() {
+      [traffic, blocking, events] = await Promise.all([
+        get("traffic"), get("rules", { blocking: true, limit: 5 }), get("events", { limit: 5 }), resources.load(),
+      ]);
+    },
+    draw: () => h("div.overview",
+      h("div.column",
+        card("traffic", "Traffic", h("span.muted", "all resources, calls a second"), headlines(traffic), chart(traffic.history)),
+        card("resources", "Resources", resources.search("Search resources"),
+          resources.table(columns, (r) => r.name, "No call has been made yet."))),
+      h("div.column",
+        card("blocking", "Blocking now", all("rules", blocking.total > blocking.items.length ? `All ${format.count(blocking.total)}` : "All rules"),
+          blocking.total ? h("ul.items", blocking.items.map((rule) => blocker(app, rule))) : empty("No rule is blocking any call.")),
+        card("in-force", "Rules in force", all("sources", "Sources"), sourceSummary(app)),
+        card("recent", "Recent events", all("events", "All events"),
+          events.total === 0 ? empty("Nothing has happened yet.") : h("ul.items", events.items.map((e) =>
+            h("li.event", { "data-key": e.time + e.kind },
+              h("div.spread", eventKind(e), when(e.time, app.status.time)),
+              h("div.detail", eventDetail(e)))))))),
+  };
+}

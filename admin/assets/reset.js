@@ -1,0 +1,39 @@
+// Resets a key or a breaker.
+
+import { call, get } from "./api.js";
+import { ask, field, notify } from "./dialog.js";
+import { h } from "./dom.js";
+import { name } from "./parts.js";
+
+// resetButton is there only for a rule that can be reset, and for one who may.
+export const resetButton = (app, rule, target = {}) =>
+  app.status.can_edit && (rule.kind === "rate" || rule.kind === "breaker") &&
+  h("button.button.small", {
+    "aria-label": `Reset ${rule.name}${target.key ? ` for ${target.key}` : ""}`,
+    onclick: () => confirmReset(app, rule, target),
+  }, "Reset");
+
+async function confirmReset(app, rule, { key = "", resource }) {
+  const per = rule.per ?? [], isBreaker = rule.kind === "breaker";
+  // A key's values are joined by commas. If they hold commas too, the user must tell them apart.
+  const parts = per.length === 1 ? [key] : key.split(",");
+  const values = parts.length === per.length ? parts : [];
+  const known = await get("resources", { rule: rule.name, limit: 20 }).then((page) => page.items.map((r) => r.name), () => []);
+
+  ask({
+    title: isBreaker ? "Close the breaker" : "Reset the count",
+    action: "Reset",
+    body: [
+      h("p", h("strong", name(rule.name)), isBreaker ? " will let calls through again, until it trips anew." : " will forget what it has counted, which gives a full allowance."),
+      field("Resource", { name: "resource", value: resource ?? known[0], list: "known-resources", required: true }),
+      h("datalist", { id: "known-resources" }, known.map((value) => h("option", { value }))),
+      per.map((attribute, i) => field(attribute, { name: "value", value: values[i], placeholder: "empty for the calls that lack it" })),
+    ],
+    async act(form) {
+      const attributes = Object.fromEntries(form.getAll("value").map((value, i) => [per[i], value]));
+      await call("POST", "reset", {}, { body: { rule: rule.name, resource: form.get("resource"), attributes } });
+      notify(isBreaker ? "The breaker is closed." : "The count is reset.");
+      app.refresh();
+    },
+  });
+}

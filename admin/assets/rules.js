@@ -1,0 +1,69 @@
+// The rules in force, and what each has blocked.
+
+import { h } from "./dom.js";
+import * as format from "./format.js";
+import { newList } from "./list.js";
+import { badge, bar, breakerBadge, card, figure, gauge, href, name } from "./parts.js";
+import { resetButton } from "./reset.js";
+
+export const ruleBadges = (rule) => [
+  rule.switched_off && badge("switched off", "failed"),
+  rule.state !== "closed" && breakerBadge(rule.state),
+  rule.dry_run && badge("dry run"),
+];
+
+export function mostBlocked(app, rule, most, resource) {
+  const keys = rule.most_blocked?.slice(0, most);
+  return keys && h("ol.keys", { "aria-label": "Most blocked keys" }, keys.map(({ key, blocked }) =>
+    h("li", { "data-key": key },
+      key ? name(key) : h("span.muted", rule.per ? `no ${rule.per.join(", ")}` : "all calls"),
+      bar(blocked / keys[0].blocked, "blocked"),
+      h("span.number", { title: rule.dry_run ? "would have been blocked in all" : "blocked in all" }, format.count(blocked)),
+      resetButton(app, rule, { key, resource }))));
+}
+
+const note = (text, tone = "muted") => h("div.note", { class: tone }, text);
+
+const state = (rule) => [
+  rule.state === "closed" && breakerBadge(rule.state),
+  rule.limit > 0 && gauge(rule.used ?? 0, rule.limit),
+  rule.per && note(format.plural(rule.keys, "key")),
+  rule.waiting > 0 && note(`${format.count(rule.waiting)} waiting`),
+];
+
+function origin(app, { source, document }) {
+  const editable = app.status.can_edit && app.status.sources.some((s) => s.name === source && s.edit === document);
+  const to = editable ? href("edit", { source, document }) : href("sources", { q: document });
+  return h("a", { href: to, title: document }, name(format.fileName(document)));
+}
+
+export const ruleColumns = (app, resource) => [
+  {
+    title: "Rule", order: "name", ascends: true, style: "subject",
+    cell: (rule) => [
+      h("strong", name(rule.name)),
+      badge(rule.kind), ruleBadges(rule),
+      !rule.name.includes(rule.terms) && note(name(rule.terms)),
+      rule.lacked_attribute > 0 && note(`${format.plural(rule.lacked_attribute, "call")} lacked ${rule.per?.join(" or ") ?? "an attribute"}`, "blocked"),
+      mostBlocked(app, rule, 10, resource),
+    ],
+  },
+  { title: "Resource", order: "resource", ascends: true, style: "text-wide", cell: (rule) => name(rule.resource) },
+  { title: "From", order: "document", ascends: true, style: "text-wide", cell: (rule) => origin(app, rule) },
+  { title: "State", style: "number-wide", cell: state },
+  {
+    title: "Blocked/s", order: "blocking", style: "number",
+    cell: (rule) => (rule.blocked_per_second === null ? h("span.zero", "…") : figure(rule.blocked_per_second, format.rate, "blocked")),
+  },
+  { title: "Blocked", order: "blocked", style: "number-wide", cell: (rule) => figure(rule.blocked, format.count) },
+  { title: "Would block", order: "would_block", style: "number-wide", cell: (rule) => figure(rule.would_block, format.count) },
+  { title: h("span.unseen", "Actions"), style: "number", cell: (rule) => resetButton(app, rule, { resource }) },
+];
+
+export function rules(app) {
+  const list = newList(app, "rules", { sort: "-blocking" });
+  return {
+    load: list.load,
+    draw: () => card("rules", "Rules", list.search("Search rules"), list.table(ruleColumns(app), (r) => r.name, "No rule is in force.")),
+  };
+}

@@ -1,0 +1,173 @@
+package admin
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/datasource"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// maxEditSize has room for the largest document twice over, as a merge sends it, and for
+// JSON's escapes.
+const maxEditSize = 3 * rules.MaxDocumentSize
+
+// A content is a document's text, and the version that it is or that it was edited from.
+type content struct {
+	Version string `json:"version"`
+	Text    string `json:"text"`
+}
+
+// An opened document is as its source holds it now.
+type opened struct {
+	source, name string
+	draft        *spillway.Draft
+	text
+}
+
+var errConflict = refuse(http.StatusConflict, "%v", datasource.ErrConflict)
+
+// open reads the document that a request's query names.
+func (a *api) open(r *http.Request) (d opened, err error) {
+	d.source, d.name = r.URL.Query().Get("source"), r.URL.Query().Get("document")
+	d.draft, err = a.guard.Edit(r.Context(), d.source, d.name)
+	if errors.Is(err, spillway.ErrNotEditable) {
+		return d, refuse(http.StatusNotFound, "the source %q has no editable document %q", d.source, d.name)
+	} else if err != nil {
+		return d, err
+	}
+	if d.text, err = decodeText(d.draft.Data()); err != nil {
+		return d, refuse(http.StatusUnprocessableEntity, "%s cannot be edited here: %v", d.name, err)
+	}
+	return d, nil
+}
+
+func (a *api) document(r *http.Request, _ role) (content, error) {
+	d, err := a.open(r)
+	if err != nil {
+		return content{}, err
+	}
+	return content{d.draft.Version(), d.plain}, nil
+}
+
+// An edit is new content for a document that has not changed since it was read.
+type edit struct {
+	opened
+	edited string
+	data   []byte
+}
+
+func (a *api) readEdit(r *http.Request) (e edit, err error) {
+	var c content
+	if err := readBody(r, maxEditSize, &c); err != nil {
+		return e, err
+	}
+	if c.Version == "" {
+		return e, refuse(http.StatusBadRequest, "the body has no version; send the one that came with the document")
+	}
+	if e.opened, err = a.open(r); err != nil {
+		return e, err
+	}
+	if c.Version != e.draft.Version() {
+		return e, errConflict
+	}
+	e.edited = plain(c.Text)
+	e.data, err = e.encode(e.edited)
+	return e, err
+}
+
+// A review is what saving an edit would do.
+type review struct {
+	Diff   string  `json:"diff"`
+	Faults []fault `json:"faults"`
+}
+
+// A fault is one reason why a document is refused. Line is 0 if it has no place.
+type fault struct {
+	Line    int    `json:"line"`
+	Column  int    `json:"column"`
+	Message string `json:"message"`
+}
+
+func faultsOf(err error) []fault {
+	faults := []fault{}
+	if e, ok := errors.AsType[*rules.Error](err); ok {
+		for _, f := range e.Faults {
+			at := f.Position
+			f.Position = rules.Position{}
+			faults = append(faults, fault{at.Line, at.Column, f.String()})
+		}
+	} else if err != nil {
+		for line := range strings.Lines(err.Error()) {
+			faults = append(faults, fault{Message: strings.TrimSpace(line)})
+		}
+	}
+	return faults
+}
+
+func (a *api) check(r *http.Request, _ role) (review, error) {
+	e, err := a.readEdit(r)
+	if err != nil {
+		return review{}, err
+	}
+	return review{diff(e.name, e.plain, e.edited), faultsOf(e.draft.Check(e.data))}, nil
+}
+
+type saved struct {
+	Version string `json:"version"`
+}
+
+func (a *api) save(r *http.Request, _ role) (saved, error) {
+	e, err := a.readEdit(r)
+	if err != nil {
+		return saved{}, err
+	}
+	// Save checks too, but its error would not tell a bad document from a failed write.
+	if err := e.draft.Check(e.data); err != nil {
+		p := refuse(http.StatusUnprocessableEntity, "the document is not valid, so nothing was written")
+		p.Faults = faultsOf(err)
+		return saved{}, p
+	}
+	before := e.draft.Version()
+	if e.edited == e.plain {
+		return saved{before}, nil
+	}
+	if err := e.draft.Save(r.Context(), e.data); errors.Is(err, datasource.ErrConflict) {
+		return saved{}, errConflict
+	} else if err != nil {
+		return saved{}, err
+	}
+	a.changes.record(r, event{Kind: documentSaved, Source: e.source, Document: e.name, Replaced: before, Version: e.draft.Version()})
+	return saved{e.draft.Version()}, nil
+}
+
+// A rebase is how an edit stands to the change that overtook it.
+type rebase struct {
+	content
+	// Diff is what the other change did.
+	Diff string `json:"diff"`
+	// Merged has both changes. It is nil if they touch the same lines.
+	Merged *string `json:"merged"`
+}
+
+func (a *api) rebase(r *http.Request, _ role) (rebase, error) {
+	var body struct {
+		Base string `json:"base"`
+		Text string `json:"text"`
+	}
+	if err := readBody(r, maxEditSize, &body); err != nil {
+		return rebase{}, err
+	}
+	d, err := a.open(r)
+	if err != nil {
+		return rebase{}, err
+	}
+	base := plain(body.Base)
+	answer := rebase{content: content{d.draft.Version(), d.plain}, Diff: diff(d.name, base, d.plain)}
+	if merged, ok := merge(base, d.plain, plain(body.Text)); ok {
+		answer.Merged = &merged
+	}
+	return answer, nil
+}

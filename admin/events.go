@@ -1,0 +1,115 @@
+package admin
+
+import (
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/spillway-go/spillway"
+)
+
+// The changes made here, which are listed among the Guard's events.
+const (
+	documentSaved spillway.EventKind = "document saved"
+	keyReset      spillway.EventKind = "key reset"
+	breakerReset  spillway.EventKind = "breaker reset"
+)
+
+const keptChanges = 100
+
+// An event is a [spillway.PastEvent], or a change made here.
+type event struct {
+	Time time.Time          `json:"time"`
+	Kind spillway.EventKind `json:"kind"`
+
+	Source   string `json:"source,omitzero"`
+	Document string `json:"document,omitzero"`
+	Version  string `json:"version,omitzero"`
+	Replaced string `json:"replaced,omitzero"`
+	Added    int    `json:"added,omitzero"`
+	Changed  int    `json:"changed,omitzero"`
+	Removed  int    `json:"removed,omitzero"`
+	Error    string `json:"error,omitzero"`
+
+	Resource  string  `json:"resource,omitzero"`
+	Rule      string  `json:"rule,omitzero"`
+	Key       string  `json:"key,omitzero"`
+	Attribute string  `json:"attribute,omitzero"`
+	From      string  `json:"from,omitzero"`
+	To        string  `json:"to,omitzero"`
+	OpenFor   float64 `json:"open_for,omitzero"`
+
+	// Client is the address that a change came from.
+	Client string `json:"client,omitzero"`
+
+	err error // becomes Error for those who are shown the event
+}
+
+func eventOf(e spillway.PastEvent) event {
+	out := event{
+		Time: e.Time, Kind: e.Kind, Source: e.Source, Version: e.Version,
+		Added: e.Added, Changed: e.Changed, Removed: e.Removed, err: e.Err,
+		Resource: e.Resource, Rule: e.Rule, Key: e.Key, Attribute: e.Attribute, OpenFor: e.OpenFor.Seconds(),
+	}
+	if e.Kind == spillway.BreakerChanged {
+		out.From, out.To = e.From.String(), e.To.String()
+	}
+	return out
+}
+
+// events lists the newest first.
+func (a *api) events(r *http.Request, who role) (page[event], error) {
+	q, err := parseQuery(r)
+	if err != nil {
+		return page[event]{}, err
+	}
+	all := a.changes.list()
+	for _, e := range a.guard.Events() {
+		all = append(all, eventOf(e))
+	}
+	for i := range all {
+		all[i].Rule = who.ruleText(all[i].Rule)
+	}
+	slices.SortStableFunc(all, func(x, y event) int { return x.Time.Compare(y.Time) })
+	slices.Reverse(all)
+	return paginate(q, all,
+		func(e event) bool { return q.finds(string(e.Kind), e.Source, e.Document, e.Resource, e.Rule, e.Key) },
+		func(e event) event {
+			e.Error = who.errorText(e.err)
+			return e
+		}), nil
+}
+
+// A changeLog logs the changes made through the API, and keeps the latest.
+type changeLog struct {
+	logger *zap.Logger
+
+	mu     sync.Mutex
+	latest []event
+}
+
+func (c *changeLog) record(r *http.Request, e event) event {
+	e.Time, e.Client = time.Now(), r.RemoteAddr
+	c.mu.Lock()
+	c.latest = append(c.latest[max(0, len(c.latest)+1-keptChanges):], e)
+	c.mu.Unlock()
+
+	fields := []zap.Field{
+		zap.String("source", e.Source), zap.String("document", e.Document),
+		zap.String("replaced", e.Replaced), zap.String("version", e.Version),
+		zap.String("rule", e.Rule), zap.String("resource", e.Resource), zap.String("key", e.Key),
+		zap.String("client", e.Client),
+	}
+	// As a warning, so that a log of no more than trouble still says who changed the rules.
+	c.logger.Warn(string(e.Kind), slices.DeleteFunc(fields, func(f zap.Field) bool { return f.String == "" })...)
+	return e
+}
+
+func (c *changeLog) list() []event {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.latest)
+}

@@ -1,0 +1,91 @@
+package admin
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/spillway-go/spillway/rules"
+)
+
+const (
+	hidden = `"…"`
+
+	excerptSize = 2000
+	// More than fit in an excerpt.
+	excerptFaults = 100
+)
+
+var (
+	goString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	// Quotes need not pair up in a stranger's message, so this runs from the first to the last.
+	quotation = regexp.MustCompile("(?s)[\"'`].*[\"'`]")
+)
+
+// cutResources splits a rule's String, or a name derived from it, after its resources.
+func cutResources(text string) (resources, terms string) {
+	const separator = ": " // never found after the resources
+	i := strings.LastIndex(text, separator)
+	if i < 0 {
+		return text, ""
+	}
+	return text[:i+len(separator)], text[i+len(separator):]
+}
+
+// ruleText returns a rule's name or String. With show_keys those quote the values written
+// in the rule, which are not for a viewer.
+func (r role) ruleText(text string) string {
+	if r == editor || !strings.Contains(text, `"`) {
+		return text
+	}
+	resources, terms := cutResources(text)
+	return resources + goString.ReplaceAllLiteralString(terms, hidden)
+}
+
+// errorText returns err's message, if there is one.
+func (r role) errorText(err error) string {
+	switch {
+	case err == nil:
+		return ""
+	case r == editor:
+		return excerpt(err.Error())
+	}
+	return excerpt(withoutQuotations(err))
+}
+
+// withoutQuotations hides what err quotes of a document. Where a colon or a comma has
+// slipped, no parser can tell a field's name from an attribute's value.
+func withoutQuotations(err error) string {
+	var lines []string
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, e := range joined.Unwrap() {
+			lines = append(lines, withoutQuotations(e))
+		}
+	} else if e, ok := errors.AsType[*rules.Error](err); ok {
+		for _, f := range e.Faults[:min(len(e.Faults), excerptFaults)] {
+			// A word that is nearly one of ours is no secret, and neither is punctuation.
+			if !strings.Contains(f.Message, "did you mean") {
+				f.Message = goString.ReplaceAllStringFunc(f.Message, hideWords)
+			}
+			lines = append(lines, f.String())
+		}
+	} else {
+		return quotation.ReplaceAllLiteralString(err.Error(), hidden)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func hideWords(quoted string) string {
+	if strings.Trim(quoted, `"-:* `) == "" {
+		return quoted
+	}
+	return hidden
+}
+
+// excerpt bounds a message that is sent every second, and may list a thousand faults.
+func excerpt(message string) string {
+	if len(message) <= excerptSize {
+		return message
+	}
+	return strings.ToValidUTF8(message[:excerptSize], "") + "…"
+}

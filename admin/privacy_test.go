@@ -1,0 +1,107 @@
+package admin_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// secretive has "written" in every place that takes an attribute's value.
+const secretive = `# written-comment
+flow:
+  - {resource: 'odd"name: x', rate: 1/h, per: user, overrides: {'written"1': 2/h}, SHOW}
+  - {resource: rate, rate: 1/h, per: user, unless: {key: [written-2, 'written: 3\']}, SHOW}
+degrade:
+  - {resource: breaker, error_count: 1, per: user, unless: {key: "regex:written-[4]"}, SHOW}
+access:
+  - {resource: allow, allow: {user: written-5}, SHOW}
+priority:
+  - {resource: "*", level: high, when: {user: written-6}, SHOW}
+`
+
+// everything returns all that the API shows.
+func (r rig) everything() (all string) {
+	for _, view := range append(views, "resource?name=rate", "rules?resource=rate") {
+		all += marshal(r, r.get(view))
+	}
+	return all
+}
+
+func TestViewersSeeNoWrittenValue(t *testing.T) {
+	for _, showKeys := range []bool{false, true} {
+		document := strings.ReplaceAll(secretive, "SHOW", fmt.Sprint("show_keys: ", showKeys))
+		withRig(t, document, func(r rig) {
+			for _, rule := range r.guard.Rules() {
+				r.offer(rule.Resource, 3, errBoom, user("caller"))
+				if rule.Flow != nil || rule.Degrade != nil {
+					r.ask(200, "POST", "reset", object{"rule": rule.Name, "resource": rule.Resource, "attributes": object{"user": "caller"}})
+				}
+			}
+			r.ask(200, "PUT", "document"+theDocument, r.edited("1/h", "1/min"))
+			r.source.set(document + "  - {resource: bad, level: low, when: {user: \"regex:written(\", written}}\n")
+			time.Sleep(time.Second)
+
+			shown, logged := r.asViewer().everything(), fmt.Sprint(r.logs.All())
+			if i := strings.Index(shown, "written"); i >= 0 {
+				r.Errorf("a value shows: %.300s", shown[max(i-150, 0):])
+			}
+			contains(r.T, shown, "rules.yaml:11:")
+			equal(r.T, "a viewer sees keys", strings.Contains(shown, "caller"), showKeys)
+			equal(r.T, "an editor sees values outside the document", strings.Contains(r.everything(), "written"), showKeys)
+			equal(r.T, "the log has keys", strings.Contains(logged, "caller"), showKeys)
+			equal(r.T, "the log has the token", strings.Contains(logged, token), false)
+
+			// Nor can a value be guessed from what a search finds.
+			for _, list := range []string{"rules", "events"} {
+				r.has(r.asViewer().get(list+"?q=written"), object{"total": 0})
+			}
+		})
+	}
+}
+
+func TestViewersSeeNoValueThatASlipMadeAField(t *testing.T) {
+	withRig(t, "flow: [{resource: rate, qps: 1}]\n", func(r rig) {
+		r.source.set("flow:\n  - {resource: A, qps: 1, per: user, overrides written: 7}\n  - {resource: B, qsp: 1}\n")
+		contains(r.T, r.everything(), "written")
+		equal(r.T, "a viewer sees the value", strings.Contains(r.asViewer().everything(), "written"), false)
+
+		shown := r.asViewer().first("documents").text("error")
+		contains(r.T, shown, `rules.yaml:2:38: flow rule 1 ("A"): unknown field "…"`)
+		contains(r.T, shown, `unknown field "qsp"; did you mean "qps"?`)
+	})
+}
+
+func TestViewersSeeNothingThatAnotherParserQuotes(t *testing.T) {
+	withRig(t, "flow: [{resource: rate, qps: 1}]\n", func(r rig) {
+		source := &memory{data: []byte("good"), changed: make(chan struct{}), parse: func(data []byte) (rules.Set, error) {
+			if string(data) == "good" {
+				return rules.Set{}, nil
+			}
+			return rules.Set{}, fmt.Errorf(`a stray " before %q is no rule`, data)
+		}}
+		must(r, r.guard.Watch(r.Context(), source))
+		source.set("written")
+
+		shown := r.asViewer().everything()
+		contains(r.T, shown, "is no rule")
+		equal(r.T, "a viewer sees the value", strings.Contains(shown, "written"), false)
+		contains(r.T, r.everything(), "written")
+	})
+}
+
+func TestNamesAreNeverMarkup(t *testing.T) {
+	withRig(t, "flow: []\n", func(r rig) {
+		r.offer("<script>", 1, nil, entry.Inbound())
+		for _, target := range []string{"/api/resources", "/api/resource?name=%3Cscript%3Ex"} {
+			w := serve(r.handler, http.MethodGet, target, "")
+			contains(r.T, w.Body.String(), `\u003cscript\u003e`)
+			contains(r.T, w.Header().Get("Content-Type"), "json")
+			equal(r.T, "sniffing", w.Header().Get("X-Content-Type-Options"), "nosniff")
+		}
+	})
+}

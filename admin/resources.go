@@ -1,0 +1,149 @@
+package admin
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/degrade"
+	"github.com/spillway-go/spillway/internal/pattern"
+	"github.com/spillway-go/spillway/stat"
+)
+
+// A resourceReading is the statistics of all resources at one moment.
+type resourceReading struct {
+	resources []*resource // by name
+	sorter    sorter[*resource]
+	total     counts
+}
+
+type resource struct {
+	name string
+	stat.Snapshot
+}
+
+// counts are the figures that can be added up over resources.
+type counts struct {
+	Passed           int64   `json:"passed"`
+	Blocked          int64   `json:"blocked"`
+	Failed           int64   `json:"failed"`
+	PassedPerSecond  float64 `json:"passed_per_second"`
+	BlockedPerSecond float64 `json:"blocked_per_second"`
+	FailedPerSecond  float64 `json:"failed_per_second"`
+	InFlight         int64   `json:"in_flight"`
+	Waiting          int64   `json:"waiting"`
+}
+
+func (c counts) plus(s *stat.Snapshot) counts {
+	return counts{
+		c.Passed + s.Passed, c.Blocked + s.Blocked, c.Failed + s.Failed,
+		c.PassedPerSecond + s.PassedPerSecond, c.BlockedPerSecond + s.BlockedPerSecond, c.FailedPerSecond + s.FailedPerSecond,
+		c.InFlight + s.InFlight, c.Waiting + s.Waiting,
+	}
+}
+
+var resourceOrders = map[string]func(a, b *resource) int{
+	"name":   func(a, b *resource) int { return strings.Compare(a.name, b.name) },
+	"passed": func(a, b *resource) int { return cmp.Compare(a.PassedPerSecond, b.PassedPerSecond) },
+	"blocked": func(a, b *resource) int {
+		return cmp.Or(cmp.Compare(a.BlockedPerSecond, b.BlockedPerSecond), cmp.Compare(a.PassedPerSecond, b.PassedPerSecond))
+	},
+	"failed":    func(a, b *resource) int { return cmp.Compare(a.FailedPerSecond, b.FailedPerSecond) },
+	"p50":       func(a, b *resource) int { return cmp.Compare(a.P50, b.P50) },
+	"p90":       func(a, b *resource) int { return cmp.Compare(a.P90, b.P90) },
+	"p99":       func(a, b *resource) int { return cmp.Compare(a.P99, b.P99) },
+	"in_flight": func(a, b *resource) int { return cmp.Compare(a.InFlight, b.InFlight) },
+}
+
+func (a *api) currentResources() *resourceReading {
+	return a.resources.get("", func(*resourceReading) *resourceReading {
+		all := a.guard.Resources()
+		reading := &resourceReading{resources: make([]*resource, len(all))}
+		for i := range all {
+			reading.resources[i] = &resource{all[i].Name, all[i].Snapshot}
+			reading.total = reading.total.plus(&all[i].Snapshot)
+		}
+		reading.sorter = newSorter(reading.resources, resourceOrders)
+		return reading
+	})
+}
+
+// A resourceRow is a resource as the API shows it. Latencies are in seconds.
+type resourceRow struct {
+	Name string `json:"name"`
+	counts
+	P50 float64 `json:"p50"`
+	P90 float64 `json:"p90"`
+	P99 float64 `json:"p99"`
+	// Limit is the lowest concurrency limit that all its calls meet.
+	Limit *int64 `json:"limit,omitzero"`
+	// Breaker is the worst state among its breakers.
+	Breaker     string  `json:"breaker,omitzero"`
+	SwitchedOff bool    `json:"switched_off,omitzero"`
+	History     history `json:"history"`
+}
+
+func (a *api) listResources(r *http.Request, who role) (page[resourceRow], error) {
+	q, err := parseQuery(r)
+	if err != nil {
+		return page[resourceRow]{}, err
+	}
+	rules, matches := a.currentRules(), func(string) bool { return true }
+	if name := q.Get("rule"); name != "" {
+		i := slices.IndexFunc(rules.rules, func(r *rule) bool { return r.nameFor(who) == name })
+		if i < 0 {
+			return page[resourceRow]{}, refuse(http.StatusNotFound, "no rule in force is named %q", name)
+		}
+		matches = pattern.Compile(rules.rules[i].patterns).Match
+	}
+	rows, err := a.currentResources().sorter.sorted(cmp.Or(q.Get("sort"), "-blocked"))
+	return paginate(q, rows,
+		func(r *resource) bool { return q.finds(r.name) && matches(r.name) },
+		func(r *resource) resourceRow { return a.resourceRow(r, rules) }), err
+}
+
+func (a *api) resource(r *http.Request, _ role) (resourceRow, error) {
+	name := r.URL.Query().Get("name")
+	for _, r := range a.currentResources().resources {
+		// The second is how JSON has shown a name that is not UTF-8.
+		if r.name == name || !utf8.ValidString(r.name) && string([]rune(r.name)) == name {
+			return a.resourceRow(r, a.currentRules()), nil
+		}
+	}
+	return resourceRow{}, refuse(http.StatusNotFound, "the resource %q has no statistics of its own", name)
+}
+
+func (a *api) resourceRow(r *resource, rules *ruleReading) resourceRow {
+	row := resourceRow{
+		Name: r.name, counts: counts{}.plus(&r.Snapshot),
+		P50: r.P50.Seconds(), P90: r.P90.Seconds(), P99: r.P99.Seconds(),
+		History: historyOf(a.guard.History(r.name)),
+	}
+	if r.name == spillway.OtherResources {
+		return row // patterns would match its name, which is not that of its calls
+	}
+	for _, rule := range governing(rules.matching(r.name)) {
+		row.SwitchedOff = row.SwitchedOff || rule.isSwitchedOff()
+		usage, ok := rule.usageAt(a.guard, r.name)
+		switch {
+		case !ok:
+		case rule.kind == kindConcurrency && (row.Limit == nil || usage.Limit < *row.Limit):
+			row.Limit = &usage.Limit
+		case rule.kind == kindBreaker && (row.Breaker == "" || usage.State != degrade.Closed && row.Breaker != degrade.Open.String()):
+			row.Breaker = usage.State.String()
+		}
+	}
+	return row
+}
+
+// governing keeps, of the rules that match a resource, the concurrency limits, breakers and
+// switches that hold for every call of it.
+func governing(matching []*rule) []*rule {
+	whole := slices.DeleteFunc(matching, func(r *rule) bool {
+		return r.dryRun || r.partial || len(r.per) > 0 || r.kind != kindConcurrency && r.Degrade == nil
+	})
+	return slices.DeleteFunc(slices.Clone(whole), func(r *rule) bool { return slices.ContainsFunc(whole, r.yieldsTo) })
+}

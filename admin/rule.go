@@ -1,0 +1,104 @@
+package admin
+
+import (
+	"fmt"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/degrade"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// A kind is what a rule does.
+type kind string
+
+const (
+	kindRate        kind = "rate"
+	kindConcurrency kind = "concurrency"
+	kindBreaker     kind = "breaker"
+	kindSwitch      kind = "switch"
+	kindAccess      kind = "access"
+	kindPriority    kind = "priority"
+	kindSystem      kind = "system"
+)
+
+// A rule is a status, and what the different types of rule have in common.
+type rule struct {
+	*spillway.RuleStatus
+	written    fmt.Stringer
+	publicName string
+	kind       kind
+	patterns   []string
+	per        []string
+
+	showKeys, dryRun, shared, isDefault bool
+	// partial is set if the rule holds for only some calls of its resources.
+	partial bool
+
+	blockedRate, wouldBlockRate float64
+	measured                    bool
+}
+
+func newRule(s *spillway.RuleStatus) *rule {
+	r := &rule{RuleStatus: s, publicName: viewer.ruleText(s.Name)}
+	switch {
+	case s.Flow != nil:
+		f := s.Flow
+		r.written, r.kind, r.patterns = f, kindConcurrency, patternsOf(f.Resource, f.Resources)
+		r.per, r.showKeys, r.dryRun, r.shared, r.isDefault = f.Per, f.ShowKeys, f.DryRun, f.Shared, f.Default
+		r.partial = len(f.When)+len(f.Unless) > 0 || f.Relate != ""
+		if f.Limit.Grade() == rules.GradeRate {
+			r.kind = kindRate
+		}
+	case s.Degrade != nil:
+		d := s.Degrade
+		r.written, r.kind, r.patterns = d, kindSwitch, patternsOf(d.Resource, d.Resources)
+		r.per, r.showKeys, r.dryRun, r.shared, r.isDefault = d.Per, d.ShowKeys, d.DryRun, d.Shared, d.Default
+		r.partial = len(d.When)+len(d.Unless) > 0
+		if d.HasTrigger() {
+			r.kind = kindBreaker
+		}
+	case s.Access != nil:
+		r.written, r.kind, r.patterns = s.Access, kindAccess, patternsOf(s.Access.Resource, s.Access.Resources)
+		r.dryRun = s.Access.DryRun
+	case s.Priority != nil:
+		r.written, r.kind, r.patterns = s.Priority, kindPriority, patternsOf(s.Priority.Resource, s.Priority.Resources)
+	}
+	return r
+}
+
+func patternsOf(resource string, resources []string) []string {
+	if resource != "" {
+		return []string{resource}
+	}
+	return resources
+}
+
+func (r *rule) nameFor(who role) string {
+	if who == editor {
+		return r.Name
+	}
+	return r.publicName
+}
+
+// yieldsTo reports whether r is a default whose place other takes.
+func (r *rule) yieldsTo(other *rule) bool {
+	return r.isDefault && !other.isDefault && r.kind == other.kind && r.shared == other.shared
+}
+
+func (r *rule) isSwitchedOff() bool { return r.Degrade != nil && r.Degrade.SwitchedOff }
+
+// isBlocking reports whether the rule is holding calls back now, or would be if it were no
+// dry run. Until it has been measured, any that it has ever held back count.
+func (r *rule) isBlocking() bool {
+	return r.blockedRate+r.wouldBlockRate > 0 || r.State != degrade.Closed || !r.measured && r.Blocked+r.WouldBlock > 0
+}
+
+// usageAt returns the rule's state for one resource, if it has just one and looking at it
+// takes no trip to a store.
+func (r *rule) usageAt(guard *spillway.Guard, resource string) (spillway.Usage, bool) {
+	if len(r.per) > 0 || r.Flow != nil && r.Flow.Cluster {
+		return spillway.Usage{}, false
+	}
+	usage, err := guard.Usage(r.Name, resource)
+	return usage, err == nil
+}

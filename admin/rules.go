@@ -1,0 +1,93 @@
+package admin
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/spillway-go/spillway/internal/pattern"
+)
+
+// A ruleRow is a rule as the API shows it.
+type ruleRow struct {
+	Name        string   `json:"name"`
+	Kind        kind     `json:"kind"`
+	Resource    string   `json:"resource"`
+	Terms       string   `json:"terms"`
+	Per         []string `json:"per,omitempty"`
+	DryRun      bool     `json:"dry_run,omitzero"`
+	SwitchedOff bool     `json:"switched_off,omitzero"`
+	Source      string   `json:"source"`
+	Document    string   `json:"document"`
+
+	Blocked    int64 `json:"blocked"`
+	WouldBlock int64 `json:"would_block"`
+	// The rates are nil until the rule has been read twice.
+	BlockedPerSecond    *float64   `json:"blocked_per_second"`
+	WouldBlockPerSecond *float64   `json:"would_block_per_second"`
+	LackedAttribute     int64      `json:"lacked_attribute"`
+	MostBlocked         []keyCount `json:"most_blocked,omitempty"`
+
+	Keys    int     `json:"keys"`
+	Waiting int     `json:"waiting"`
+	Limit   float64 `json:"limit,omitzero"`
+	Used    float64 `json:"used,omitzero"`
+	State   string  `json:"state,omitzero"`
+}
+
+type keyCount struct {
+	Key     string `json:"key"`
+	Blocked int64  `json:"blocked"`
+}
+
+func (a *api) listRules(r *http.Request, who role) (page[ruleRow], error) {
+	q, err := parseQuery(r)
+	if err != nil {
+		return page[ruleRow]{}, err
+	}
+	reading, resource, blocking := a.currentRules(), q.Get("resource"), q.Has("blocking")
+	sorter := reading.sorter
+	if resource != "" {
+		sorter = newSorter(reading.matching(resource), ruleOrders)
+	}
+	rows, err := sorter.sorted(cmp.Or(q.Get("sort"), "-blocking"))
+	return paginate(q, rows,
+		func(r *rule) bool {
+			return (!blocking || r.isBlocking()) && q.finds(r.nameFor(who), r.Resource, r.Document, string(r.kind))
+		},
+		func(r *rule) ruleRow { return a.ruleRow(r, resource, who) }), err
+}
+
+// ruleRow gives the limit and state that the rule has for a resource, if one is named.
+func (a *api) ruleRow(r *rule, resource string, who role) ruleRow {
+	_, terms := cutResources(who.ruleText(r.written.String()))
+	row := ruleRow{
+		Name: r.nameFor(who), Kind: r.kind, Resource: r.Resource, Terms: terms, Per: r.per,
+		DryRun: r.dryRun, SwitchedOff: r.isSwitchedOff(), Source: r.Source, Document: r.Document,
+		Blocked: r.Blocked, WouldBlock: r.WouldBlock, LackedAttribute: r.LackedAttribute,
+		Keys: r.Keys, Waiting: r.Waiting, Limit: r.Limit, Used: r.Used,
+	}
+	if r.measured {
+		row.BlockedPerSecond, row.WouldBlockPerSecond = &r.blockedRate, &r.wouldBlockRate
+	}
+	for _, k := range r.MostBlocked {
+		row.MostBlocked = append(row.MostBlocked, keyCount(k))
+	}
+
+	// "Closed" would be a guess for a breaker that has a state for each key or resource.
+	state, known := r.State, len(r.per) == 0 && (r.shared || !slices.ContainsFunc(r.patterns, isPattern))
+	if resource != "" {
+		if usage, ok := r.usageAt(a.guard, resource); ok {
+			row.Limit, row.Used, state, known = float64(usage.Limit), usage.Used, usage.State, true
+		}
+	}
+	if r.kind == kindBreaker && known {
+		row.State = state.String()
+	}
+	return row
+}
+
+func isPattern(resource string) bool {
+	_, isLiteral := pattern.Literal(resource)
+	return !isLiteral
+}
