@@ -17,6 +17,9 @@ const (
 	// RulesRefused: a document is bad or a source cannot be read, and the last
 	// good rules stay in force. The event has Source and Err.
 	RulesRefused EventKind = "rules refused"
+	// RulesApproximated: a document in another format, such as Sentinel's, is in force,
+	// but its rules differ from what it says. The event has Source and Notes.
+	RulesApproximated EventKind = "rules approximated"
 	// RuleRestarted: a rule's algorithm, period, per, shared or relate changed, or it
 	// was split off a shared rule, so it counts afresh. The event has Source,
 	// Resource and Rule.
@@ -49,6 +52,8 @@ type Event struct {
 	Added, Changed, Removed int
 	// Err is why rules were refused, or the store was lost.
 	Err error
+	// Notes are those of [DocumentStatus], one a line.
+	Notes string
 
 	// Resource and Rule name the rule concerned.
 	Resource, Rule string

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spillway-go/spillway/datasource"
@@ -64,6 +65,7 @@ type feed struct {
 
 	enforced []*ledger.Document // what the status describes
 	status   SourceStatus
+	notes    map[string][]string // of those documents, by name
 }
 
 // enforce puts the ledger's rules in force after news from one feed, and returns
@@ -103,9 +105,22 @@ func (f *feed) refresh(events []Event, diff rulebook.Diff) []Event {
 			Kind: RulesApplied, Source: f.name, Version: f.status.Version,
 			Added: diff.Added, Changed: diff.Changed, Removed: diff.Removed,
 		})
+		events = f.refreshNotes(events)
 	}
 	if err != nil && (before == nil || before.Error() != err.Error()) {
 		events = append(events, Event{Kind: RulesRefused, Source: f.name, Err: err})
+	}
+	return events
+}
+
+// refreshNotes appends an event for each document whose notes are news.
+func (f *feed) refreshNotes(events []Event) []Event {
+	before := f.notes
+	f.notes = make(map[string][]string)
+	for _, d := range f.enforced {
+		if f.notes[d.Name] = d.Notes; len(d.Notes) > 0 && !slices.Equal(d.Notes, before[d.Name]) {
+			events = append(events, Event{Kind: RulesApproximated, Source: f.name, Notes: strings.Join(d.Notes, "\n")})
+		}
 	}
 	return events
 }

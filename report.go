@@ -3,6 +3,7 @@ package spillway
 import (
 	"context"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -95,6 +96,8 @@ func (r *reporter) log(events []Event) {
 				zap.Int("added", e.Added), zap.Int("changed", e.Changed), zap.Int("removed", e.Removed))
 		case RulesRefused:
 			r.logger.Error(message, source, zap.Error(e.Err))
+		case RulesApproximated:
+			r.logger.Warn(message, source, zap.Strings("notes", strings.Split(e.Notes, "\n")))
 		case RuleRestarted:
 			r.logger.Warn(message, source, resource, rule)
 		case BreakerChanged:

@@ -3,6 +3,7 @@ package spillway
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/internal/ledger"
@@ -43,7 +44,7 @@ func (r *updateReader) readDocument(source string, d datasource.Document) *ledge
 		return &ledger.Document{Name: d.Name, Err: d.Err}
 	}
 	version := digest(d.Data)
-	if last := r.parsed[d.Name]; last != nil && last.Version == version {
+	if last := r.parsed[d.Name]; last != nil && last.Version == version && last.Basis == d.Basis {
 		return last
 	}
 
@@ -57,7 +58,10 @@ func (r *updateReader) readDocument(source string, d datasource.Document) *ledge
 		}
 	}
 	if err != nil {
-		return &ledger.Document{Name: d.Name, Version: version, Err: err}
+		return &ledger.Document{Name: d.Name, Version: version, Basis: d.Basis, Err: err}
 	}
-	return r.vet(&ledger.Document{Name: d.Name, Version: version, Rules: rulebook.FromSet(source, d.Name, set, rulesOf(r.parsed[d.Name]))})
+	return r.vet(&ledger.Document{
+		Name: d.Name, Version: version, Basis: d.Basis, Notes: slices.Clone(d.Notes),
+		Rules: rulebook.FromSet(source, d.Name, set, rulesOf(r.parsed[d.Name])),
+	})
 }

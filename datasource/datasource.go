@@ -55,6 +55,14 @@ type Document struct {
 	// or JSON.
 	Parse func(data []byte) (rules.Set, error)
 
+	// Basis identifies whatever else Parse depends on. The document is parsed again
+	// when it changes, as when Data does.
+	Basis string
+
+	// Notes say where the rules differ from what Data means in its own format. The
+	// Guard logs and shows them once the rules are in force, so they must hold no secret.
+	Notes []string
+
 	// Editor lets the document be changed through the Guard, as the dashboard does. If it
 	// is nil, the document is read-only.
 	Editor Editor

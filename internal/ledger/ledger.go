@@ -14,6 +14,9 @@ import (
 // A Document is one version of a rule document. It is never modified.
 type Document struct {
 	Name, Version string
+	// Basis and Notes are as its source gave them.
+	Basis string
+	Notes []string
 	// Rules are the document's rules, unless Err says why it has none.
 	Rules []*rulebook.Rule
 	Err   error
