@@ -37,5 +37,6 @@ func (c *Collector) Describe(ch chan<- *prometheus.Desc) {
 
 // Collect implements [prometheus.Collector].
 func (c *Collector) Collect(ch chan<- prometheus.Metric) {
-	measure.Read(c.guard, func(p measure.Point) { ch <- newSeries(p, c.descs[p.Metric]) })
+	labels := make(labeler)
+	measure.Read(c.guard, func(p measure.Point) { ch <- new(labels.series(p, c.descs[p.Metric])) })
 }

@@ -27,10 +27,10 @@ func Handler(guard *spillway.Guard) http.Handler {
 // gather does without a registry, which would spend longer on checking and sorting the series
 // than it takes to read them.
 func gather(guard *spillway.Guard) (families []*dto.MetricFamily) {
-	byMetric := make(map[*measure.Metric][]*dto.Metric)
+	byMetric, labels := make(map[*measure.Metric][]*dto.Metric), make(labeler)
 	measure.Read(guard, func(p measure.Point) {
-		out := new(dto.Metric)
-		newSeries(p, nil).fill(out)
+		s, out := labels.series(p, nil), new(dto.Metric)
+		s.fill(out)
 		byMetric[p.Metric] = append(byMetric[p.Metric], out)
 	})
 	for _, m := range measure.All {

@@ -10,18 +10,14 @@ import (
 
 var bounds = measure.Bounds()
 
-// A series is a point as a [prometheus.Metric]. Unlike the library's constant metrics, which
-// allocate each label, bucket and number, it makes its message in a few pieces.
+// A series is a point as a [prometheus.Metric]. The library's constant metrics allocate each
+// label, bucket and number, which would be the dearest part of a scrape.
 type series struct {
 	desc    *prometheus.Desc
-	metric  *measure.Metric
-	labels  [measure.MaxLabels]string
+	kind    measure.Kind
+	labels  []*dto.LabelPair
 	value   float64
 	latency *stat.Histogram
-}
-
-func newSeries(p measure.Point, desc *prometheus.Desc) *series {
-	return &series{desc, p.Metric, p.Labels, p.Value, p.Latency}
 }
 
 func (s *series) Desc() *prometheus.Desc { return s.desc }
@@ -32,21 +28,30 @@ func (s *series) Write(out *dto.Metric) error {
 }
 
 func (s *series) fill(out *dto.Metric) {
-	names := s.metric.Labels
-	pairs := make([]dto.LabelPair, len(names))
-	out.Label = make([]*dto.LabelPair, len(names))
-	for i := range pairs {
-		pairs[i].Name, pairs[i].Value = &names[i], &s.labels[i]
-		out.Label[i] = &pairs[i]
-	}
-	switch s.metric.Kind {
+	out.Label = s.labels
+	switch s.kind {
 	case measure.Counter:
-		out.Counter = &dto.Counter{Value: &s.value}
+		out.Counter = &dto.Counter{Value: new(s.value)}
 	case measure.Histogram:
 		out.Histogram = histogramOf(s.latency)
 	default:
-		out.Gauge = &dto.Gauge{Value: &s.value}
+		out.Gauge = &dto.Gauge{Value: new(s.value)}
 	}
+}
+
+// A labeler makes the series of one scrape. It holds the last pair of each label's name, since
+// the points of a resource or a rule come together and can share it.
+type labeler map[string]*dto.LabelPair
+
+func (last labeler) series(p measure.Point, desc *prometheus.Desc) series {
+	labels := make([]*dto.LabelPair, len(p.Metric.Labels))
+	for i, name := range p.Metric.Labels {
+		if labels[i] = last[name]; labels[i] == nil || labels[i].GetValue() != p.Labels[i] {
+			labels[i] = &dto.LabelPair{Name: &p.Metric.Labels[i], Value: new(p.Labels[i])}
+			last[name] = labels[i]
+		}
+	}
+	return series{desc, p.Metric.Kind, labels, p.Value, p.Latency}
 }
 
 func histogramOf(h *stat.Histogram) *dto.Histogram {

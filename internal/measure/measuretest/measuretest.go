@@ -41,6 +41,7 @@ func Load(tb testing.TB, guard *spillway.Guard, document string) {
 
 // Call makes n calls that end at once, as failures if fail is set.
 func Call(tb testing.TB, guard *spillway.Guard, resource string, n int, fail bool, opts ...entry.Option) {
+	tb.Helper()
 	for range n {
 		e, _ := guard.Entry(tb.Context(), resource, opts...)
 		if fail {
