@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	sentinelsource "github.com/alibaba/sentinel-golang/ext/datasource"
@@ -113,7 +114,7 @@ func (s *Source) follow(ctx context.Context, updates chan<- datasource.Update) e
 func (s *Source) updateOf(content []byte, err error) datasource.Update {
 	switch {
 	case err != nil:
-		return datasource.Update{Err: err}
+		return datasource.Update{Err: fmt.Errorf("read: %w", err)}
 	case len(bytes.TrimSpace(content)) == 0:
 		return datasource.Update{Err: errBlank}
 	}

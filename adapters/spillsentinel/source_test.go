@@ -11,16 +11,18 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/alibaba/sentinel-golang/ext/datasource"
+	sentinelsource "github.com/alibaba/sentinel-golang/ext/datasource"
 	"github.com/alibaba/sentinel-golang/ext/datasource/file"
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillsentinel"
+	"github.com/spillway-go/spillway/datasource"
+	"github.com/spillway-go/spillway/rules/sentinel"
 )
 
 // A store stands for a configuration server, with Sentinel's own way of calling handlers.
 type store struct {
-	datasource.Base
+	sentinelsource.Base
 	initialize, close func() error
 
 	mu            sync.Mutex
@@ -59,15 +61,9 @@ func (s *store) publish(t *testing.T, content []byte) {
 }
 
 func (s *store) source() *spillsentinel.Source {
-	return spillsentinel.NewSource("store", func(h datasource.PropertyHandler) (spillsentinel.DataSource, error) {
+	return spillsentinel.NewSource("store", func(h sentinelsource.PropertyHandler) (spillsentinel.DataSource, error) {
 		s.AddPropertyHandler(h)
 		return s, nil
-	})
-}
-
-func fileSource(path string) *spillsentinel.Source {
-	return spillsentinel.NewSource(path, func(h datasource.PropertyHandler) (spillsentinel.DataSource, error) {
-		return file.NewFileDataSource(path, h), nil
 	})
 }
 
@@ -146,7 +142,7 @@ func TestSourceThatCannotStartFailsWatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		halfway := newStore("")
 		halfway.initialize = func() error { _ = halfway.Handle(limitOf(1)); return errBoom }
-		unopened := spillsentinel.NewSource("store", func(datasource.PropertyHandler) (spillsentinel.DataSource, error) { return nil, errBoom })
+		unopened := spillsentinel.NewSource("store", func(sentinelsource.PropertyHandler) (spillsentinel.DataSource, error) { return nil, errBoom })
 
 		for source, cause := range map[*spillsentinel.Source]string{halfway.source(): "boom", unopened: "boom", newStore("").source(): "empty"} {
 			guard := newGuard(t, "")
@@ -173,13 +169,20 @@ func TestHangingSourceDoesNotHoldUpClose(t *testing.T) {
 
 // This one is on the real clock, since Sentinel's file source waits in the kernel.
 func TestSentinelsFileSource(t *testing.T) {
-	path, applied := filepath.Join(t.TempDir(), "rules.yaml"), make(chan spillway.Event, 100)
+	path, applied := filepath.Join(t.TempDir(), "flow.json"), make(chan spillway.Event, 100)
 	guard := newGuard(t, "", spillway.OnEvent(func(e spillway.Event) { applied <- e }))
-	must(t, os.WriteFile(path, limitOf(0), 0o600))
-	must(t, guard.Watch(t.Context(), fileSource(path)))
+	save := func(limit int) { // empties the file first
+		must(t, os.WriteFile(path, fmt.Appendf(nil, `[{"resource": "A", "threshold": %d}]`, limit), 0o600))
+	}
+	source := spillsentinel.NewSource(path, func(h sentinelsource.PropertyHandler) (spillsentinel.DataSource, error) {
+		return file.NewFileDataSource(path, h), nil
+	})
+
+	save(0)
+	must(t, guard.Watch(t.Context(), datasource.Sentinel(source, sentinel.Go, sentinel.Flow)))
 	<-applied
 	for limit := 1; limit <= 20; limit++ {
-		must(t, os.WriteFile(path, limitOf(limit), 0o600)) // empties the file first
+		save(limit)
 		select {
 		case <-applied:
 		case <-time.After(time.Minute):
