@@ -78,6 +78,7 @@ import (
 	"net/netip"
 	"time"
 
+	sentinelsource "github.com/alibaba/sentinel-golang/ext/datasource"
 	"github.com/gin-gonic/gin"
 	"github.com/go-chi/chi/v5"
 	"github.com/gofiber/fiber/v3"
@@ -97,6 +98,7 @@ import (
 	"github.com/spillway-go/spillway/adapters/spillhttp"
 	"github.com/spillway-go/spillway/adapters/spillotel"
 	"github.com/spillway-go/spillway/adapters/spillprom"
+	"github.com/spillway-go/spillway/adapters/spillsentinel"
 	"github.com/spillway-go/spillway/config"
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/datasource/etcd"
@@ -104,6 +106,7 @@ import (
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow/cluster"
 	"github.com/spillway-go/spillway/rules"
+	"github.com/spillway-go/spillway/rules/sentinel"
 )
 `+snippets)
 }
