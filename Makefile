@@ -3,11 +3,11 @@ GOLANGCI_LINT := $(CURDIR)/bin/$(GOLANGCI_LINT_VERSION)/golangci-lint
 NGINX := $(or $(shell command -v nginx),$(CURDIR)/bin/nginx/usr/sbin/nginx)
 MODULES := . bench e2e
 
-.PHONY: test lint bench redis-server wrk
+.PHONY: test lint bench redis-server chromium wrk
 
 # The run without -race is for the tests that the detector disturbs or makes too slow.
 # The test cache cannot see the programs and servers that e2e runs.
-test: lint redis-server
+test: lint redis-server $(if $(CHROMIUM),,chromium)
 	go test -race ./...
 	go -C bench test -race ./...
 	go -C e2e test -race -count=1 ./...
@@ -21,7 +21,7 @@ lint: $(GOLANGCI_LINT)
 bench: redis-server wrk $(NGINX)
 	PATH="$(dir $(NGINX)):$$PATH" go -C bench run .
 
-redis-server wrk:
+redis-server chromium wrk:
 	@command -v $@ >/dev/null && exit 0; \
 	if ! command -v apt-get >/dev/null; then \
 		echo "$@ is not on PATH. Install it with your package manager." >&2; exit 1; \

@@ -82,7 +82,7 @@ func TestAnotherOriginCannotWrite(t *testing.T) {
 func TestBodiesAreBounded(t *testing.T) {
 	withRig(t, "flow: []\n", func(r rig) {
 		for _, length := range []int64{-1, 1 << 40} {
-			w, request := httptest.NewRecorder(), httptest.NewRequest("POST", "/api/reset", io.MultiReader(strings.NewReader(`{"rule":"`), endless{}))
+			w, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/api/reset", io.MultiReader(strings.NewReader(`{"rule":"`), endless{}))
 			request.ContentLength = length
 			request.Header.Set("Authorization", "Bearer "+token)
 			r.handler.ServeHTTP(w, request)

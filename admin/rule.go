@@ -87,10 +87,21 @@ func (r *rule) yieldsTo(other *rule) bool {
 
 func (r *rule) isSwitchedOff() bool { return r.Degrade != nil && r.Degrade.SwitchedOff }
 
+// state is the worst of a breaker's states, for any resource and key.
+func (r *rule) state() degrade.State {
+	switch {
+	case r.Open > 0:
+		return degrade.Open
+	case r.HalfOpen > 0:
+		return degrade.HalfOpen
+	}
+	return degrade.Closed
+}
+
 // isBlocking reports whether the rule is holding calls back now, or would be if it were no
 // dry run. Until it has been measured, any that it has ever held back count.
 func (r *rule) isBlocking() bool {
-	return r.blockedRate+r.wouldBlockRate > 0 || r.State != degrade.Closed || !r.measured && r.Blocked+r.WouldBlock > 0
+	return r.blockedRate+r.wouldBlockRate > 0 || r.state() != degrade.Closed || !r.measured && r.Blocked+r.WouldBlock > 0
 }
 
 // usageAt returns the rule's state for one resource, if it has just one and looking at it

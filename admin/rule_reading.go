@@ -44,7 +44,7 @@ var ruleOrders = map[string]func(a, b *rule) int{
 	"blocked":     func(a, b *rule) int { return cmp.Compare(a.Blocked, b.Blocked) },
 	"would_block": func(a, b *rule) int { return cmp.Compare(a.WouldBlock, b.WouldBlock) },
 	"blocking": func(a, b *rule) int {
-		return cmp.Or(cmp.Compare(a.blockedRate, b.blockedRate), cmp.Compare(a.State, b.State),
+		return cmp.Or(cmp.Compare(a.blockedRate, b.blockedRate), cmp.Compare(a.Open+a.HalfOpen, b.Open+b.HalfOpen),
 			cmp.Compare(a.wouldBlockRate, b.wouldBlockRate), cmp.Compare(a.Blocked, b.Blocked))
 	},
 }

@@ -3,9 +3,6 @@ package admin
 import (
 	"cmp"
 	"net/http"
-	"slices"
-
-	"github.com/spillway-go/spillway/internal/pattern"
 )
 
 // A ruleRow is a rule as the API shows it.
@@ -33,6 +30,8 @@ type ruleRow struct {
 	Limit   float64 `json:"limit,omitzero"`
 	Used    float64 `json:"used,omitzero"`
 	State   string  `json:"state,omitzero"`
+	// Open counts the states of a breaker that are open or half-open.
+	Open int `json:"open,omitzero"`
 }
 
 type keyCount struct {
@@ -74,20 +73,14 @@ func (a *api) ruleRow(r *rule, resource string, who role) ruleRow {
 		row.MostBlocked = append(row.MostBlocked, keyCount(k))
 	}
 
-	// "Closed" would be a guess for a breaker that has a state for each key or resource.
-	state, known := r.State, len(r.per) == 0 && (r.shared || !slices.ContainsFunc(r.patterns, isPattern))
+	state, open := r.state(), r.Open+r.HalfOpen
 	if resource != "" {
 		if usage, ok := r.usageAt(a.guard, resource); ok {
-			row.Limit, row.Used, state, known = float64(usage.Limit), usage.Used, usage.State, true
+			row.Limit, row.Used, state, open = float64(usage.Limit), usage.Used, usage.State, 0
 		}
 	}
-	if r.kind == kindBreaker && known {
-		row.State = state.String()
+	if r.kind == kindBreaker {
+		row.State, row.Open = state.String(), open
 	}
 	return row
-}
-
-func isPattern(resource string) bool {
-	_, isLiteral := pattern.Literal(resource)
-	return !isLiteral
 }

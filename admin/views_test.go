@@ -84,8 +84,8 @@ degrade:
 		r.has(r.get("resource?name=db/write"), object{"limit": 8, "breaker": "open"})
 		r.has(r.get("resource?name=ads"), object{"limit": 2, "breaker": nil, "switched_off": true})
 
-		// A pattern's breakers have a state only for a given resource.
-		r.has(r.first("rules?q=error_count+1"), object{"kind": "breaker", "state": nil})
+		r.has(r.first("rules?q=error_count+1"), object{"kind": "breaker", "state": "open", "open": 1})
+		r.has(r.first("rules?q=error_count+1&resource=db/read"), object{"state": "closed"})
 		r.has(r.first("rules?q=error_count+1&resource=db/write"), object{"state": "open"})
 		r.has(r.get("rules?resource=db/write"), object{"total": 4})
 	})

@@ -43,6 +43,7 @@ function blocker(app, rule) {
     h("div.spread",
       h("span.subject", ruleLink(rule.name), ruleBadges(rule)),
       h("span.amount", { class: rule.dry_run ? "muted" : "blocked" },
+        rule.dry_run && h("small", "would block "),
         rate === null
           ? [format.count(rule.blocked + rule.would_block), h("small", " in all")]
           : [format.rate(rate), h("small", "/s")])),

@@ -8,7 +8,9 @@ import { resetButton } from "./reset.js";
 
 export const ruleBadges = (rule) => [
   rule.switched_off && badge("switched off", "failed"),
-  rule.state !== "closed" && breakerBadge(rule.state),
+  rule.state !== "closed" && (rule.open && rule.keys > 1
+    ? badge(`${format.plural(rule.open, "breaker")} open`, "failed")
+    : breakerBadge(rule.state)),
   rule.dry_run && badge("dry run"),
 ];
 
@@ -53,7 +55,10 @@ export const ruleColumns = (app, resource) => [
   { title: "State", style: "number-wide", cell: state },
   {
     title: "Blocked/s", order: "blocking", style: "number",
-    cell: (rule) => (rule.blocked_per_second === null ? h("span.zero", "…") : figure(rule.blocked_per_second, format.rate, "blocked")),
+    cell: (rule) => [
+      rule.blocked_per_second === null ? h("span.zero", "…") : figure(rule.blocked_per_second, format.rate, "blocked"),
+      rule.would_block_per_second > 0 && note(`would ${format.rate(rule.would_block_per_second)}`),
+    ],
   },
   { title: "Blocked", order: "blocked", style: "number-wide", cell: (rule) => figure(rule.blocked, format.count) },
   { title: "Would block", order: "would_block", style: "number-wide", cell: (rule) => figure(rule.would_block, format.count) },
