@@ -9,6 +9,7 @@ import (
 func TestLoopsDoTheirJobs(t *testing.T) {
 	const calls = 10_000
 	for _, j := range jobs {
+		j.keys = min(j.keys, calls)
 		for _, c := range contenders {
 			run := c.setUp(j)
 			if run == nil {
@@ -25,14 +26,14 @@ func TestLoopsDoTheirJobs(t *testing.T) {
 func BenchmarkJobs(b *testing.B) {
 	for _, j := range jobs {
 		for _, c := range contenders {
-			if c.setUp(j) == nil {
-				continue
-			}
 			b.Run(j.name+"/"+c.name, func(b *testing.B) {
 				run := c.setUp(j)
+				if run == nil {
+					b.SkipNow() // the library has nothing like it
+				}
 				b.ReportAllocs()
 				b.ResetTimer()
-				inParallel(run, b.N)
+				j.inParallel(run, b.N)
 			})
 		}
 	}

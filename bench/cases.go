@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"time"
+
+	"github.com/spillway-go/spillway/rules"
 )
 
 // Limits that the benchmarks never reach, so that admitted cases admit every call.
@@ -16,17 +18,22 @@ const (
 type job struct {
 	name string
 
-	qps         float64 // 0 for no rate limit
-	bucket      bool    // count the rate in a token bucket, where there is a choice
-	concurrency int     // 0 for no concurrency limit
-	breaker     bool    // a breaker that opens at 50% errors in 10 s
-	resources   int     // calls go round this many resources, each with these rules; 0 is 1
-	keys        int     // if set, the rule counts for each user, and calls go round this many
-	inContext   bool    // the user is in the call's context, where there is a choice
-	pattern     bool    // the rule's resource is a pattern, where there is a choice
-	wrapped     bool    // the work is a function that the library calls
+	qps         float64         // 0 for no rate limit
+	algorithm   rules.Algorithm // counts the rate, where there is a choice
+	copies      int             // if set, the rate is this many rules, with different limits
+	tenants     int             // if set, it is a rule for each of this many tenants, where there is a choice
+	mayWait     bool            // the limits allow waiting, where there is a choice
+	concurrency int             // 0 for no concurrency limit
+	breaker     bool            // a breaker that opens at 50% errors in 10 s
+	resources   int             // calls go round this many resources, each with these rules; 0 is 1
+	keys        int             // if set, the rule counts for each user, and calls go round this many
+	inContext   bool            // the user is in the call's context, where there is a choice
+	pattern     bool            // the rule's resource is a pattern, where there is a choice
+	wrapped     bool            // the work is a function that the library calls
 
-	blocked bool // the calls are to be blocked: see prime
+	goroutines int  // 0 is one for each processor
+	queued     bool // calls give way to others while they are in flight, so that most must wait
+	blocked    bool // the calls are to be blocked: see prime
 }
 
 var jobs = []job{
@@ -38,15 +45,27 @@ var jobs = []job{
 	{name: "blocked", qps: 1, blocked: true},
 	{name: "blocked, concurrency", concurrency: 1, blocked: true},
 	{name: "blocked, breaker", breaker: true, blocked: true},
-	{name: "token bucket", qps: ampleQPS, bucket: true},
+	{name: "token bucket", qps: ampleQPS, algorithm: rules.TokenBucket},
+	{name: "leaky bucket", qps: ampleQPS, algorithm: rules.LeakyBucket},
+	{name: "fixed window", qps: ampleQPS, algorithm: rules.FixedWindow},
+	{name: "QPS, free to wait", qps: ampleQPS, mayWait: true},
+	{name: "concurrency, queued", concurrency: 8, mayWait: true, queued: true, goroutines: 64},
+	{name: "all three, 64 goroutines", qps: ampleQPS, concurrency: ampleConcurrency, breaker: true, goroutines: 64},
+	{name: "QPS, 50 rules", qps: ampleQPS, copies: 50},
+	{name: "QPS, 50 tenants", qps: ampleQPS, tenants: 50},
+	{name: "QPS, 500 tenants", qps: ampleQPS, tenants: 500},
 	{name: "all three, Do", qps: ampleQPS, concurrency: ampleConcurrency, breaker: true, wrapped: true},
 	{name: "QPS, 10,000 resources", qps: ampleQPS, resources: 10_000},
 	{name: "QPS, by pattern", qps: ampleQPS, pattern: true},
-	{name: "per key, token bucket", qps: ampleQPS, bucket: true, keys: 10_000},
-	{name: "per key, from context", qps: ampleQPS, bucket: true, keys: 10_000, inContext: true},
+	{name: "per key, token bucket", qps: ampleQPS, algorithm: rules.TokenBucket, keys: 10_000},
+	{name: "per key, from context", qps: ampleQPS, algorithm: rules.TokenBucket, keys: 10_000, inContext: true},
 	{name: "per key, sliding", qps: ampleQPS, keys: 10_000},
+	{name: "per key, leaky", qps: ampleQPS, algorithm: rules.LeakyBucket, keys: 10_000},
+	{name: "per key, fixed", qps: ampleQPS, algorithm: rules.FixedWindow, keys: 10_000},
+	{name: "per key, a million", qps: ampleQPS, algorithm: rules.FixedWindow, keys: 1_000_000},
+	{name: "per key, breaker", breaker: true, keys: 10_000},
 	{name: "per key, concurrency", concurrency: ampleConcurrency, keys: 10_000},
-	{name: "per key, blocked", qps: 1, bucket: true, keys: 1000, blocked: true},
+	{name: "per key, blocked", qps: 1, algorithm: rules.TokenBucket, keys: 1000, blocked: true},
 }
 
 // The settings of every breaker.
@@ -56,6 +75,13 @@ const (
 	breakerWindow   = 10 * time.Second
 	breakerOpenFor  = time.Hour
 )
+
+func (j job) wait() time.Duration {
+	if j.mayWait {
+		return time.Minute
+	}
+	return 0
+}
 
 func (j job) resourceNames() []string {
 	names := make([]string, max(j.resources, 1))

@@ -92,7 +92,7 @@ func printMemory() {
 	printRow("500,000 names, breaker", "", "", "MiB", floodBytes(`degrade: [{resource: "*", error_ratio: 50%, window: 1d}]`)/(1<<20))
 }
 
-var widths = []int{23, 5, 6, 8, 15, 15, 15, 15, 15}
+var widths = []int{24, 5, 6, 8, 15, 15, 15, 15, 15}
 
 func printHeader() {
 	names := []string{"Case", "Cores", "Allocs"}

@@ -15,8 +15,10 @@ type cost struct {
 	nanos, allocs float64
 }
 
-// inParallel shares n calls between one goroutine for each processor.
-func inParallel(run loop, n int) (admitted int) { return shareOut(run, n, runtime.GOMAXPROCS(0)) }
+// inParallel shares n calls between the job's goroutines.
+func (j job) inParallel(run loop, n int) (admitted int) {
+	return shareOut(run, n, cmp.Or(j.goroutines, runtime.GOMAXPROCS(0)))
+}
 
 func shareOut(run loop, n, workers int) (admitted int) {
 	var total atomic.Int64
@@ -30,16 +32,16 @@ func shareOut(run loop, n, workers int) (admitted int) {
 
 // timeLoop measures a run that takes about the given time, after one to warm up.
 func timeLoop(j job, run loop, length time.Duration) cost {
-	const warmUp = 100_000
+	warmUp := max(100_000, 2*j.keys)
 	start := time.Now()
-	inParallel(run, warmUp)
-	n := int(warmUp * length / time.Since(start))
+	j.inParallel(run, warmUp)
+	n := int(time.Duration(warmUp) * length / time.Since(start))
 
 	var before, after runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&before)
 	start = time.Now()
-	admitted := inParallel(run, n)
+	admitted := j.inParallel(run, n)
 	elapsed := time.Since(start)
 	runtime.ReadMemStats(&after)
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/failsafe-go/failsafe-go"
@@ -12,6 +13,8 @@ import (
 	"github.com/sethvargo/go-limiter/memorystore"
 	"github.com/sony/gobreaker/v2"
 	"golang.org/x/time/rate"
+
+	"github.com/spillway-go/spillway/rules"
 )
 
 // These libraries have no named resources and no statistics. Each does the
@@ -28,9 +31,12 @@ func loopOf(call func() bool) loop {
 	}
 }
 
+// hasOneState reports whether each kind of rule in the job counts all calls together.
+func (j job) hasOneState() bool { return j.resources+j.keys+j.copies+j.tenants == 0 && !j.pattern }
+
 // rateLoop does the jobs that are a rate alone.
 func rateLoop(j job) loop {
-	if j.qps == 0 || j.breaker || j.resources > 0 || j.keys > 0 || j.pattern {
+	if j.qps == 0 || j.breaker || !j.hasOneState() {
 		return nil
 	}
 	return loopOf(rate.NewLimiter(rate.Limit(j.qps), int(j.qps)).Allow)
@@ -38,7 +44,7 @@ func rateLoop(j job) loop {
 
 // gobreakerLoop does the breaker of a job, and leaves out its other rules.
 func gobreakerLoop(j job) loop {
-	if !j.breaker {
+	if !j.breaker || !j.hasOneState() {
 		return nil
 	}
 	breaker := gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
@@ -68,8 +74,15 @@ func failsafeLoop(j job) loop {
 	j.prime(func() { pool.TryAcquirePermit() }, breaker.RecordFailure)
 
 	switch {
-	case j.resources > 0 || j.bucket || j.keys > 0 || j.pattern:
+	case !j.hasOneState() || j.algorithm == rules.TokenBucket || j.algorithm == rules.LeakyBucket:
 		return nil
+	case j.queued:
+		return loopOf(func() bool {
+			err := pool.AcquirePermitWithMaxWait(context.Background(), j.wait())
+			runtime.Gosched()
+			pool.ReleasePermit()
+			return err == nil
+		})
 	case j.breaker && j.qps > 0:
 		executor := failsafe.With[struct{}](breaker, pool, limiter)
 		return loopOf(func() bool { return executor.Run(func() error { return nil }) == nil })

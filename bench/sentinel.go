@@ -33,9 +33,13 @@ func loadSentinel(j job, names []string) {
 	must(hotspot.LoadRules(nil))
 	stat.ResetResourceNodeMap()
 
-	if j.keys > 0 {
+	if j.keys > 0 || j.tenants > 0 {
 		// A table with too little room would have it evict on every call.
-		rule := &hotspot.Rule{Resource: names[0], MetricType: hotspot.QPS, Threshold: int64(j.qps), DurationInSec: 1, ParamsMaxCapacity: int64(2 * j.keys)}
+		rule := &hotspot.Rule{Resource: names[0], MetricType: hotspot.QPS, Threshold: int64(j.qps), DurationInSec: 1, ParamsMaxCapacity: int64(2 * max(j.keys, j.tenants))}
+		rule.SpecificItems = make(map[any]int64)
+		for i := range j.tenants {
+			rule.SpecificItems[user(i)] = int64(j.qps) - int64(i)
+		}
 		if j.concurrency > 0 {
 			rule.MetricType, rule.Threshold = hotspot.Concurrency, int64(j.concurrency)
 		}
@@ -49,8 +53,8 @@ func loadSentinel(j job, names []string) {
 		breakers []*circuitbreaker.Rule
 	)
 	for _, name := range names {
-		if j.qps > 0 {
-			flows = append(flows, &flow.Rule{Resource: name, Threshold: j.qps})
+		for i := 0; j.qps > 0 && i < max(j.copies, 1); i++ {
+			flows = append(flows, &flow.Rule{Resource: name, Threshold: j.qps - float64(i)})
 		}
 		if j.concurrency > 0 {
 			pools = append(pools, &isolation.Rule{Resource: name, Threshold: uint32(j.concurrency)})
@@ -78,6 +82,12 @@ func enterSentinel(name string) *base.SentinelEntry {
 }
 
 func sentinelLoop(j job) loop {
+	if j.queued {
+		return nil
+	}
+	if j.breaker { // it has no keys for these, so each gets a resource
+		j.resources, j.keys = max(j.resources, j.keys), 0
+	}
 	names := j.resourceNames()
 	loadSentinel(j, names)
 	j.prime(
@@ -85,9 +95,8 @@ func sentinelLoop(j job) loop {
 		func() { enterSentinel(names[0]).Exit(base.WithError(errFailed)) },
 	)
 
-	if j.keys > 0 {
-		keys := users(j.keys)
-		return inTurn(j.keys, func(i int) bool { return exitSentinel(sentinel.Entry(names[0], sentinel.WithArgs(keys[i]))) })
+	if keys := users(max(j.keys, j.tenants)); len(keys) > 0 {
+		return inTurn(len(keys), func(i int) bool { return exitSentinel(sentinel.Entry(names[0], sentinel.WithArgs(keys[i]))) })
 	}
 	return inTurn(len(names), func(i int) bool { return exitSentinel(sentinel.Entry(names[i])) })
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"runtime"
 
 	"go.uber.org/zap"
 
@@ -22,19 +23,22 @@ func spillwayRules(j job, names []string) (set rules.Set) {
 		if j.pattern {
 			name += "*"
 		}
-		if j.qps > 0 {
-			rule := rules.Flow{Resource: name, Per: per, Limit: rules.QPS(j.qps)}
-			if j.bucket {
-				rule.Algorithm = rules.TokenBucket
+		for i := 0; j.qps > 0 && i < max(j.copies, j.tenants, 1); i++ {
+			rule := rules.Flow{Resource: name, Per: per, Limit: rules.QPS(j.qps - float64(i)), Algorithm: j.algorithm, Wait: j.wait()}
+			if j.algorithm == rules.LeakyBucket {
+				rule.Limit = rule.Limit.WithBurst(j.qps) // calls on two processors may come at one instant
+			}
+			if j.tenants > 0 {
+				rule.When = rules.Match{"user": {user(i)}}
 			}
 			set.Flow = append(set.Flow, rule)
 		}
 		if j.concurrency > 0 {
-			set.Flow = append(set.Flow, rules.Flow{Resource: name, Per: per, Limit: rules.Concurrency(j.concurrency)})
+			set.Flow = append(set.Flow, rules.Flow{Resource: name, Per: per, Limit: rules.Concurrency(j.concurrency), Wait: j.wait()})
 		}
 		if j.breaker {
 			set.Degrade = append(set.Degrade, rules.Degrade{
-				Resource: name, ErrorRatio: breakerRatio, MinCalls: breakerMinCalls,
+				Resource: name, Per: per, ErrorRatio: breakerRatio, MinCalls: breakerMinCalls,
 				Window: breakerWindow, OpenFor: breakerOpenFor,
 			})
 		}
@@ -59,8 +63,14 @@ func spillwayLoop(j job) loop {
 		},
 	)
 
-	keys := users(j.keys)
+	keys := users(max(j.keys, j.tenants))
 	switch {
+	case j.queued:
+		return loopOf(func() bool {
+			e, err := guard.Entry(ctx, names[0])
+			runtime.Gosched()
+			return exit(e, err)
+		})
 	case j.wrapped:
 		return loopOf(func() bool {
 			ok, _ := spillway.Do(ctx, guard, names[0], func(context.Context) (bool, error) { return true, nil }, nil)
@@ -72,7 +82,7 @@ func spillwayLoop(j job) loop {
 			contexts[i] = entry.NewContext(ctx, entry.Attr("user", key))
 		}
 		return inTurn(len(keys), func(i int) bool { return exit(guard.Entry(contexts[i], names[0])) })
-	case j.keys > 0:
+	case len(keys) > 0:
 		return inTurn(len(keys), func(i int) bool { return exit(guard.Entry(ctx, names[0], entry.Attr("user", keys[i]))) })
 	}
 	return inTurn(len(names), func(i int) bool { return exit(guard.Entry(ctx, names[i])) })
