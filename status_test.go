@@ -136,3 +136,12 @@ func TestRulesCountBlocksByReason(t *testing.T) {
 		})
 	})
 }
+
+func TestAResourceThatWasNeverCalledGoesWithItsRule(t *testing.T) {
+	r := newRig(t, "flow: [{resource: [called, never], qps: 1}]")
+	r.admits("called", 1, 1)
+	r.load("flow: []")
+	if list := r.Resources(); len(list) != 1 || list[0].Name != "called" {
+		t.Errorf("the resources are %+v", list)
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/stat"
 )
 
 const (
@@ -108,13 +109,14 @@ func (r *Registry) Pin(name string) *chain.Chain {
 	return r.create(name, hash)
 }
 
-// Unpin makes a pinned resource like any other, which drops it if there is no room.
+// Unpin makes a pinned resource like any other, which drops it if there is no room. One that
+// was never called is dropped too: only its rule gave it a reason to be listed.
 func (r *Registry) Unpin(name string) {
 	hash := r.hash(name)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 
-	if len(r.unpinned) < r.config.Capacity && name != r.config.SharedName {
+	if len(r.unpinned) < r.config.Capacity && name != r.config.SharedName && r.known.find(hash).Stats().Snapshot(0) != (stat.Snapshot{}) {
 		r.list(resource{hash: hash})
 	} else {
 		r.known.remove(hash)
