@@ -199,3 +199,32 @@ func TestContextAttributes(t *testing.T) {
 	}
 	r.admits("A", 1, 1) // nothing lingers from the calls before
 }
+
+func TestARuleForEachTenant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var flows, access, levels []string
+		for i := range 20 {
+			flows = append(flows, fmt.Sprintf("{resource: A, when: {tenant: [t%d, alias%[1]d], plan: paid}, rate: %d/h}", i, i+2))
+			access = append(access, fmt.Sprintf("{resource: A, deny: {user: u%d}}", i))
+			levels = append(levels, fmt.Sprintf("{resource: B, when: {tenant: t%d}, level: %s}", i, []string{"low", "high"}[i%2]))
+		}
+		r := newRig(t, fmt.Sprintf(`
+flow: [%s, {resource: A, default: true, rate: 1/h}, {resource: A, when: {tenant: "*9"}, rate: 3/h}, {resource: B, concurrency: 1, reserve: 100%%}]
+access: [%s]
+priority: [%s, {resource: B, when: {user: boss}, level: high}]`,
+			strings.Join(flows, ", "), strings.Join(access, ", "), strings.Join(levels, ", ")))
+		tenant, paid := func(name string) entry.Option { return entry.Attr("tenant", name) }, entry.Attr("plan", "paid")
+
+		equal(t, "reason", r.blocks("A", tenant("t5"), paid, entry.Attr("user", "u7")).Reason, entry.ReasonAccess)
+		r.admits("A", 4, 4, tenant("t5"), paid)
+		r.admits("A", 3, 30, tenant("alias5"), paid)
+		r.admits("A", 3, 30, tenant("t19"), paid)
+		r.admits("A", 1, 30, tenant("t6"))
+		r.admits("A", 0, 30, tenant("stranger"), paid)
+		r.admits("A", 0, 30)
+
+		r.admits("B", 1, 1, tenant("t3"))
+		r.admits("B", 0, 1, tenant("t4"))
+		r.admits("B", 1, 1, tenant("t4"), entry.Attr("user", "boss"))
+	})
+}

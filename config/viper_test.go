@@ -48,7 +48,7 @@ func TestMistakesInApplicationsViperAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"limit: {rules: a}":                   `no settings under the key "limits"`,
 		"limits: {redis: {timout: }}":         "limits.redis.timout is not a setting; did you mean limits.redis.timeout?",
-		"limits: {metrics: {}}":                 "limits.metrics is not a setting",
+		"limits: {metrics: {}}":               "limits.metrics is not a setting",
 		"limits: {redis: {url: }}":            "limits.redis.url has no value",
 		"limits: {redis: hunter2}":            "limits.redis holds other settings",
 		"limits: {redis: {timeout: 50}}":      "limits.redis.timeout has no unit",

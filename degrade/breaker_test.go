@@ -129,7 +129,7 @@ func TestBreakerDecidesAsTheModel(t *testing.T) {
 			var now time.Duration
 			changes := 0
 			env := &chain.Env{Now: func() time.Duration { return now }, Seed: maphash.MakeSeed()}
-			env.Resolve = func(*chain.Chain, string) *chain.Plan { return env.NewPlan(nil, nil) }
+			env.Resolve = func(*chain.Chain, string) *chain.Plan { return env.NewPlan(nil, nil, nil) }
 			ch, circuits := env.NewChain("A"), degrade.NewCircuits(seed%2 == 0)
 			var breaker degrade.Breaker
 			load := func() {
@@ -137,7 +137,7 @@ func TestBreakerDecidesAsTheModel(t *testing.T) {
 					changes++
 					visited[[2]degrade.State{c.From, c.To}] = true
 				}))
-				ch.SetPlan(env.NewPlan([]chain.Link{{Step: breaker}}, nil))
+				ch.SetPlan(env.NewPlan([]chain.Link{{Step: breaker}}, nil, nil))
 			}
 			load()
 

@@ -40,7 +40,7 @@ func newBench(rule rules.Flow, many bool) *bench {
 	b := &bench{many: many}
 	b.env = &chain.Env{Now: func() time.Duration { return b.now }, Seed: maphash.MakeSeed(), Custom: []chain.Step{b}}
 	b.chain = b.env.NewChain("A")
-	b.env.Resolve = func(*chain.Chain, string) *chain.Plan { return b.env.NewPlan(nil, nil) }
+	b.env.Resolve = func(*chain.Chain, string) *chain.Plan { return b.env.NewPlan(nil, nil, nil) }
 	b.load(rule)
 	return b
 }
@@ -54,7 +54,7 @@ func (b *bench) load(rule rules.Flow) {
 		defer old.Retire(b.now)
 	}
 	b.limiter = b.state.Bind(b.policy, b.now)
-	b.chain.SetPlan(b.env.NewPlan([]chain.Link{{Step: b.limiter}}, nil))
+	b.chain.SetPlan(b.env.NewPlan([]chain.Link{{Step: b.limiter}}, nil, nil))
 }
 
 func (b *bench) Enter(*chain.Call, *chain.Grant) error {

@@ -26,7 +26,7 @@ func textType(s shape, check func(string) error) valueType[string] {
 }
 
 func checkRelated(resource string) error {
-	if isPattern(resource) {
+	if pattern.MatchesMany(resource) {
 		return errors.New(`is a pattern; name one resource exactly, with \* for a star`)
 	}
 	return checkName(resource)
@@ -48,7 +48,7 @@ func checkAddress(p string) error {
 
 // checkAddressKey checks the key of an override under "per: ip".
 func checkAddressKey(key string) error {
-	if strings.Contains(key, "/") || isPattern(key) {
+	if strings.Contains(key, "/") || pattern.MatchesMany(key) {
 		return errors.New("is a range or a pattern, and overrides are exact; write one address, or give the range its own rule with when")
 	}
 	return checkAddress(key)

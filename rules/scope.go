@@ -43,7 +43,7 @@ func (k keying) canonicalize(s scope) {
 
 // isOpenEnded reports whether callers decide how many states the rule has.
 func (k keying) isOpenEnded(s scope) bool {
-	return len(*k.per) > 0 || !*k.shared && (isPattern(*s.resource) || slices.ContainsFunc(*s.resources, isPattern))
+	return len(*k.per) > 0 || !*k.shared && (pattern.MatchesMany(*s.resource) || slices.ContainsFunc(*s.resources, pattern.MatchesMany))
 }
 
 // omitDefaults clears a bound that is the default, or is on a single state.
@@ -51,9 +51,4 @@ func (k keying) omitDefaults(s scope) {
 	if *k.maxKeys == defaultMaxKeys || !k.isOpenEnded(s) && (*k.shared || len(*s.resources) == 0) {
 		*k.maxKeys = 0
 	}
-}
-
-func isPattern(resource string) bool {
-	_, isLiteral := pattern.Literal(resource)
-	return !isLiteral
 }

@@ -28,6 +28,7 @@ type Call struct {
 	plan    *Plan
 	traits  traits
 	applied []Step // the storage of steps
+	sifted  []int  // the links to try, if the plan has a sieve
 	custom  []Grant
 	dryRuns []dryRun
 	waiting waiting

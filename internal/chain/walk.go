@@ -57,13 +57,21 @@ func (c *Call) finish(waited time.Duration, err error) (Handle, error) {
 // It goes on past a step that postpones the call, so that a call is not kept
 // waiting for one rule when another is known to block it.
 func (c *Call) walk() (result error) {
-	links := c.plan.links
-	if len(links) > len(c.grants) {
-		c.grants = make([]Grant, len(links))
+	links, sieve := c.plan.links, c.plan.sieve
+	count := len(links)
+	if sieve != nil {
+		c.sifted = sieve.Sift(c, c.sifted)
+		count = len(c.sifted)
+	}
+	if count > len(c.grants) {
+		c.grants = make([]Grant, count)
 	}
 	c.steps, c.waiting.next.queue = c.applied[:0], nil
 
-	for i := range links {
+	for i := range count {
+		if sieve != nil {
+			i = c.sifted[i]
+		}
 		link := &links[i]
 		if link.Last && result != nil || link.Applies != nil && !link.Applies(c) || link.DryRun && c.failedDryRun(link.Step) {
 			continue

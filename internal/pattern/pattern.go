@@ -26,6 +26,12 @@ func Literal(p string) (name string, ok bool) {
 	return name, true
 }
 
+// MatchesMany reports whether p has a wildcard or is a regular expression.
+func MatchesMany(p string) bool {
+	_, isLiteral := Literal(p)
+	return !isLiteral
+}
+
 // Check returns why p is not a valid pattern, or nil.
 func Check(p string) error {
 	if expr, ok := cutRegex(p); ok {

@@ -1,11 +1,10 @@
 package rulebook
 
 import (
-	"encoding/binary"
 	"slices"
-	"sync"
 
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/scope"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -15,6 +14,7 @@ func (b *Book) plan(bindings []*binding, observers map[*binding]bool) *chain.Pla
 	slices.SortFunc(bindings, byRule)
 
 	links := make([]chain.Link, 0, len(bindings)+len(observers))
+	needs := make([]rules.Match, 0, cap(links)) // one for each link
 	var priorities []*Active
 	var others rivals
 	for _, bound := range bindings {
@@ -35,24 +35,59 @@ func (b *Book) plan(bindings []*binding, observers map[*binding]bool) *chain.Pla
 			priorities = append(priorities, bound.Active)
 		}
 		if link.Step != nil && (!t.isDefault || others.yield(&link, bound.shape, bindings)) {
-			links = append(links, link)
+			links, needs = append(links, link), append(needs, bound.needs())
 		}
 	}
 	for _, bound := range clusterBindings(bindings) {
 		link := chain.Link{Rule: bound.Name, Applies: bound.applies, DryRun: bound.Flow.DryRun}
 		if !bound.Flow.Default || others.yield(&link, bound.shape, bindings) {
-			links = append(links, bound.links(link)...)
+			for _, link := range bound.links(link) {
+				links, needs = append(links, link), append(needs, bound.needs())
+			}
 		}
 	}
 	for o := range observers {
-		links = append(links, chain.Link{Step: o.limiter.Observer()})
+		links, needs = append(links, chain.Link{Step: o.limiter.Observer()}), append(needs, nil)
 	}
-	return b.config.Env.NewPlan(links, levelOf(priorities))
+	var sieve chain.Sieve
+	if s := scope.NewSieve(needs); s.Sifts() {
+		sieve = s
+	}
+	return b.config.Env.NewPlan(links, levelOf(priorities), sieve)
+}
+
+// needs returns a map that a call must match for the rule to apply.
+func (r *Rule) needs() rules.Match {
+	if r.Access != nil && len(r.Access.Deny) > 0 {
+		return r.Access.Deny
+	}
+	return r.terms().when
+}
+
+// firstOf returns a search for the first of some rules that applies to a call. It gives nil
+// for none.
+func firstOf(list []*Active) func(*chain.Call) *Active {
+	needs := make([]rules.Match, len(list))
+	for i, a := range list {
+		needs[i] = a.needs()
+	}
+	sieve := scope.NewSieve(needs)
+	return func(c *chain.Call) *Active {
+		if i := sieve.First(c, func(i int) bool { return list[i].applies == nil || list[i].applies(c) }); i >= 0 {
+			return list[i]
+		}
+		return nil
+	}
 }
 
 // rivals are the rules that keep defaults from applying, by what they must have in
 // common with them.
-type rivals map[shape][]*Active
+type rivals map[shape]rivalry
+
+type rivalry struct {
+	first func(*chain.Call) *Active
+	total bool // one of them applies to every call
+}
 
 // yield keeps a default's link to the calls that no rival applies to. It reports
 // false if there are none of those.
@@ -60,28 +95,29 @@ func (r *rivals) yield(link *chain.Link, s shape, bindings []*binding) bool {
 	if *r == nil {
 		*r = rivalsAmong(bindings)
 	}
-	others := (*r)[shape{kind: s.kind, shared: s.shared, per: s.per}]
-	if len(others) == 0 {
-		return true
+	others, ok := (*r)[shape{kind: s.kind, shared: s.shared, per: s.per}]
+	if ok {
+		link.Applies = both(link.Applies, func(c *chain.Call) bool { return others.first(c) == nil })
 	}
-	link.Applies = both(link.Applies, func(c *chain.Call) bool {
-		return !slices.ContainsFunc(others, func(a *Active) bool { return a.applies(c) })
-	})
-	return !slices.ContainsFunc(others, func(a *Active) bool { return a.applies == nil })
+	return !others.total
 }
 
 func rivalsAmong(bindings []*binding) rivals {
-	r := make(rivals)
+	lists := make(map[shape][]*Active)
 	for _, b := range bindings {
 		if t := b.terms(); t.isDefault || t.isDry || b.shape.relate != "" {
 			continue
 		}
 		s := shape{kind: b.shape.kind, shared: b.shape.shared, per: b.shape.per}
-		r[s] = append(r[s], b.Active)
+		lists[s] = append(lists[s], b.Active)
 		if s.kind == kindBreaker { // it has an off switch too
 			s.kind = kindSwitch
-			r[s] = append(r[s], b.Active)
+			lists[s] = append(lists[s], b.Active)
 		}
+	}
+	r := make(rivals, len(lists))
+	for s, list := range lists {
+		r[s] = rivalry{firstOf(list), slices.ContainsFunc(list, func(a *Active) bool { return a.applies == nil })}
 	}
 	return r
 }
@@ -94,51 +130,11 @@ func levelOf(priorities []*Active) func(*chain.Call) chain.Level {
 		return nil
 	}
 	slices.SortFunc(priorities, func(a, b *Active) int { return int(levels[b.Priority.Level] - levels[a.Priority.Level]) })
+	highest := firstOf(priorities)
 	return func(c *chain.Call) chain.Level {
-		for _, a := range priorities {
-			if a.applies == nil || a.applies(c) {
-				return levels[a.Priority.Level]
-			}
+		if a := highest(c); a != nil {
+			return levels[a.Priority.Level]
 		}
 		return chain.Normal
 	}
-}
-
-// mostCachedLinks bounds the plans that are kept for sharing. Callers choose the
-// names, and with them how many sets of patterns they match.
-const mostCachedLinks = 1 << 16
-
-// A planCache holds the plans that consist of wide rules only. Resources that match
-// the same rules share one, and those with no chain of their own need not compile
-// it on every call.
-type planCache struct {
-	mu    sync.RWMutex
-	plans map[string]*chain.Plan // by the ids of their bindings
-	links int
-}
-
-func newPlanCache() *planCache { return &planCache{plans: make(map[string]*chain.Plan)} }
-
-func (b *Book) sharedPlan(bindings []*binding) *chain.Plan {
-	key := make([]byte, 0, 64)
-	for _, bound := range bindings {
-		key = binary.AppendUvarint(key, bound.id)
-	}
-	c := b.plans
-	c.mu.RLock()
-	plan := c.plans[string(key)]
-	c.mu.RUnlock()
-	if plan != nil {
-		return plan
-	}
-
-	plan = b.plan(bindings, nil)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.links += len(bindings); c.links > mostCachedLinks {
-		clear(c.plans)
-		c.links = len(bindings)
-	}
-	c.plans[string(key)] = plan
-	return plan
 }

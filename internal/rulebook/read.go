@@ -93,7 +93,7 @@ func (r *reader) add(rule *Rule, text string, reveal func() string) {
 		rule.content += reveal()[colon:]
 	}
 	rule.shape.per = strings.Join(t.per, "\n")
-	rule.wide = rule.shape.shared || isPattern(t.resource) || slices.ContainsFunc(t.resources, isPattern)
+	rule.wide = rule.shape.shared || pattern.MatchesMany(t.resource) || slices.ContainsFunc(t.resources, pattern.MatchesMany)
 	r.list = append(r.list, rule)
 }
 

@@ -104,11 +104,6 @@ func (r *Rule) names() []string {
 	return slices.Compact(names)
 }
 
-func isPattern(p string) bool {
-	_, isLiteral := pattern.Literal(p)
-	return !isLiteral
-}
-
 func equal(a, b *Rule) bool {
 	return a == b || a.where == b.where && a.content == b.content && a.GivenName == b.GivenName
 }

@@ -1,0 +1,114 @@
+package scope
+
+import (
+	"slices"
+
+	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/pattern"
+	"github.com/spillway-go/spillway/rules"
+)
+
+const (
+	// fewestSieved is the number of rules from which a look-up beats trying each.
+	fewestSieved = 4
+	// mostSievedValues keeps a sieve, of which every resource may have one, as small as its plan.
+	mostSievedValues = 16
+)
+
+// A Sieve finds the few rules that may apply to a call, where there is one for each tenant or
+// caller. Rules are known by their positions.
+type Sieve struct {
+	always []int // those that it knows nothing about
+	meshes []mesh
+}
+
+// A mesh has the rules that ask for certain values of one attribute.
+type mesh struct {
+	attribute string
+	byValue   map[string][]int
+}
+
+// NewSieve returns the sieve for rules that each apply only if their map matches.
+func NewSieve(needs []rules.Match) *Sieve {
+	s := new(Sieve)
+	var variety map[string]map[string]bool
+	if len(needs) >= fewestSieved {
+		variety = varietyOf(needs)
+	}
+	for position, m := range needs {
+		var best string
+		for attribute, patterns := range m {
+			if len(variety[attribute]) >= max(fewestSieved, len(variety[best])) && sievable(attribute, patterns) {
+				best = attribute
+			}
+		}
+		if best == "" {
+			s.always = append(s.always, position)
+			continue
+		}
+		byValue := s.mesh(best).byValue
+		for _, p := range m[best] {
+			value, _ := pattern.Literal(p)
+			byValue[value] = append(byValue[value], position)
+		}
+	}
+	return s
+}
+
+// varietyOf returns the patterns by which each attribute could tell the rules apart.
+func varietyOf(needs []rules.Match) map[string]map[string]bool {
+	variety := make(map[string]map[string]bool)
+	for _, m := range needs {
+		for attribute, patterns := range m {
+			if !sievable(attribute, patterns) {
+				continue
+			}
+			if variety[attribute] == nil {
+				variety[attribute] = make(map[string]bool)
+			}
+			variety[attribute][patterns[0]] = true
+		}
+	}
+	return variety
+}
+
+// sievable reports whether a clause matches a few texts, and nothing else.
+func sievable(attribute string, patterns []string) bool {
+	return attribute != addressAttribute && len(patterns) <= mostSievedValues && !slices.ContainsFunc(patterns, pattern.MatchesMany)
+}
+
+func (s *Sieve) mesh(attribute string) mesh {
+	i := slices.IndexFunc(s.meshes, func(m mesh) bool { return m.attribute == attribute })
+	if i < 0 {
+		i, s.meshes = len(s.meshes), append(s.meshes, mesh{attribute, make(map[string][]int)})
+	}
+	return s.meshes[i]
+}
+
+// Sifts reports whether the sieve ever holds a rule back.
+func (s *Sieve) Sifts() bool { return len(s.meshes) > 0 }
+
+// Sift returns the rules that may apply to a call, in order. It uses the storage of buffer.
+func (s *Sieve) Sift(c *chain.Call, buffer []int) []int {
+	found := append(buffer[:0], s.always...)
+	for _, m := range s.meshes {
+		found = append(found, m.byValue[c.Attr(m.attribute)]...)
+	}
+	slices.Sort(found)
+	return found
+}
+
+// First returns the first rule that may apply to a call and passes a test, or -1.
+func (s *Sieve) First(c *chain.Call, applies func(position int) bool) int {
+	first := -1
+	try := func(positions []int) {
+		if i := slices.IndexFunc(positions, applies); i >= 0 && (first < 0 || positions[i] < first) {
+			first = positions[i]
+		}
+	}
+	try(s.always)
+	for _, m := range s.meshes {
+		try(m.byValue[c.Attr(m.attribute)])
+	}
+	return first
+}
