@@ -1,0 +1,164 @@
+package accesslog
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+	"time"
+)
+
+var (
+	errFormat  = errors.New("it is neither JSON nor in the common or combined format, which has a [time] and then a quoted request")
+	errRequest = errors.New("its request has no closing quote")
+	errStatus  = errors.New("it has no status after the request")
+)
+
+// A textParser reads the common log format, and what servers add to either end of it:
+//
+//	[vhost] peer ident user [time] "request" status size ["referer" "agent" ["forwarded for"]] ...
+type textParser struct {
+	latencyUnit time.Duration
+	times       timeParser
+}
+
+func (p *textParser) parse(line []byte, r *Record) error {
+	head, rest, _ := bytes.Cut(line, []byte(`"`))
+	// The user's name, which the client chooses, may have a bracket too. Apache quotes an empty one.
+	if after, ok := bytes.CutPrefix(rest, []byte(`" [`)); ok && bytes.IndexByte(head, ']') < 0 {
+		_, rest, _ = bytes.Cut(after, []byte(`"`))
+		head = line[:max(len(line)-len(rest)-1, 0)]
+	}
+	opening, closing := bytes.LastIndexByte(head, '['), bytes.LastIndexByte(head, ']')
+	if opening < 0 || closing < opening || len(head) == len(line) {
+		return errFormat
+	}
+	if err := p.times.parse(head[opening+1:closing], 0, r); err != nil {
+		return err
+	}
+	readClient(head[:opening], r)
+
+	request, rest, closed := cutQuoted(rest)
+	if !closed {
+		return errRequest
+	}
+	r.setRequestLine(string(unescape(request)))
+
+	status, rest := cutWord(rest)
+	code, err := strconv.Atoi(string(status))
+	if (err != nil || len(status) != 3) && string(status) != "-" {
+		return errStatus
+	}
+	r.Outcome = outcomeOf(code)
+	_, rest = cutWord(rest) // the size
+	return p.readTail(rest, r)
+}
+
+// readClient reads what comes before the time. The peer is the word before the ident, which is
+// a dash on any server of this century. That passes over a virtual host or syslog's header.
+func readClient(head []byte, r *Record) {
+	first, rest := cutWord(head)
+	peer, user, position := first, rest, 0
+	for word, i := first, 0; len(rest) > 0; i++ {
+		var next []byte
+		if next, rest = cutWord(rest); i == 0 {
+			user = rest
+		}
+		if string(next) == "-" {
+			peer, user, position = word, rest, i
+			break
+		}
+		word = next
+	}
+	if !isBlank(peer) {
+		r.Peer = string(peer)
+	}
+	if position == 1 && !bytes.HasSuffix(first, []byte(",")) { // or else it is a list of hops
+		r.Host = string(first)
+	}
+	if user = bytes.TrimSpace(user); string(user) != `""` {
+		r.addAttr("user", "", unescape(user))
+	}
+}
+
+// quotedFields are in the order of the combined format, and of nginx's "main", which adds the last.
+var quotedFields = []string{"header.referer", "header.user-agent", "header.x-forwarded-for"}
+
+// readTail reads what comes after the size. The latency is the first word that looks like
+// one, since the times of upstreams come later, or else a whole number at the very end.
+func (p *textParser) readTail(tail []byte, r *Record) error {
+	var word []byte
+	for quoted := 0; len(tail) > 0; {
+		if tail[0] != '"' {
+			word, tail = cutWord(tail)
+		} else if word, tail, _ = cutQuoted(tail[1:]); quoted < len(quotedFields) {
+			r.addAttr(quotedFields[quoted], "", unescape(word))
+			if quoted++; quoted < len(quotedFields) { // the last may as well be something else
+				word = nil
+			}
+		}
+		if !r.Timed {
+			readLatency(word, r)
+		}
+	}
+	if !r.Timed && isDigits(word) { // Apache's %D or %T, or a count of bytes
+		return r.setLatency(word, p.latencyUnit, "the number at its end")
+	}
+	return nil
+}
+
+// readLatency takes a word for the latency if it is nginx's, as in 0.250 or rt=0.250, or has
+// a unit, as Traefik's 250ms does.
+func readLatency(word []byte, r *Record) {
+	name, value, named := bytes.Cut(word, []byte("="))
+	if !named {
+		value = word
+	} else if string(name) != "rt" && string(name) != "request_time" {
+		return
+	}
+	value = bytes.Trim(value, `"`)
+	if n, ok := parseDecimal(value); ok && (n.hasFraction || named) {
+		r.AtEnd = r.setLatency(value, time.Second, "") == nil
+	} else if len(value) > 0 && isDigits(value[:1]) && bytes.HasSuffix(value, []byte("s")) {
+		_ = r.setLatency(value, 0, "") // if it is no duration, it is some other word
+	}
+}
+
+// cutWord returns the first word of text, and the rest from its second word on.
+func cutWord(text []byte) (word, rest []byte) {
+	for i, c := range text {
+		if c == ' ' || c == '\t' {
+			return text[:i], bytes.TrimSpace(text[i:])
+		}
+	}
+	return text, nil
+}
+
+// cutQuoted is like cutWord for text that follows an opening quote.
+func cutQuoted(text []byte) (content, rest []byte, closed bool) {
+	for end := 0; ; end++ {
+		i := bytes.IndexByte(text[end:], '"')
+		if i < 0 {
+			return nil, nil, false
+		}
+		end += i
+		if backslashes := end - len(bytes.TrimRight(text[:end], `\`)); backslashes%2 == 0 {
+			return text[:end], bytes.TrimSpace(text[end+1:]), true
+		}
+	}
+}
+
+// unescape undoes nginx's \x22 and Apache's \", and leaves any other backslash as it is.
+func unescape(text []byte) []byte {
+	if bytes.IndexByte(text, '\\') < 0 {
+		return text
+	}
+	plain := make([]byte, 0, len(text))
+	for rest := string(text); rest != ""; {
+		c, isRune, after, err := strconv.UnquoteChar(rest, '"')
+		if err != nil || isRune {
+			c, after = rune(rest[0]), rest[1:]
+		}
+		plain, rest = append(plain, byte(c)), after
+	}
+	return plain
+}
