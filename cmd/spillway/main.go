@@ -51,6 +51,6 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
-	root.AddCommand(newCheckCommand(), newDemoCommand(), newGatewayCommand(), newImportCommand(), newPushCommand())
+	root.AddCommand(newCheckCommand(), newDemoCommand(), newGatewayCommand(), newImportCommand(), newPushCommand(), newSimulateCommand())
 	return root
 }

@@ -53,6 +53,9 @@ func (a *Attempt) Call() *Call { return a.call }
 // Err returns the error that blocks a decided call, or nil.
 func (a *Attempt) Err() error { return a.err }
 
+// Waited returns how long a decided call has waited.
+func (a *Attempt) Waited() time.Duration { return a.call.start - a.call.waiting.arrival }
+
 // An Encounter is what became of a call at one link, unless that blocked it.
 type Encounter struct {
 	// Waited is set if the call waited in the link's queue.
@@ -76,7 +79,5 @@ func (a *Attempt) Encounters() iter.Seq2[*Link, Encounter] {
 
 // End returns what [Chain.Enter] would for a decided call.
 func (a *Attempt) End() (Handle, error) {
-	c := a.call
-	a.call = nil
-	return c.finish(c.start-c.waiting.arrival, a.err)
+	return a.call.finish(a.Waited(), a.err)
 }

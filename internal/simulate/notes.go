@@ -1,0 +1,72 @@
+package simulate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/rulebook"
+)
+
+// notes are sentences for the reader of a report.
+type notes []string
+
+func (n *notes) addIf(holds bool, sentence string) {
+	if holds {
+		*n = append(*n, sentence)
+	}
+}
+
+// addCount adds a sentence with a number of lines in it, unless that is 0.
+func (n *notes) addCount(lines int64, format string) {
+	n.addIf(lines > 0, fmt.Sprintf(format, counted(lines, "line")))
+}
+
+func notesOn(r *replay, f *feed) []string {
+	var n notes
+	o := &f.order
+	n.addIf(!o.precise && !o.noSpread, "Times are in whole seconds, so the calls of each second were spread evenly over it. Real traffic has more bursts.")
+	n.addIf(!o.precise && o.noSpread, "Times are in whole seconds, and the calls of each second all came at its start.")
+	n.addIf(o.unordered == 0, "The lines were in order of time. Slightly unordered ones would have been sorted.")
+	n.addCount(o.unordered, "Out of order: %s. Lines are sorted by time, up to "+number(heldCalls)+" at once.")
+	n.addCount(f.movedBack, "This server logs a request when it ends, so the latency was taken off the time of %s.")
+	n.addCount(f.notRequests, "Left out: %s with no valid request, which a server refuses before any rule.")
+	n.addIf(f.timed == 0, "The log has no latencies, so calls end at once and rules that need latency are skipped.")
+	if f.timed > 0 && r.needs.latency {
+		n.addCount(f.calls-f.timed, "No latency on %s; such a call ends at once.")
+	}
+	n.addIf(f.weighed > 0, "Calls have weights, so the rates seen are in permits.")
+	n.addIf(r.survey.resources[route.Unmatched] != nil, `Requests that match no rule's route are "unmatched". To see a route by itself, name it in a rule, if only a dry_run.`)
+	n.addIf(r.survey.minutes.crowded, "Some minute had over "+number(maxCounters)+" keys, so the rates of quiet keys may be too low.")
+	n.addIf(r.axis.skipped > 0, "The charts leave out gaps of more than 31 days.")
+	for _, per := range f.options.Per {
+		for _, attribute := range per {
+			n.addIf(f.namer.lacks(chain.CanonicalAttr(attribute)), fmt.Sprintf("No line has the attribute %q.", attribute))
+		}
+	}
+	return n
+}
+
+func (t *ruleTally) notes(status *rulebook.Status, f *feed) []string {
+	var n notes
+	for _, attribute := range slices.Compact(slices.Sorted(slices.Values(t.needs.attributes))) {
+		n.addIf(f.namer.lacks(attribute), fmt.Sprintf("No line has the attribute %q.", attribute))
+	}
+	n.addIf(status.LackedAttribute > 0, "Sharing one key for lack of an attribute: "+counted(status.LackedAttribute, "call")+".")
+	n.addIf(t.overflowed, "It had more keys than max_keys. Which then shared a state is left to chance, so its counts may vary.")
+	n.addIf(status.Flow != nil && status.Flow.Cluster, "It counted in this process, as if the log were that of the whole cluster.")
+	n.addIf(status.Priority != nil, "It sets the priority of calls, and blocks none.")
+	return n
+}
+
+// missingFrom returns what a rule needs that a log cannot give, and whether that is all that
+// it goes by.
+func (n *needs) missingFrom(f *feed) (missing notes, all bool) {
+	hasLatency, hasOutcome := f.timed > 0, f.withOutcome > 0
+	missing.addIf(n.latency && !hasLatency, "latency, which the log does not have")
+	missing.addIf(n.outcome && !hasOutcome, "the status of calls, which the log does not have")
+	missing.addIf(n.machine, "readings of the machine, which a log does not have")
+	hasSome := n.latency && hasLatency || n.outcome && hasOutcome
+	return missing, len(missing) > 0 && !hasSome
+}

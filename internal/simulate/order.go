@@ -1,0 +1,106 @@
+package simulate
+
+import (
+	"container/heap"
+	"time"
+)
+
+const (
+	// An order holds this many calls, or bytes of them, to sort them, and as many to spread them.
+	heldCalls = 100_000
+	heldBytes = 64 << 20
+	// maxLateness is how far behind the replay a line may be and still take part.
+	maxLateness = time.Minute
+)
+
+// An order sorts calls by their arrival. It holds a number of them and not a span of time, so
+// that one wild time does not make all that follows late.
+//
+// While no time has had a fraction, it also spreads the calls of each second evenly over that
+// second. Left at its start they would be a burst that never happened.
+type order struct {
+	emit     func(*call)
+	noSpread bool
+
+	held     arrivals
+	heldSize int
+	last     time.Duration // the arrival of the last call to leave held
+
+	second     []*call // those that have left held with that arrival
+	secondSize int
+	used       time.Duration // of their second, by calls for which there was no room
+
+	precise            bool
+	previous           time.Duration // the time on the last line
+	unordered, tooLate int64
+}
+
+func (o *order) add(c *call, precise bool) {
+	o.precise = o.precise || precise
+	o.unordered += count(c.logged < o.previous)
+	if o.previous = c.logged; c.logged < o.last-maxLateness {
+		o.tooLate++
+		return
+	}
+	c.at = max(c.at, o.last)
+	heap.Push(&o.held, arrival{c.at, c.line, c})
+	for o.heldSize += c.size; len(o.held) > heldCalls || o.heldSize > heldBytes; {
+		o.release()
+	}
+}
+
+func (o *order) flush() {
+	for len(o.held) > 0 {
+		o.release()
+	}
+	o.spread(time.Second)
+}
+
+func (o *order) release() {
+	c := o.held[0].call
+	heap.Pop(&o.held)
+	o.heldSize -= c.size
+	if c.at != o.last {
+		o.spread(time.Second)
+		o.last, o.used = c.at, 0
+	} else if len(o.second) >= heldCalls || o.secondSize >= heldBytes {
+		o.spread((o.used + time.Second) / 2) // nothing says how many more will come
+	}
+	o.second = append(o.second, c)
+	o.secondSize += c.size
+}
+
+// spread emits the calls of the present second, over what is left of it up to end.
+func (o *order) spread(end time.Duration) {
+	for i, c := range o.second {
+		if !o.precise && !o.noSpread {
+			c.at += o.used + (end-o.used)*time.Duration(i)/time.Duration(len(o.second))
+		}
+		o.emit(c)
+	}
+	clear(o.second)
+	o.second, o.secondSize, o.used = o.second[:0], 0, end
+}
+
+// An arrival has what calls are sorted by at hand, which saves most cache misses.
+type arrival struct {
+	at   time.Duration
+	line int64
+	call *call
+}
+
+// arrivals are a heap, the earliest first and then in the order of the log.
+type arrivals []arrival
+
+func (a arrivals) Len() int      { return len(a) }
+func (a arrivals) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
+func (a arrivals) Less(i, j int) bool {
+	return a[i].at < a[j].at || a[i].at == a[j].at && a[i].line < a[j].line
+}
+func (a *arrivals) Push(x any) { *a = append(*a, x.(arrival)) }
+
+func (a *arrivals) Pop() any {
+	last := len(*a) - 1
+	(*a)[last], *a = arrival{}, (*a)[:last]
+	return nil
+}
