@@ -99,6 +99,7 @@ import (
 	"github.com/spillway-go/spillway/adapters/spillotel"
 	"github.com/spillway-go/spillway/adapters/spillprom"
 	"github.com/spillway-go/spillway/adapters/spillsentinel"
+	"github.com/spillway-go/spillway/admin"
 	"github.com/spillway-go/spillway/config"
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/datasource/etcd"

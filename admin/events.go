@@ -33,6 +33,7 @@ type event struct {
 	Changed  int    `json:"changed,omitzero"`
 	Removed  int    `json:"removed,omitzero"`
 	Error    string `json:"error,omitzero"`
+	Notes    string `json:"notes,omitzero"`
 
 	Resource  string  `json:"resource,omitzero"`
 	Rule      string  `json:"rule,omitzero"`
@@ -51,7 +52,7 @@ type event struct {
 func eventOf(e spillway.PastEvent) event {
 	out := event{
 		Time: e.Time, Kind: e.Kind, Source: e.Source, Version: e.Version,
-		Added: e.Added, Changed: e.Changed, Removed: e.Removed, err: e.Err,
+		Added: e.Added, Changed: e.Changed, Removed: e.Removed, err: e.Err, Notes: e.Notes,
 		Resource: e.Resource, Rule: e.Rule, Key: e.Key, Attribute: e.Attribute, OpenFor: e.OpenFor.Seconds(),
 	}
 	if e.Kind == spillway.BreakerChanged {
@@ -78,7 +79,7 @@ func (a *api) events(r *http.Request, who role) (page[event], error) {
 	return paginate(q, all,
 		func(e event) bool { return q.finds(string(e.Kind), e.Source, e.Document, e.Resource, e.Rule, e.Key) },
 		func(e event) event {
-			e.Error = who.errorText(e.err)
+			e.Error, e.Notes = who.errorText(e.err), who.notesText(e.Notes)
 			return e
 		}), nil
 }

@@ -56,6 +56,7 @@ func contains(t *testing.T, text, part string) {
 type memory struct {
 	changed chan struct{}
 	parse   func([]byte) (rules.Set, error)
+	notes   []string
 
 	mu          sync.Mutex
 	data        []byte
@@ -66,7 +67,8 @@ func (*memory) Name() string { return "memory" }
 
 func (m *memory) Run(ctx context.Context, deliver datasource.Deliver) error {
 	for {
-		deliver(datasource.Update{Documents: []datasource.Document{{Name: "rules.yaml", Data: []byte(m.text()), Editor: m, Parse: m.parse}}})
+		d := datasource.Document{Name: "rules.yaml", Data: []byte(m.text()), Editor: m, Parse: m.parse, Notes: m.notes}
+		deliver(datasource.Update{Documents: []datasource.Document{d}})
 		select {
 		case <-m.changed:
 		case <-ctx.Done():

@@ -18,8 +18,8 @@ const (
 
 var (
 	goString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-	// Quotes need not pair up in a stranger's message, so this runs from the first to the last.
-	quotation = regexp.MustCompile("(?s)[\"'`].*[\"'`]")
+	// Quotes need not pair up in a stranger's message, so this runs from a line's first to its last.
+	quotation = regexp.MustCompile("[\"`].*[\"`]|\\B'.*'\\B")
 )
 
 // cutResources splits a rule's String, or a name derived from it, after its resources.
@@ -51,6 +51,14 @@ func (r role) errorText(err error) string {
 		return excerpt(err.Error())
 	}
 	return excerpt(withoutQuotations(err))
+}
+
+// notesText returns a source's notes, which are one a line.
+func (r role) notesText(notes string) string {
+	if r == viewer {
+		notes = quotation.ReplaceAllLiteralString(notes, hidden)
+	}
+	return excerpt(notes)
 }
 
 // withoutQuotations hides what err quotes of a document. Where a colon or a comma has

@@ -82,7 +82,7 @@ func TestViewersSeeNothingThatAnotherParserQuotes(t *testing.T) {
 			if string(data) == "good" {
 				return rules.Set{}, nil
 			}
-			return rules.Set{}, fmt.Errorf(`a stray " before %q is no rule`, data)
+			return rules.Set{}, fmt.Errorf("a stray \" before %q is no rule\nnor is '%[1]s' or\n`%[1]s`", data)
 		}}
 		must(r, r.guard.Watch(r.Context(), source))
 		source.set("written")
@@ -91,6 +91,15 @@ func TestViewersSeeNothingThatAnotherParserQuotes(t *testing.T) {
 		contains(r.T, shown, "is no rule")
 		equal(r.T, "a viewer sees the value", strings.Contains(shown, "written"), false)
 		contains(r.T, r.everything(), "written")
+	})
+}
+
+func TestViewersSeeNotesWithoutQuotations(t *testing.T) {
+	withRig(t, "flow: []\n", func(r rig) {
+		const notes = "Sentinel's window isn't ours\nthe key \"written\" is left out"
+		must(r, r.guard.Watch(r.Context(), &memory{data: []byte("flow: []"), notes: strings.Split(notes, "\n")}))
+		r.has(r.first("events"), object{"kind": "rules approximated", "notes": notes})
+		r.has(r.asViewer().first("events"), object{"notes": strings.Replace(notes, "written", "…", 1)})
 	})
 }
 

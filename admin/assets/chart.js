@@ -64,13 +64,24 @@ function axes(step, top, span) {
   ];
 }
 
+// milestone marks when the rules last changed, so that the effect can be seen beside it.
+function milestone({ points, x }, sources) {
+  const time = Math.max(...sources.map((s) => Date.parse(s.applied) || 0));
+  if (points.length < 3 || time <= points[1].time) return null; // the first rules change nothing
+  const at = Math.min(x(time), 100);
+  return [
+    h("line.milestone", { x1: `${at}%`, x2: `${at}%`, y1: -14, y2: "100%" }),
+    h("text.caption", { class: at > 70 && "last", x: `${at}%`, dx: at > 70 ? -6 : 6, y: -6 }, "rules applied"),
+  ];
+}
+
 // newChart returns a function that draws a history, and reads out the point under the pointer or
 // chosen with the arrow keys.
-export function newChart(redraw) {
+export function newChart(app) {
   let cursor = null; // from 0 to 100
   const point = (at) => {
     cursor = at;
-    redraw();
+    app.draw();
   };
   const keys = {
     ArrowLeft: (by) => Math.max((cursor ?? 100) - by, 0),
@@ -100,7 +111,7 @@ export function newChart(redraw) {
       h("rect.reach", { width: "100%", height: "100%" }),
       axes(step, top, span),
       areas(placed, top),
-      chosen && h("line.cursor", { x1: at, x2: at, y2: "100%" })),
+      chosen ? h("line.cursor", { x1: at, x2: at, y2: "100%" }) : milestone(placed, app.status.sources)),
       h("p.readout", { "aria-live": "polite" }, chosen && [
         h("span.muted", format.clock(chosen.time)),
         ["passed", "blocked", "failed"].map((tone) => h("span.dot", { class: tone }, `${format.rate(chosen[tone])} ${tone}`)),

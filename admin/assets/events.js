@@ -31,7 +31,7 @@ export function eventDetail(e) {
     e.client && `from ${e.client.replace(/:\d+$/, "")}`,
     e.kind === "table full" && (e.rule ? "new keys share states; raise max_keys" : "new resources are counted as (other)"),
   ];
-  return [parts.filter(Boolean).map((part, i) => [i > 0 && " · ", part]), e.error && h("pre.error", e.error)];
+  return [parts.filter(Boolean).map((part, i) => [i > 0 && " · ", part]), e.error && h("pre.error", e.error), e.notes && h("pre.notes", e.notes)];
 }
 
 export function events(app) {

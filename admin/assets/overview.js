@@ -55,7 +55,7 @@ function blocker(app, rule) {
 
 export function overview(app) {
   const resources = newList(app, "resources", { limit: 25, sort: "-blocked" });
-  const chart = newChart(app.draw);
+  const chart = newChart(app);
   const all = (view, label) => h("a.more", { href: href(view) }, label);
   let traffic, blocking, events;
 

@@ -12,7 +12,7 @@ import { headline, headlines } from "./traffic.js";
 export function resource(app) {
   const wanted = app.params.name ?? "";
   const rules = newList(app, "rules", { sort: "-blocking", filter: { resource: wanted } });
-  const chart = newChart(app.draw);
+  const chart = newChart(app);
   let found;
 
   const unknown = (problem) => {

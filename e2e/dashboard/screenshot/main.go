@@ -85,7 +85,7 @@ func operate(url, token string, length time.Duration) ([]byte, error) {
 	defer cancel()
 
 	if err := chromedp.Do(ctx,
-		chromedp.EmulateViewport(1360, 860, chromedp.EmulateScale(1.5)),
+		chromedp.EmulateViewport(1360, 844, chromedp.EmulateScale(1.5)),
 		chromedp.Sleep(length/2),
 		chromedp.Navigate(url),
 		chromedp.Click(`//button[.="Sign in"]`),
