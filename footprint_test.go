@@ -101,3 +101,15 @@ func TestCoreLinksOnlyLightLibraries(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyItsAdapterLinksSentinel(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", "{{.ImportPath}} {{.Deps}}", "./...").Output()
+	must(t, err)
+	var linking []string
+	for line := range strings.Lines(string(out)) {
+		if path, deps, _ := strings.Cut(line, " "); strings.Contains(deps, "github.com/alibaba/sentinel-golang/") {
+			linking = append(linking, strings.TrimPrefix(path, "github.com/spillway-go/spillway/"))
+		}
+	}
+	equal(t, "packages", strings.Join(linking, " "), "adapters/spillsentinel examples/migration")
+}

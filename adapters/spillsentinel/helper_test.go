@@ -78,8 +78,13 @@ func load[R any](tb testing.TB, loadRules func([]R) (bool, error), list ...R) {
 	must(tb, err)
 }
 
-// call makes one call through Sentinel that ends with result, and returns its block or nil.
-func call(resource string, result error, opts ...api.EntryOption) *base.BlockError {
+// call is attempt for a call whose fate does not matter.
+func call(resource string, result error, opts ...api.EntryOption) {
+	_ = attempt(resource, result, opts...)
+}
+
+// attempt makes one call through Sentinel that ends with result, and returns its block or nil.
+func attempt(resource string, result error, opts ...api.EntryOption) *base.BlockError {
 	e, block := api.Entry(resource, opts...)
 	if block == nil {
 		api.TraceError(e, result)
@@ -93,7 +98,7 @@ func admits(t *testing.T, resource string, want, n int, opts ...api.EntryOption)
 	t.Helper()
 	passed := 0
 	for range n {
-		if call(resource, nil, opts...) == nil {
+		if attempt(resource, nil, opts...) == nil {
 			passed++
 		}
 	}

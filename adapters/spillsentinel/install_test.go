@@ -113,7 +113,7 @@ func TestBlocksHaveSentinelsTypes(t *testing.T) {
 		bubble(t, func(t *testing.T) {
 			install(t, newGuard(t, document))
 			call("A", errBoom)
-			block := call("A", nil, api.WithArgs("mallory"))
+			block := attempt("A", nil, api.WithArgs("mallory"))
 			if block == nil {
 				t.Fatalf("%s: not blocked", document)
 			}
@@ -148,7 +148,7 @@ func (s *spy) Exit(_ *entry.Call, _ entry.Ticket, o entry.Outcome) {
 func TestOverloadIsASystemBlock(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		install(t, newGuard(t, "", spillway.WithSlot(&spy{block: &entry.BlockError{Reason: entry.ReasonOverload}})))
-		equal(t, "type", call("A", nil).BlockType(), base.BlockTypeSystemFlow)
+		equal(t, "type", attempt("A", nil).BlockType(), base.BlockTypeSystemFlow)
 	})
 }
 
@@ -210,7 +210,7 @@ func TestLaterSlotsBlockGivesThePermitsBack(t *testing.T) {
 			install(t, guard)
 			load(t, flow.LoadRules, &flow.Rule{Resource: "A"})
 			for range 10 {
-				if _, own := call("A", nil).TriggeredRule().(*flow.Rule); !own {
+				if _, own := attempt("A", nil).TriggeredRule().(*flow.Rule); !own {
 					t.Fatalf("%s: the Guard has run out of permits", limit)
 				}
 			}
@@ -230,7 +230,7 @@ func TestCallWaitsUntilItsTurnOrClose(t *testing.T) {
 		equal(t, "time for three calls", time.Since(start), 200*time.Millisecond)
 
 		var block atomic.Pointer[base.BlockError]
-		go func() { block.Store(call("A", nil)) }()
+		go func() { block.Store(attempt("A", nil)) }()
 		synctest.Wait()
 		guard.Close()
 		synctest.Wait()

@@ -67,10 +67,11 @@ func (s *Source) Run(ctx context.Context, deliver datasource.Deliver) error {
 			return err
 		case <-ctx.Done():
 			select {
-			case <-done:
+			case err := <-done:
+				return err
 			case <-time.After(closeWithin):
+				return ctx.Err()
 			}
-			return ctx.Err()
 		}
 	}
 }
