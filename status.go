@@ -1,6 +1,7 @@
 package spillway
 
 import (
+	"slices"
 	"time"
 
 	"github.com/spillway-go/spillway/degrade"
@@ -142,6 +143,9 @@ type DocumentStatus struct {
 	Err error
 	// Editable is set if [Guard.Edit] can open the document.
 	Editable bool
+	// Notes say where the rules in force differ from a document in another format, such
+	// as Sentinel's.
+	Notes []string
 }
 
 // Sources returns the status of each source that is watched, and of
@@ -155,7 +159,10 @@ func (g *Guard) Sources() []SourceStatus {
 		list[i] = f.status
 		for _, d := range f.account.Offered() {
 			version, err := f.account.Standing(d.Name)
-			list[i].Documents = append(list[i].Documents, DocumentStatus{d.Name, version, err, f.editable[d.Name].Editor != nil})
+			list[i].Documents = append(list[i].Documents, DocumentStatus{
+				Name: d.Name, Version: version, Err: err,
+				Editable: f.editable[d.Name].Editor != nil, Notes: slices.Clone(f.notes[d.Name]),
+			})
 		}
 	}
 	return list
