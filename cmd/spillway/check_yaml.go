@@ -99,13 +99,16 @@ func writeValue(out *strings.Builder, n *yaml.Node, indent string) error {
 	}
 }
 
-var plainText = regexp.MustCompile(`^[\w/][\w/.%{} -]*$`)
+var plainText = regexp.MustCompile(`^[\w/](:?[\w/.%{}-]| )*$`)
 
 // formatScalar leaves to the encoder whatever may need quotes.
 func formatScalar(n *yaml.Node) (string, error) {
 	untagged := yaml.Node{Kind: yaml.ScalarNode, Value: n.Value}
 	if n.Tag == "" || plainText.MatchString(n.Value) && untagged.ShortTag() == n.Tag {
 		return n.Value, nil
+	}
+	if n.Value == "*" { // every imported hot-spot rule has one
+		return "'*'", nil
 	}
 	text, err := yaml.Marshal(n)
 	return strings.TrimSuffix(string(text), "\n"), err

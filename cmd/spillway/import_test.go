@@ -47,7 +47,7 @@ func TestImport(t *testing.T) {
   - resource: c
     qps: 5
     when:
-      origin: "y"
+      origin: y
 system:
   - load: 4
 `,

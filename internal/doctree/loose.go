@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"text/scanner"
+	"unicode"
+	"unicode/utf8"
 )
 
 // ReadLooseJSON returns the tree of a JSON text that may also have comments, single
@@ -23,10 +26,28 @@ func ReadLooseJSON(text string) (*Node, error) {
 		}
 		text = string(data)
 		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(struct{}))); ok {
-			return nil, errorAt(text, int(syntax.Offset)-1, "not valid JSON: "+quotedLetter.ReplaceAllString(syntax.Error(), "character")+"; check the commas, quotes and brackets up to here")
+			at := int(syntax.Offset) - 1
+			return nil, errorAt(text, at, "not valid JSON: "+quotedLetter.ReplaceAllString(syntax.Error(), "character")+"; "+likelyJSONFix(text[at:]))
 		}
 	}
 	return readJSON(text + " ") // the space ends a text that is one literal
+}
+
+// likelyJSONFix is given the text from a syntax error on.
+func likelyJSONFix(rest string) string {
+	switch r, _ := utf8.DecodeRuneInString(rest); {
+	case r == '`':
+		return "remove the Markdown code fence"
+	case r == '#':
+		return "comments start with //, not with #"
+	case strings.ContainsRune("“”‘’", r):
+		return "replace the curly quotes with straight ones"
+	case r > unicode.MaxASCII && !unicode.IsLetter(r):
+		return fmt.Sprintf("replace the character %U with plain punctuation or a plain space", r)
+	case unicode.IsLetter(r):
+		return "put text in quotes, and write numbers in digits"
+	}
+	return "check the commas, quotes and brackets up to here"
 }
 
 var (

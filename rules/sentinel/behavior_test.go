@@ -138,14 +138,14 @@ func TestBehavior1WarmsUpInJavaAndQueuesInGo(t *testing.T) {
 
 func TestNamesAreLiteral(t *testing.T) {
 	run(t, func(s service) {
-		for _, name := range []string{"/a/*", `b\*`, "regex:c.", "d\t", "e1", "e2"} {
+		for _, name := range []string{"/a/*", `b\*`, "regex:c.", "d\td", "e1", "e2"} {
 			s.admits(1, name)
 		}
-		for _, name := range []string{"/a/x", "b*", `b\x`, "cx", "d", "e1x"} {
+		for _, name := range []string{"/a/x", "b*", `b\x`, "cx", "dd", "e1x"} {
 			s.admits(plenty, name)
 		}
 	}, document("", `[{resource: '/a/*', count: 1}, {resource: 'b\\*', count: 1}, {resource: 'regex:c.', count: 1},
-		{resource: 'd\t', count: 1}, {resource: 'e\\d', regex: true, count: 1}]`))
+		{resource: 'd\td', count: 1}, {resource: 'e\\d', regex: true, count: 1}]`))
 }
 
 func TestJavasBreakersOpenAboveAndGosAt(t *testing.T) {

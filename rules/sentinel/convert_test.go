@@ -44,7 +44,7 @@ var conversions = map[string]conversion{
 		`flow: [{resource: a, qps: 5, per: origin, when: {origin: "*"}}, {resource: "regex:a|b", qps: 1, when: {origin: x}}]`, "only through a regular expression",
 	},
 	"only a star":         {"java flow", `{resource: '*', count: 5}`, `flow: [{resource: '\*', qps: 5}]`, "the one resource"},
-	"a trailing space":    {"java flow", `{resource: 'a.b ', count: 5}`, `flow: [{resource: 'regex:a\.b[ ]', qps: 5}]`, "white space"},
+	"a no-break space":    {"java flow", `{resource: 'a.\u00a0b', count: 5}`, `flow: [{resource: 'regex:a\.\x{A0}b', qps: 5}]`, "invisible character"},
 	"a global limit":      {"", `{resource: 'a', count: 5, ` + global + `}}`, `flow: [{resource: a, qps: 5, cluster: true}]`, "needs a store"},
 	"no fallback":         {"", `{resource: 'a', count: 0.7, ` + global + `, fallbackToLocalWhenFail: false, windowIntervalMs: 10000}}`, `flow: [{resource: a, rate: 7/10s, cluster: true, on_store_error: allow}]`, "store"},
 	"a shaped cluster":    {"", `{resource: 'a', count: 5, controlBehavior: 1, ` + global + `}}`, `flow: [{resource: a, qps: 5, cluster: true}]`, "token server ignores"},
@@ -64,6 +64,7 @@ var conversions = map[string]conversion{
 	"Go's private relate": {"", `{resource: 'a', threshold: 5, relationStrategy: 1, refResource: 'b', statIntervalInMs: 3000}`, `flow: [{resource: a, rate: 5/3s}]`, "own calls instead"},
 	"a quoted number":     {"flow", `{resource: 'a', threshold: '5'}`, `flow: [{resource: a, qps: 5}]`, "in quotes"},
 	"old Go flow":         {"go flow", `{resource: 'a', count: 5, metricType: 1}, {resource: 'a', count: 2, metricType: 0}`, `flow: [{resource: a, qps: 5}, {resource: a, concurrency: 2}]`, "before sentinel-golang v1.0"},
+	"older Go queue":      {"", `{resource: 'a', count: 5, metricType: 1, controlBehavior: 2}`, `flow: [{resource: a, qps: 5, algorithm: leaky-bucket}]`, "before"},
 	"isolation":           {"isolation", `{Resource: 'a', MetricType: 0, Threshold: 5}`, `flow: [{resource: a, concurrency: 5}]`, ""},
 
 	"Java slow ratio":    {"", `{resource: 'a', count: 19.6, timeWindow: 5, slowRatioThreshold: 0.07}`, `degrade: [{resource: a, slow_ratio: 7.0001%, slow_after: 20ms, window: 1s, min_calls: 5}]`, "raised"},
@@ -96,10 +97,10 @@ var conversions = map[string]conversion{
 
 	"Java system": {
 		"", `{qps: 9, maxThread: 4, avgRt: -1}, {qps: 7, avgRt: 50, highestCpuUsage: 0.8, highestSystemLoad: 3}`,
-		`{flow: [{concurrency: 5, ` + inbound + `}, {qps: 7, ` + inbound + `}], system: [{load: 3}, {latency: 50ms}, {cpu: 80%}]}`, "one higher",
+		`{flow: [{concurrency: 5, counts: calls, ` + inbound + `}, {qps: 7, ` + inbound + `}], system: [{load: 3}, {latency: 50ms}, {cpu: 80%}]}`, "one higher",
 	},
 	"Java system, all off": {"", `{qps: -1}`, `flow: []`, "sets no limit"},
-	"Go system":            {"", `{metricType: 2, triggerCount: 4}, {metricType: 3, triggerCount: 0.8, strategy: -1}`, `flow: [{concurrency: 4, ` + inbound + `}, {qps: 1, ` + inbound + `}]`, ""},
+	"Go system":            {"", `{metricType: 2, triggerCount: 4}, {metricType: 3, triggerCount: 0.8, strategy: -1}`, `flow: [{concurrency: 4, counts: calls, ` + inbound + `}, {qps: 1, ` + inbound + `}]`, ""},
 	"Go's CPU":             {"", `{metricType: 4, triggerCount: 0.8}`, `system: [{cpu: 80%}]`, "trips at 0.8%"},
 	"Go's RT of 0":         {"", `{metricType: 1, triggerCount: 0}`, `flow: [{qps: 0, ` + inbound + `}]`, "every inbound call"},
 

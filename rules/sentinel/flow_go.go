@@ -9,9 +9,10 @@ import (
 )
 
 func (r *record) convertGoFlow() {
-	queues := r.choice("controlBehavior", 0, "reject", "queue") == 1
-	r.convertGoRate("threshold", r.warmsUp(), queues)
+	r.convertGoRate("threshold", r.warmsUp(), r.queuesInGo())
 }
+
+func (r *record) queuesInGo() bool { return r.choice("controlBehavior", 0, "reject", "queue") == 1 }
 
 // warmsUp reads tokenCalculateStrategy.
 func (r *record) warmsUp() bool {
@@ -89,12 +90,17 @@ func (r *record) convertOldGoFlow() {
 		r.addFlow(rule)
 		return
 	}
-	queues := r.choice("controlBehavior", 0, "reject", "queue") == 1
-	if queues && !r.has("tokenCalculateStrategy") {
+	if r.has("tokenCalculateStrategy") {
+		r.convertGoRate("count", r.warmsUp(), r.queuesInGo())
+		return
+	}
+	// Up to v0.6.0 there was no such field, and the behaviors had Java's numbers.
+	warms, queues := r.shaping()
+	if warms && !queues {
 		r.refuse("controlBehavior", "1 was warm-up in some versions before v1.0, and queueing in others; "+
 			"add tokenCalculateStrategy 0 to queue, or write tokenCalculateStrategy 1 in its place to warm up")
 	}
-	r.convertGoRate("count", r.warmsUp(), queues)
+	r.convertGoRate("count", warms, queues)
 }
 
 func (r *record) convertIsolation() {

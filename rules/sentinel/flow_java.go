@@ -1,9 +1,12 @@
 package sentinel
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/text/width"
 
 	"github.com/spillway-go/spillway/rules"
 )
@@ -31,16 +34,15 @@ func (r *record) convertJavaFlow(named callers) {
 	rule := rules.Flow{Resource: r.resource()}
 	limit := r.limit("count")
 	isRate := r.isJavaRate()
-	var behavior, strategy int
+	var warms, queues bool
 	if isRate {
-		behavior = r.choice("controlBehavior", 0, "reject", "warm-up", "queue", "warm-up and queue")
+		warms, queues = r.shaping()
 	}
-	r.checkRegex(behavior)
-	warms, queues := behavior&1 != 0, behavior&2 != 0
-	strategy = r.choice("strategy", direct, "direct", "relate", "chain")
+	r.checkRegex(warms || queues)
+	strategy := r.choice("strategy", direct, "direct", "relate", "chain")
 
 	if cluster := r.cluster(true); cluster.isGlobal {
-		if behavior != 0 || strategy != direct || r.caller() != everyCaller {
+		if warms || queues || strategy != direct || r.caller() != everyCaller {
 			r.note("clusterMode", "controlBehavior, strategy and limitApp are left out, as Sentinel's token server ignores them")
 		}
 		cluster.apply(r, &rule, isRate, limit)
@@ -77,12 +79,18 @@ func (r *record) convertJavaFlow(named callers) {
 	r.addFlow(rule)
 }
 
+// shaping reads controlBehavior by the numbers of Java's flow rules.
+func (r *record) shaping() (warms, queues bool) {
+	behavior := r.choice("controlBehavior", 0, "reject", "warm-up", "queue", "warm-up and queue")
+	return behavior&1 != 0, behavior&2 != 0
+}
+
 // isJavaRate reads grade.
 func (r *record) isJavaRate() bool { return r.choice("grade", 1, "concurrency", "QPS") == 1 }
 
 // checkRegex refuses what Sentinel does not allow beside a regular expression.
-func (r *record) checkRegex(behavior int) {
-	if r.flag("regex", false) && (behavior != 0 || r.flag("clusterMode", false)) {
+func (r *record) checkRegex(isShaped bool) {
+	if r.flag("regex", false) && (isShaped || r.flag("clusterMode", false)) {
 		r.invalid("regex", "goes only with controlBehavior 0 and no clusterMode")
 	}
 }
@@ -114,6 +122,10 @@ func (r *record) selectCallers(rule *rules.Flow, named callers, strategy int, qu
 			rule.Per = []string{originAttribute}
 		}
 	default:
+		if keyword := resembledKeyword(caller); keyword != "" {
+			r.refuse("limitApp", fmt.Sprintf("is nearly %q, but to Sentinel it is one caller's name, and no other is limited; "+
+				"write exactly %[1]q, or import the rest and write this rule by hand", keyword))
+		}
 		when(rule, originAttribute, r.exactly("limitApp", caller))
 		if strings.Contains(caller, ",") {
 			r.note("limitApp", "has a comma, but is the name of one caller, as in Sentinel's flow rules; write a rule for each if several are meant")
@@ -122,6 +134,16 @@ func (r *record) selectCallers(rule *rules.Flow, named callers, strategy int, qu
 	if strategy == chained && !queues {
 		r.note("limitApp", "the rule counts only the calls that it applies to, where Sentinel counts those of every caller at the entrance")
 	}
+}
+
+// resembledKeyword returns the keyword, if any, that a caller's name is but for letter
+// case, character width and stray punctuation.
+func resembledKeyword(caller string) string {
+	word := strings.ToLower(strings.Trim(width.Fold.String(strings.TrimSpace(caller)), ".,;"))
+	if word == everyCaller || word == otherCallers {
+		return word
+	}
+	return ""
 }
 
 // when adds a condition to rule.
@@ -143,7 +165,7 @@ func findCallers(records []*record) callers {
 	c := callers{on: make(map[string][]string)}
 	for _, r := range records {
 		resource, caller := r.value("resource"), r.value("limitApp")
-		if resource == nil || caller == nil || slices.Contains([]string{"", everyCaller, otherCallers}, caller.Text) || strings.TrimSpace(caller.Text) == "" {
+		if resource == nil || caller == nil || slices.Contains([]string{"", everyCaller, otherCallers}, strings.TrimSpace(caller.Text)) {
 			continue
 		}
 		pattern := literal(resource.Text)

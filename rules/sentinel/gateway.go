@@ -11,8 +11,7 @@ import (
 )
 
 func (r *record) convertGateway() {
-	name := r.requiredText("resource")
-	rule := rules.Flow{Resource: r.exactly("resource", name)}
+	rule := rules.Flow{Resource: r.resource()}
 	_, queues := r.javaBehavior()
 	q := quota{isRate: r.isJavaRate(), queues: queues, limit: r.wholeCalls("count", r.limit("count")), period: r.gatewayPeriod()}
 	q.readShaping(r, "burst", "maxQueueingTimeoutMs", 500)
@@ -22,7 +21,7 @@ func (r *record) convertGateway() {
 		item.keyOnParameter(&rule)
 	}
 
-	group := r.file.groups[name]
+	group := r.file.groups[r.text("resource")]
 	switch namesGroup := r.choice("resourceMode", 0, "route id", "API group") == 1; {
 	case namesGroup && group == nil:
 		r.note("resource", "is an API group that none of the files defines, so the rule holds only for a resource of that name; import the groups with it")

@@ -83,7 +83,7 @@ func (r *record) convertJavaHotspot() {
 	rule := r.perArgument(r.whole("paramIdx", 0, math.MinInt32))
 	r.ignoreCaller()
 	behavior, queues := r.javaBehavior()
-	r.checkRegex(behavior)
+	r.checkRegex(behavior != 0)
 	limit := r.limit("count")
 	q := quota{isRate: r.isJavaRate(), queues: queues, period: r.duration("durationInSec", time.Second, 1, 1), exceptions: r.javaExceptions()}
 	q.readShaping(r, "burstCount", "maxQueueingTimeMs", 0)
@@ -115,7 +115,7 @@ func (r *record) convertGoHotspot() {
 	}
 	q := quota{
 		isRate:     r.choice("metricType", 0, "concurrency", "QPS") == 1,
-		queues:     r.choice("controlBehavior", 0, "reject", "queue") == 1,
+		queues:     r.queuesInGo(),
 		limit:      r.wholeCalls("threshold", r.limit("threshold")),
 		exceptions: r.goExceptions(),
 	}

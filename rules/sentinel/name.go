@@ -3,6 +3,7 @@ package sentinel
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -16,8 +17,11 @@ func anyValue() []string { return []string{"*"} }
 // resource returns the pattern for the resource of r.
 func (r *record) resource() string {
 	name := r.requiredText("resource")
-	if r.file.form.dialect == Java && r.flag("regex", false) {
+	if slices.Contains(r.file.form.fields, "regex") && r.flag("regex", false) {
 		return regexPrefix + name
+	}
+	if trimmed := strings.TrimSpace(name); trimmed != name && trimmed != "" {
+		r.refuse("resource", "starts or ends with white space, so the rule misses the name without it, in Sentinel too; remove the space")
 	}
 	if name == "*" {
 		r.note("resource", `names the one resource that is called *, as in Sentinel; change \* to * if every resource is meant`)
@@ -47,7 +51,10 @@ func isDeceptive(text string) bool {
 	return text != strings.TrimSpace(text) || strings.ContainsFunc(text, isInvisible)
 }
 
-func isInvisible(r rune) bool { return !unicode.IsPrint(r) || r == utf8.RuneError }
+func isInvisible(r rune) bool {
+	const spelling = "\u200c\u200d" // the joiners are ordinary in some scripts
+	return !unicode.IsPrint(r) && !strings.ContainsRune(spelling, r) || r == utf8.RuneError
+}
 
 // quoteRegex returns an expression for text in which every character can be seen.
 func quoteRegex(text string) string {

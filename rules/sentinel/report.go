@@ -94,7 +94,7 @@ func (r *report) sorted(list []rules.Fault, more string) []rules.Fault {
 		return cmp.Or(a.Position.Line-b.Position.Line, a.Position.Column-b.Position.Column)
 	})
 	if len(list) > maxReported {
-		return append(list[:maxReported], rules.Fault{Position: r.at(nil), Message: more})
+		list = append(list[:maxReported], rules.Fault{Position: r.at(nil), Message: more})
 	}
-	return list
+	return slices.Compact(list) // some fields are read twice
 }

@@ -83,9 +83,13 @@ func (r *record) convertGoSystem() {
 	}
 }
 
-// inbound returns one limit for all inbound calls together.
+// inbound returns one limit for all inbound calls together. Those in flight count as
+// one each, whatever their batch.
 func inbound(limit rules.Limit) rules.Flow {
-	return rules.Flow{Resource: "*", Shared: true, When: rules.Match{"direction": {"inbound"}}, Limit: limit}
+	return rules.Flow{
+		Resource: "*", Shared: true, When: rules.Match{"direction": {"inbound"}},
+		Limit: limit, CountsCalls: limit.Grade() == rules.GradeConcurrency,
+	}
 }
 
 // shedAbove adds a system rule for the load, the latency or the CPU.
