@@ -1,7 +1,7 @@
 package spillway
 
 import (
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/spillway-go/spillway/degrade"
@@ -144,8 +144,8 @@ type DocumentStatus struct {
 	// Editable is set if [Guard.Edit] can open the document.
 	Editable bool
 	// Notes say where the rules in force differ from a document in another format, such
-	// as Sentinel's.
-	Notes []string
+	// as Sentinel's: one note a line.
+	Notes string
 }
 
 // Sources returns the status of each source that is watched, and of
@@ -161,7 +161,7 @@ func (g *Guard) Sources() []SourceStatus {
 			version, err := f.account.Standing(d.Name)
 			list[i].Documents = append(list[i].Documents, DocumentStatus{
 				Name: d.Name, Version: version, Err: err,
-				Editable: f.editable[d.Name].Editor != nil, Notes: slices.Clone(f.notes[d.Name]),
+				Editable: f.editable[d.Name].Editor != nil, Notes: strings.Join(f.notes[d.Name], "\n"),
 			})
 		}
 	}

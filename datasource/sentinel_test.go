@@ -95,7 +95,7 @@ func TestSentinelsNotesReachTheOperatorOnce(t *testing.T) {
 	_ = d.publish(map[string]string{"flow": ""})
 
 	const want = `flow:1:29: rule 1 ("a"): count: is rounded down, as Sentinel admits only whole calls`
-	if notes := guard.Sources()[0].Documents[0].Notes; !slices.Equal(notes, []string{want}) {
+	if notes := guard.Sources()[0].Documents[0].Notes; notes != want {
 		t.Errorf("the status has the notes %q", notes)
 	}
 	lines := logs.FilterMessage(string(spillway.RulesApproximated))
