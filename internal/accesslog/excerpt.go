@@ -2,6 +2,7 @@ package accesslog
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -12,26 +13,30 @@ const (
 	hidden     = "***"
 )
 
-// member is a name and its value as JSON has them, or nearly. The line may end inside the value.
-var member = regexp.MustCompile(`(["']?([^\s"'{}\[\],:]+)["']?\s*:\s*)("(?:\\.|[^"\\])*"?|'[^']*'?|\[[^\]]*\]?|[^\s,{}][^,{}]*)`)
+var (
+	// structured finds a trace of JSON or of the common format.
+	structured = regexp.MustCompile(`["']\s*:|\{\s*\w+\s*:|\] "|" \d{3}\b`)
+	// part is a member's name with the start of its value, a time in brackets, or any other word.
+	part = regexp.MustCompile(`(["']([\w@.-]+)["']\s*:\s*)("[^"]*"?|[\w.+-]+)?|(?:^| )\[[^\]"']*\]|[^\s"'{}\[\],]+`)
+	// private are the words of other text that may be attributes. What the first group matches is kept.
+	private = []*regexp.Regexp{
+		regexp.MustCompile(`()"[^"]*"`),
+		regexp.MustCompile(`^()[^\[]* - [^\[]*[^\[\s]`), // the client and the user
+		regexp.MustCompile(`(=)\S+`),
+		regexp.MustCompile(`(?i)((?:bearer|basic|token:|key:|authorization:|cookie:) +).+`),
+		regexp.MustCompile(`(^|[\s,;|])(?:https?:)?/\S*`),
+		regexp.MustCompile(`()(?:\S+@\S+|\d+\.\d+\.\d+\.\d+|(?i:[\da-f:]*::[\da-f:]*|(?:[\da-f]+:){7}[\da-f]+))`),
+	}
+	allHidden = regexp.MustCompile(`\*{3}(?:\s*\*{3})+`)
+)
 
-// private are the places in a line of text that attributes are found in, in the order that
-// they must be hidden in. What the first group matches is kept.
-var private = []*regexp.Regexp{
-	regexp.MustCompile(`()"(?:\\.|[^"\\])*"?`),                                                // the request, and headers
-	regexp.MustCompile(`^()[^\[]* - [^\[]*[^\[\s]`),                                           // the client and the user
-	regexp.MustCompile(`(=)\S+`),                                                              // a named value
-	regexp.MustCompile(`(?i)((?:bearer|basic|token:|key:|authorization:|cookie:) +)[^\[\]]+`), // a credential
-	regexp.MustCompile(`(^|[\s,;|])(?:https?:)?/\S*`),                                         // a path
-	regexp.MustCompile(`()(?:\S+@\S+|\d+\.\d+\.\d+\.\d+|(?i:[\da-f:]*::[\da-f:]*|(?:[\da-f]+:){7}[\da-f]+))`),
-}
-
-// excerpt returns the beginning of an unreadable line in a form that may be shown. Nothing says
-// what such a line holds, so all that looks like an attribute's value is hidden.
+// excerpt returns the beginning of an unreadable line in a form that may be shown. A broken
+// record may be cut anywhere, so only its frame is kept, and the values that are no attributes.
+// Other text loses what looks like one.
 func excerpt(line []byte) string {
 	text := string(line[:min(len(line), maxExcerpt)])
-	if start := strings.IndexByte(text, '{'); start >= 0 {
-		text = hideInText(text[:start]) + member.ReplaceAllStringFunc(text[start:], hideValue)
+	if structured.MatchString(text) {
+		text = allHidden.ReplaceAllString(part.ReplaceAllStringFunc(text, hidePart), hidden)
 	} else {
 		text = hideInText(text)
 	}
@@ -41,21 +46,25 @@ func excerpt(line []byte) string {
 	return Printable(text)
 }
 
+func hidePart(text string) string {
+	groups := part.FindStringSubmatch(text)
+	label, name, value := groups[1], groups[2], groups[3]
+	switch role := fieldsByName[fold(name)].role; {
+	case label == "" && strings.HasSuffix(text, "]"):
+		return hideInText(text)
+	case label != "" && value == "", slices.Contains(publicRoles, role):
+		return text
+	}
+	return label + hidden
+}
+
+var publicRoles = []role{roleTime, roleResource, roleWeight, roleLatency, roleStatus}
+
 func hideInText(text string) string {
 	for _, place := range private {
 		text = place.ReplaceAllString(text, "${1}"+hidden)
 	}
 	return text
-}
-
-func hideValue(text string) string {
-	parts := member.FindStringSubmatch(text)
-	switch fieldsByName[fold(parts[2])].role {
-	case roleTime, roleResource, roleWeight, roleLatency, roleStatus:
-		return text
-	default:
-		return parts[1] + hidden
-	}
 }
 
 // Printable returns text from a log with escapes in place of all that a terminal would not

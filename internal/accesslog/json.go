@@ -109,7 +109,10 @@ func (p *jsonParser) child(parent *field, key []byte) *field {
 
 func (p *jsonParser) note(f *field, value []byte) {
 	p.record.addAttr(f.name, f.alias, value)
-	if f.role == noRole || isBlank(value) && f.role != roleRequestLine {
+	if f.role == noRole {
+		return
+	}
+	if value = bytes.TrimSpace(value); isBlank(value) && f.role != roleRequestLine {
 		return
 	}
 	best, other := &p.found[f.role], finding{f, value}
@@ -170,6 +173,9 @@ func (p *jsonParser) readCall() error {
 	}
 	if r.Resource == "" && r.Target == "" && p.found[roleRequestLine].field == nil {
 		return errNoCall
+	}
+	if strings.ContainsFunc(r.Method, isNotInMethod) {
+		r.Target = ""
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -18,6 +19,7 @@ const maxLine = 1 << 20
 var (
 	errTooLong = errors.New("it is longer than 1 MiB")
 	errOnlyCR  = errors.New("it has a carriage return inside; lines must end in LF or CRLF")
+	errNotText = errors.New("it is not text; a log must be UTF-8 or UTF-16, and only gzip is unpacked")
 	errArray   = errors.New("it starts a JSON array; write one object on each line, as jq -c '.[]' does")
 )
 
@@ -136,6 +138,9 @@ func (r *Reader) parse(line []byte) error {
 
 func (r *Reader) reject(line []byte, cause error) {
 	if r.tally.Unreadable++; r.tally.FirstUnreadable == nil {
+		if bytes.IndexByte(line, 0) >= 0 || !utf8.Valid(line) && (errors.Is(cause, errFormat) || errors.Is(cause, errOnlyCR)) {
+			cause = errNotText
+		}
 		r.tally.FirstUnreadable = &BadLine{Number: r.Line(), Cause: cause.Error(), Text: excerpt(line)}
 	}
 }

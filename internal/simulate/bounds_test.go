@@ -29,8 +29,8 @@ func TestOrderHoldsOnlySoMuch(t *testing.T) {
 	o.flush()
 
 	const want = "[1m40s 1m40.125s 1m40.25s 1m40.375s 1m40.5s 1m40.5625s 1m40.625s 1m40.6875s 1m40.75s 1m40.833333333s 1m40.916666666s 277777h46m40s]"
-	if got := fmt.Sprint(emitted); got != want || o.tooLate != 1 {
-		t.Errorf("got %s and %d too late, want %s and 1", got, o.tooLate, want)
+	if got := fmt.Sprint(emitted); got != want || o.late != 1 || o.tooLate != 1 {
+		t.Errorf("got %s with %d late and %d too late, want %s with one of each", got, o.late, o.tooLate, want)
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 )
 
-// exactKeys is how many keys are counted exactly. Past that, the error is about 0.5%.
+// exactKeys is how many keys are counted exactly. Past that, the error is within about 1%.
 const exactKeys = 1 << 16
 
 // A distinct counts different hashes in bounded memory, by Wegman's adaptive sampling: it keeps

@@ -30,6 +30,7 @@ func notesOn(r *replay, f *feed) []string {
 	n.addIf(!o.precise && o.noSpread, "Times are in whole seconds, and the calls of each second all came at its start.")
 	n.addIf(o.unordered == 0, "The lines were in order of time. Slightly unordered ones would have been sorted.")
 	n.addCount(o.unordered, "Out of order: %s. Lines are sorted by time, up to "+number(heldCalls)+" at once.")
+	n.addCount(o.late, "Too far back to be sorted in, and so replayed late: %s.")
 	n.addCount(f.movedBack, "This server logs a request when it ends, so the latency was taken off the time of %s.")
 	n.addCount(f.notRequests, "Left out: %s with no valid request, which a server refuses before any rule.")
 	n.addIf(f.timed == 0, "The log has no latencies, so calls end at once and rules that need latency are skipped.")
@@ -38,6 +39,7 @@ func notesOn(r *replay, f *feed) []string {
 	}
 	n.addIf(f.weighed > 0, "Calls have weights, so the rates seen are in permits.")
 	n.addIf(r.survey.resources[route.Unmatched] != nil, `Requests that match no rule's route are "unmatched". To see a route by itself, name it in a rule, if only a dry_run.`)
+	n.addIf(len(r.survey.resources) > maxSurveyed, "Resources after the first "+number(maxSurveyed)+" are counted together, as "+rulebook.OtherResources+".")
 	n.addIf(r.survey.minutes.crowded, "Some minute had over "+number(maxCounters)+" keys, so the rates of quiet keys may be too low.")
 	n.addIf(r.axis.skipped > 0, "The charts leave out gaps of more than 31 days.")
 	for _, per := range f.options.Per {

@@ -30,9 +30,9 @@ type order struct {
 	secondSize int
 	used       time.Duration // of their second, by calls for which there was no room
 
-	precise            bool
-	previous           time.Duration // the time on the last line
-	unordered, tooLate int64
+	precise                  bool
+	previous                 time.Duration // the time on the last line
+	unordered, late, tooLate int64
 }
 
 func (o *order) add(c *call, precise bool) {
@@ -42,6 +42,7 @@ func (o *order) add(c *call, precise bool) {
 		o.tooLate++
 		return
 	}
+	o.late += count(c.at < o.last)
 	c.at = max(c.at, o.last)
 	heap.Push(&o.held, arrival{c.at, c.line, c})
 	for o.heldSize += c.size; len(o.held) > heldCalls || o.heldSize > heldBytes; {

@@ -150,8 +150,8 @@ func (t *ruleTally) report(status *rulebook.Status, a *axis, f *feed) Rule {
 	}
 	rule.Notes = append(rule.Notes, t.notes(status, f)...)
 	if t.keys != nil {
-		rule.Keys = &RuleKeys{Seen: t.seenKeys.count(), Estimated: t.seenKeys.estimated()}
-		rule.Keys.Hit = min(t.blockedKeys.count(), rule.Keys.Seen)
+		rule.Keys = &RuleKeys{Seen: min(t.seenKeys.count(), t.calls), Estimated: t.seenKeys.estimated()}
+		rule.Keys.Hit = min(t.blockedKeys.count(), rule.Keys.Seen, t.blocked.total)
 		for _, k := range status.MostBlocked {
 			rule.Keys.MostBlocked = append(rule.Keys.MostBlocked, BlockedKey{printable(k.Key), k.Blocked})
 		}

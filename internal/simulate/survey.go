@@ -96,7 +96,7 @@ func (s *survey) report() []Resource {
 		for i, r := range rows[1:] {
 			if r != nil {
 				resource.Keys = append(resource.Keys, KeyTraffic{
-					Per: printable(strings.Join(s.keys[i].Per, ",")), Keys: r.keys.count(), Estimated: r.keys.estimated(), Traffic: r.traffic(),
+					Per: printable(strings.Join(s.keys[i].Per, ",")), Keys: min(r.keys.count(), r.calls), Estimated: r.keys.estimated(), Traffic: r.traffic(),
 				})
 			}
 		}
