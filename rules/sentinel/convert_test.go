@@ -37,6 +37,7 @@ var conversions = map[string]conversion{
 	"relate and queue":     {"", `{resource: 'a', count: 5, strategy: 1, refResource: 'b', controlBehavior: 2}`, `flow: [{resource: a, qps: 5, algorithm: leaky-bucket, wait: 500ms}]`, "paces its own"},
 	"relate for others":    {"", `{resource: 'a', count: 5, strategy: 1, refResource: 'b', limitApp: 'other'}`, `flow: [{resource: a, qps: 5, relate: b, when: {origin: "*"}}]`, ""},
 	"chain for a caller":   {"", `{resource: 'a', count: 5, strategy: 2, refResource: 'e', limitApp: 'x'}`, `flow: [{resource: a, qps: 5, when: {origin: x, entrance: e}}]`, "every caller at the entrance"},
+	"the default context":  {"", `{resource: 'a', count: 5, strategy: 2, refResource: 'sentinel_default_context'}`, `flow: [{resource: a, qps: 5, when: {entrance: sentinel_default_context}}]`, "entered none"},
 	"a comma in a caller":  {"", `{resource: 'a', count: 5, limitApp: 'x,y'}`, `flow: [{resource: a, qps: 5, when: {origin: "x,y"}}]`, "one caller"},
 	"others that queue":    {"", `{resource: 'a', count: 5, limitApp: 'other', controlBehavior: 2}`, `flow: [{resource: a, qps: 5, algorithm: leaky-bucket, wait: 500ms, when: {origin: "*"}}]`, "share one pace"},
 	"others and a regex": {

@@ -124,8 +124,8 @@ func TestLimits(t *testing.T) {
 	checkRefused(t, "exceeded max depth", document("", strings.Repeat("[", 20_000)))
 
 	var square strings.Builder
-	for i := range 1001 {
-		fmt.Fprintf(&square, "{resource: 'a', count: 1, limitApp: 'c%d'}, {resource: 'a', count: %d, limitApp: 'other'},", i, i)
+	for i := range 200 {
+		fmt.Fprintf(&square, "{resource: 'a', count: 1, limitApp: 'c%0500d'}, {resource: 'a', count: %d, limitApp: 'other'},", i, i)
 	}
-	checkRefused(t, "repeat more than 1,000,000", document("", "["+square.String()+"]"))
+	checkRefused(t, "repeat more than 16 MiB", document("", "["+square.String()+"]"))
 }

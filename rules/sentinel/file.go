@@ -2,6 +2,7 @@ package sentinel
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/spillway-go/spillway/internal/doctree"
 	"github.com/spillway-go/spillway/rules"
@@ -9,9 +10,11 @@ import (
 
 const (
 	maxRules = 100_000
-	// maxCopied bounds the patterns that rules take from one another, such as the paths
-	// of an API group: with no bound, they grow as the square of the input.
-	maxCopied = 1_000_000
+	// maxCopied bounds the bytes of the patterns that rules take from one another, such
+	// as the paths of an API group: with no bound, they grow as the square of the input.
+	maxCopied = rules.MaxDocumentSize
+	// patternOverhead is about what a pattern takes in a document besides its text.
+	patternOverhead = 12
 )
 
 // A reading is the state of one call of Read.
@@ -76,7 +79,7 @@ func parse(data []byte) (*doctree.Node, error) {
 	case root.Kind == doctree.Null:
 		return nil, errors.New("the document has no content; write [] to mean no rules")
 	case root.Kind != doctree.List:
-		return nil, errors.New("Sentinel's rules are a list, not " + root.Kind.String() + "; keep only the rules, inside [ ]") //nolint:staticcheck // a proper name
+		return nil, errors.New("Sentinel's rules are a list, not " + root.Kind.String() + "; keep only the rules, inside [ ]")
 	case len(root.Items) > maxRules:
 		return nil, errors.New("the document has more than 100,000 rules; split it into several")
 	}
@@ -173,10 +176,13 @@ func (r *record) accepts(made rules.Set) bool {
 	return !r.refused
 }
 
-// mayCopy reports whether r may take n more patterns from other rules.
-func (r *record) mayCopy(field string, n int) bool {
-	if r.file.copied += n; r.file.copied > maxCopied {
-		r.refuse(field, "the rules would repeat more than 1,000,000 callers and paths of other rules; import them in parts")
+// borrow returns a copy of patterns that come from other rules.
+func (r *record) borrow(field string, patterns []string) []string {
+	for _, p := range patterns {
+		if r.file.copied += len(p) + patternOverhead; r.file.copied > maxCopied {
+			r.refuse(field, "the rules would repeat more than 16 MiB of the callers and paths of other rules; import them in parts")
+			return nil
+		}
 	}
-	return !r.refused
+	return slices.Clone(patterns)
 }

@@ -16,14 +16,15 @@ const (
 // wholeCalls returns how many calls a limit admits that blocks once passed + 1 is above
 // it. Spillway's windows would round a fraction up.
 func (r *record) wholeCalls(field string, limit float64) float64 {
-	switch whole := math.Floor(limit); {
-	case whole == limit:
-	case whole == 0:
+	whole := math.Floor(limit)
+	switch whole {
+	case limit:
+	case 0:
 		r.note(field, "is less than 1, so Sentinel admits nothing; it is 0")
 	default:
 		r.note(field, "is rounded down, as Sentinel admits only whole calls")
 	}
-	return math.Floor(limit)
+	return whole
 }
 
 // pace makes rule space its calls evenly. Sentinel bounds only their wait, so the queue

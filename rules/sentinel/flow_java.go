@@ -70,7 +70,11 @@ func (r *record) convertJavaFlow(named callers) {
 	case related:
 		r.relate(&rule, queues)
 	case chained:
-		when(&rule, entranceAttribute, r.exactly("refResource", r.requiredText("refResource")))
+		entrance := r.requiredText("refResource")
+		if entrance == "sentinel_default_context" {
+			r.note("refResource", "is the context of calls that entered none; give those this entrance, or the rule misses them")
+		}
+		when(&rule, entranceAttribute, r.exactly("refResource", entrance))
 	}
 	if warms && queues && limit == 0 {
 		r.note("count", admitsAllNote)
@@ -110,10 +114,10 @@ func (r *record) selectCallers(rule *rules.Flow, named callers, strategy int, qu
 		return
 	case otherCallers:
 		when(rule, originAttribute, anyValue()...)
-		if names := named.on[rule.Resource]; len(names) > 0 && r.mayCopy("limitApp", len(names)) {
-			rule.Unless = rules.Match{originAttribute: slices.Clone(names)}
+		if names := named.on[rule.Resource]; len(names) > 0 {
+			rule.Unless = rules.Match{originAttribute: r.borrow("limitApp", names)}
 		}
-		if len(named.on) > min(len(rule.Unless), 1) && (named.byRegex || r.flag("regex", false)) {
+		if namedElsewhere := len(named.on) > len(rule.Unless); namedElsewhere && (named.byRegex || r.flag("regex", false)) {
 			r.note("limitApp", "exempts the callers named under the same resource, and not those of rules that meet it only through a regular expression")
 		}
 		if queues {

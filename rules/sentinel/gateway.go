@@ -3,7 +3,6 @@ package sentinel
 import (
 	"net"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
@@ -31,14 +30,14 @@ func (r *record) convertGateway() {
 		group.isUsed = true
 		r.note("resource", "is an API group that matches no path; the rule is left out")
 		return
-	case r.mayCopy("resource", len(group.paths)):
+	default:
 		if !namesGroup {
 			r.note("resourceMode", "says route id, but an API group has this name, and Sentinel applies the rule to it; so does this one")
 		}
 		group.isUsed = true
 		rule.Resource, rule.Shared = "*", true
 		when(&rule, "direction", "inbound")
-		when(&rule, "path", slices.Clone(group.paths)...)
+		when(&rule, "path", r.borrow("resource", group.paths)...)
 	}
 	r.addFlow(rule)
 }
