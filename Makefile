@@ -2,8 +2,9 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/bin/$(GOLANGCI_LINT_VERSION)/golangci-lint
 NGINX := $(or $(shell command -v nginx),$(CURDIR)/bin/nginx/usr/sbin/nginx)
 MODULES := . bench e2e
+FUZZTIME := 2m
 
-.PHONY: test lint bench redis-server chromium wrk
+.PHONY: test lint bench soak fuzz cross redis-server chromium wrk
 
 # The run without -race is for the tests that the detector disturbs or makes too slow.
 # The test cache cannot see the programs and servers that e2e runs.
@@ -20,6 +21,18 @@ lint: $(GOLANGCI_LINT)
 
 bench: redis-server wrk $(NGINX)
 	PATH="$(dir $(NGINX)):$$PATH" go -C bench run .
+
+soak: redis-server
+	go -C e2e test -count=1 -run '^TestSoak$$' -v -timeout 15m . -soak 10m
+
+fuzz:
+	set -e; go test -list '^Fuzz' ./... | awk '/^Fuzz/ {found[$$1]} /^ok/ {for (f in found) print $$2, f; delete found}' | \
+	while read -r package target; do go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME); done
+
+cross:
+	GOOS=darwin GOARCH=arm64 go vet ./...
+	GOOS=windows GOARCH=amd64 go vet ./...
+	GOOS=linux GOARCH=arm go vet ./...
 
 redis-server chromium wrk:
 	@command -v $@ >/dev/null && exit 0; \
