@@ -145,5 +145,5 @@ func governing(matching []*rule) []*rule {
 	whole := slices.DeleteFunc(matching, func(r *rule) bool {
 		return r.dryRun || r.partial || len(r.per) > 0 || r.kind != kindConcurrency && r.Degrade == nil
 	})
-	return slices.DeleteFunc(slices.Clone(whole), func(r *rule) bool { return slices.ContainsFunc(whole, r.yieldsTo) })
+	return slices.DeleteFunc(slices.Clone(whole), func(r *rule) bool { return r.isDefault && slices.ContainsFunc(whole, r.yieldsTo) })
 }

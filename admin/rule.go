@@ -80,9 +80,9 @@ func (r *rule) nameFor(who role) string {
 	return r.publicName
 }
 
-// yieldsTo reports whether r is a default whose place other takes.
+// yieldsTo reports whether other takes the place of r, which is a default.
 func (r *rule) yieldsTo(other *rule) bool {
-	return r.isDefault && !other.isDefault && r.kind == other.kind && r.shared == other.shared
+	return !other.isDefault && r.kind == other.kind && r.shared == other.shared
 }
 
 func (r *rule) isSwitchedOff() bool { return r.Degrade != nil && r.Degrade.SwitchedOff }
