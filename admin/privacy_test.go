@@ -99,7 +99,9 @@ func TestViewersSeeNotesWithoutQuotations(t *testing.T) {
 		const notes = "Sentinel's window isn't ours\nthe key \"written\" is left out"
 		must(r, r.guard.Watch(r.Context(), &memory{data: []byte("flow: []"), notes: strings.Split(notes, "\n")}))
 		r.has(r.first("events"), object{"kind": "rules approximated", "notes": notes})
-		r.has(r.asViewer().first("events"), object{"notes": strings.Replace(notes, "written", "…", 1)})
+		want := object{"notes": strings.Replace(notes, "written", "…", 1)}
+		r.has(r.asViewer().first("events"), want)
+		r.has(r.asViewer().first("documents?offset=1"), want)
 	})
 }
 

@@ -12,6 +12,7 @@ type ruleRow struct {
 	Resource    string   `json:"resource"`
 	Terms       string   `json:"terms"`
 	Per         []string `json:"per,omitempty"`
+	Shared      bool     `json:"shared,omitzero"`
 	DryRun      bool     `json:"dry_run,omitzero"`
 	SwitchedOff bool     `json:"switched_off,omitzero"`
 	Source      string   `json:"source"`
@@ -61,7 +62,7 @@ func (a *api) listRules(r *http.Request, who role) (page[ruleRow], error) {
 func (a *api) ruleRow(r *rule, resource string, who role) ruleRow {
 	_, terms := cutResources(who.ruleText(r.written.String()))
 	row := ruleRow{
-		Name: r.nameFor(who), Kind: r.kind, Resource: r.Resource, Terms: terms, Per: r.per,
+		Name: r.nameFor(who), Kind: r.kind, Resource: r.Resource, Terms: terms, Per: r.per, Shared: r.shared,
 		DryRun: r.dryRun, SwitchedOff: r.isSwitchedOff(), Source: r.Source, Document: r.Document,
 		Blocked: r.Blocked, WouldBlock: r.WouldBlock, LackedAttribute: r.LackedAttribute,
 		Keys: r.Keys, Waiting: r.Waiting, Limit: r.Limit, Used: r.Used,

@@ -57,6 +57,7 @@ type document struct {
 	Name     string `json:"name"`
 	Version  string `json:"version"`
 	Error    string `json:"error,omitzero"`
+	Notes    string `json:"notes,omitzero"`
 	Editable bool   `json:"editable"`
 
 	err error
@@ -71,7 +72,7 @@ func (a *api) documents(r *http.Request, who role) (page[document], error) {
 	var refused, good []document
 	for _, s := range a.guard.Sources() {
 		for _, d := range s.Documents {
-			row := document{Source: s.Name, Name: d.Name, Version: d.Version, Editable: d.Editable, err: d.Err}
+			row := document{Source: s.Name, Name: d.Name, Version: d.Version, Notes: d.Notes, Editable: d.Editable, err: d.Err}
 			if d.Err != nil {
 				refused = append(refused, row)
 			} else {
@@ -85,7 +86,7 @@ func (a *api) documents(r *http.Request, who role) (page[document], error) {
 			return (source == "" || d.Source == source) && (name == "" || d.Name == name) && q.finds(d.Source, d.Name)
 		},
 		func(d document) document {
-			d.Error = who.errorText(d.err)
+			d.Error, d.Notes = who.errorText(d.err), who.notesText(d.Notes)
 			return d
 		}), nil
 }

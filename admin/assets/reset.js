@@ -26,6 +26,7 @@ async function confirmReset(app, rule, { key = "", resource }) {
     body: [
       h("p", h("strong", name(rule.name)), isBreaker ? " will let calls through again, until it trips anew." : " will forget what it has counted, which gives a full allowance."),
       field("Resource", { name: "resource", value: resource ?? known[0], list: "known-resources", required: true }),
+      known.length > 1 && !rule.shared && h("p.note.muted", "This rule keeps each resource apart. Only the one named here is reset."),
       h("datalist", { id: "known-resources" }, known.map((value) => h("option", { value }))),
       per.map((attribute, i) => field(attribute, { name: "value", value: values[i], placeholder: "empty for the calls that lack it" })),
     ],

@@ -28,7 +28,13 @@ export function sourceSummary(app, { full = false } = {}) {
 export function sources(app) {
   const list = newList(app, "documents");
   const columns = [
-    { title: "Document", style: "subject", cell: (d) => [name(d.name), d.error && [badge("refused", "failed"), h("pre.error", d.error)]] },
+    {
+      title: "Document", style: "subject",
+      cell: (d) => [
+        name(d.name), d.error && badge("refused", "failed"), d.notes && badge("approximated", "blocked"),
+        d.error && h("pre.error", d.error), d.notes && h("pre.notes.muted", d.notes),
+      ],
+    },
     { title: "Source", style: "text-wide", cell: (d) => h("span", { title: d.source }, name(format.fileName(d.source))) },
     { title: "Version in force", style: "wide", cell: (d) => version(d.version) },
     {
