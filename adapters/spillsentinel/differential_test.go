@@ -73,7 +73,7 @@ func TestDecidesAsSentinel(t *testing.T) {
 		{"hot-spot concurrency", hot(hotspot.Rule{Threshold: 2, SpecificItems: map[any]int64{"ann": 1}}), traffic{perSecond: 30, vary: all(users, lasting, batches)}},
 
 		{"system rate", systemRule(system.InboundQPS, 9.5), traffic{perSecond: 25, grid: bucket, vary: all(halfToB, mostlyInbound)}},
-		{"system concurrency", systemRule(system.Concurrency, 3), traffic{perSecond: 25, vary: all(halfToB, mostlyInbound, lasting)}},
+		{"system concurrency", systemRule(system.Concurrency, 3), traffic{perSecond: 25, vary: all(halfToB, mostlyInbound, lasting, batches)}},
 	} {
 		c.run(t, func(t *testing.T, arrivals []arrival, bySentinel, byGuard []verdict) {
 			for i, a := range arrivals {
