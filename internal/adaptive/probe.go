@@ -1,0 +1,69 @@
+package adaptive
+
+import "math"
+
+const (
+	// probeShare is the share of the capacity that a probe uses.
+	probeShare = 0.75
+	// Between probes lie at least probeRest seconds, and probeRatio × the length of one.
+	probeRest, probeRatio = 10, 30
+)
+
+// probe lets in a share of the calls that the service is thought to work on at once.
+func (l *Limit) probe(share float64) {
+	l.phase = probing
+	l.change(l.probeLimit(share))
+}
+
+func (l *Limit) probeLimit(share float64) float64 {
+	return l.parked + max(math.Floor(share*l.capacity*l.base.mean), 1)
+}
+
+// measure ends a probe when it has found the base.
+func (l *Limit) measure() {
+	e, noise, ok := l.read()
+	if !ok {
+		return
+	}
+	shift := math.Log(e.mean / l.base.mean)
+	slower := shift > math.Log(quickFactor)+noise
+	saturated := l.window.throughput(l.now) > 0.8*l.capacity
+	margin := 1 + 2*notable + noise
+
+	switch {
+	case l.parked >= 1 && l.busy() > margin*l.share(): // parked permits have come back, and are in use
+		l.parked = max(l.limit-margin*l.busy(), 0)
+		l.probe(probeShare)
+	case saturated && shift > 0 && l.least > l.probeLimit(probeShare): // the base cannot be measured
+		l.hold(l.capacity * l.target())
+	case slower && l.known() && l.suspected > 0 && e.mean > 0.8*l.suspected: // there never was a queue
+		l.base = e
+		l.hold(2*max(l.usual, l.capacity)*l.target() + chanceQueue)
+	case !l.enough(noise):
+	case l.busy() < (l.inFlight-l.parked)/2 && l.age() < 3*longest: // the slow calls have yet to end
+	case saturated && shift < -notable-noise && l.limit > max(l.least, l.parked+1): // calls may still queue
+		l.base = e
+		l.probe(probeShare * probeShare)
+	default:
+		l.conclude(e, math.Hypot(noise, l.base.noise()), slower)
+	}
+}
+
+// conclude takes in the latency that a probe has found. Doubt is the noise in its
+// difference from the base.
+func (l *Limit) conclude(e estimate, doubt float64, slower bool) {
+	shift := math.Log(e.mean / l.base.mean)
+	if math.Abs(shift) > sure*doubt {
+		l.base = e
+	} else {
+		l.base.calls = min(l.base.calls, max(4*e.calls, standing))
+		l.base.blend(e, e.calls/(e.calls+l.base.calls))
+	}
+	permits := l.capacity * l.target()
+	if slower { // it has no fewer workers for that
+		permits = max(permits, l.proven-l.parked)
+	}
+	if l.hold(permits); shift > notable+doubt { // it may have lost workers during the probe
+		l.nextProbe = l.now + (l.nextProbe-l.now)/5
+	}
+}
