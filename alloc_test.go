@@ -60,6 +60,8 @@ func TestRulesWithAttributesAllocateNothing(t *testing.T) {
 		"per, fixed window":   {flowRule("qps: 1e6, per: user, algorithm: fixed-window"), attrs("user=bob")},
 		"per, token bucket":   {flowRule("qps: 1e6, per: user, algorithm: token-bucket"), attrs("user=bob")},
 		"per, concurrency":    {flowRule("concurrency: 5, per: [user, plan]"), attrs("user=bob plan=free")},
+		"auto":                {flowRule("concurrency: auto"), nil},
+		"per, auto":           {flowRule("concurrency: auto, per: user"), attrs("user=bob")},
 		"per, breaker":        {degradeRule("error_ratio: 50%, per: user"), attrs("user=bob")},
 		"per, shown":          {flowRule("qps: 1e6, per: [user, ip], show_keys: true"), attrs("user=bob ip=2001:db8::1")},
 		"per, missing":        {flowRule("qps: 1e6, per: plan"), nil},

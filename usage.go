@@ -27,7 +27,7 @@ type Usage struct {
 //
 //	guard.Usage("daily-quota", "search", entry.Attr("user", "alice"))
 //
-// Only the rule's per attributes matter, and the priority if it has a reserve.
+// Only the rule's per attributes matter, and the priority if it has a reserve or is auto.
 func (g *Guard) Usage(rule, resource string, key ...entry.Option) (Usage, error) {
 	target, err := g.find(rule, resource, key)
 	var u rulebook.Usage
@@ -40,8 +40,9 @@ func (g *Guard) Usage(rule, resource string, key ...entry.Option) (Usage, error)
 	return Usage{Quota: entry.Quota(u.Quota), Used: u.Used, Waiting: u.Waiting, State: u.State, Overflow: u.Shared}, nil
 }
 
-// Reset forgets what a rate rule has counted for one resource and key, or closes its
-// breaker. The arguments are as for [Guard.Usage]. A concurrency rule cannot be reset.
+// Reset forgets what a rate rule has counted or an auto limit has learnt for one resource
+// and key, or closes its breaker. The arguments are as for [Guard.Usage]. A fixed concurrency
+// limit cannot be reset.
 func (g *Guard) Reset(rule, resource string, key ...entry.Option) error {
 	target, err := g.find(rule, resource, key)
 	if err == nil {

@@ -66,6 +66,8 @@ func (l *limiter) decide(d *desk, c *chain.Call, g *chain.Grant, r request, at l
 		r.now = turn // it would have waited until then
 		g.Charge = d.charge(r)
 		return admitted
+	case d.limit.auto != nil:
+		d.inFlight().learner.Refuse(r.permits)
 	case r.permits == 1 && !behind && !d.policy.reserves:
 		d.full = turn
 	}

@@ -10,37 +10,64 @@ import (
 // they are refunded.
 type inFlight struct {
 	permits int64
+	learner *learner // nil until it first counts under an auto limit
 }
 
-func (*inFlight) adopt(*limit, time.Duration) {}
+func (f *inFlight) adopt(l *limit, now time.Duration) {
+	if l.auto != nil {
+		f.advance(l, now)
+	}
+}
+
+// free returns the permits that a call may take, which may be less than none.
+func (f *inFlight) free(r request) int64 {
+	free := r.capacity - f.permits
+	if r.limit.auto != nil && f.learner.Limiting() {
+		return min(free, f.freeUnderLearnt(r))
+	}
+	return free
+}
 
 func (f *inFlight) turn(r request) time.Duration {
-	switch capacity := r.capacity; {
-	case r.permits > capacity:
+	switch {
+	case r.permits > r.capacity:
 		return chain.Never
-	case f.permits+r.permits > capacity:
+	case r.permits > f.free(r):
 		return chain.Unknown
 	}
 	return r.now
 }
 
 func (f *inFlight) charge(r request) chain.Charge {
-	n := min(r.permits, mostPermits-f.permits)
-	f.permits += n
-	return chain.Charge{Permits: n}
+	charge := chain.Charge{Permits: min(r.permits, mostPermits-f.permits)}
+	if f.permits += charge.Permits; r.limit.auto != nil {
+		charge.Ticket = f.learner.admit(r.level, charge.Permits)
+	}
+	return charge
 }
 
-func (f *inFlight) refund(_ request, part chain.Charge) { f.permits -= part.Permits }
+func (f *inFlight) refund(_ request, part chain.Charge) {
+	if f.permits -= part.Permits; part.Ticket != 0 {
+		f.learner.release(part)
+	}
+}
 
 func (f *inFlight) read(r request) reading {
-	return reading{used: float64(f.permits), remaining: max(r.capacity-f.permits, 0)}
+	return reading{used: float64(f.permits), remaining: max(f.free(r), 0)}
 }
 
-func (f *inFlight) idle(time.Duration) bool { return f.permits == 0 }
+func (f *inFlight) idle(now time.Duration) bool {
+	return f.permits == 0 && (f.learner == nil || f.learner.Idle(now))
+}
 
 func (*inFlight) limit() *limit { return nil }
 
-func (f *inFlight) clone() meter { return new(*f) }
+// clone leaves out what has been learnt: only rates are forecast or forked.
+func (f *inFlight) clone() meter { return &inFlight{permits: f.permits} }
 
-// forget does nothing: the calls in flight will still return their permits.
-func (*inFlight) forget() {}
+// forget keeps the calls in flight, which will still return their permits.
+func (f *inFlight) forget() {
+	if f.learner != nil {
+		f.learner.forget()
+	}
+}

@@ -18,6 +18,7 @@ type limit struct {
 	origin  time.Duration // of a fixed window: from the Unix epoch to time 0
 	pace    *pace         // of a bucket, unless the limit is 0
 	warmUp  *warmUp
+	auto    *autoLimit
 
 	whole    share
 	ordinary *share // for calls that may not use the reserve; whole if there is none
@@ -30,6 +31,7 @@ type limit struct {
 type share struct {
 	limit     *limit
 	capacity  int64        // how many permits it may see in use, with its own
+	level     chain.Level  // of the calls that it is for, under an auto limit
 	allowance uint128.Uint // of a bucket: how far the schedule may be ahead of the clock
 }
 
@@ -54,12 +56,18 @@ func newLimit(rule *rules.Flow, written rules.Limit, origin time.Time) *limit {
 	if rule.WarmUp > 0 {
 		l.warmUp = newWarmUp(rule, written)
 	}
+	if least, _, isAuto := written.Auto(); isAuto {
+		l.setAuto(int64(least), rule.Reserve)
+	}
 	return l
 }
 
 func (l *limit) shareOf(level chain.Level) *share {
-	if level == chain.High {
+	switch {
+	case level == chain.High:
 		return &l.whole
+	case level == chain.Low && l.auto != nil:
+		return &l.auto.low
 	}
 	return l.ordinary
 }

@@ -76,14 +76,18 @@ func (l *limiter) Needs() chain.Needs {
 	switch {
 	case l.wait > 0:
 		return chain.NeedsWalk
-	case l.keys != nil || l.reserves:
+	case l.keys != nil || l.reserves || l.adapts():
 		return chain.NeedsOptions
 	}
 	return chain.NeedsWeight
 }
 
 func (l *limiter) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
-	if g.Permits > 0 && (o == chain.Blocked || !l.limitsRate()) {
+	switch {
+	case g.Permits == 0:
+	case l.adapts() && o != chain.Blocked:
+		l.teach(c, g, o, 1)
+	case o == chain.Blocked || !l.limitsRate():
 		l.Refund(c, g, g.Charge, c.Start())
 	}
 }
@@ -126,6 +130,9 @@ func (l *limiter) usage(key keyed.Key, level chain.Level, now time.Duration) Usa
 	r := d.request(1, level)
 	state := d.meter.read(r)
 	u := Usage{Quota: chain.Quota{Limit: r.capacity, Remaining: state.remaining, Reset: state.reset}, Used: state.used, Shared: d.id.Shared()}
+	if d.limit.auto != nil {
+		u.Limit = d.inFlight().limitFor(r.share)
+	}
 	if d.queue != nil {
 		if u.Waiting = d.queue.len; d.queue.holdsAnyUpTo(laneOf(level, false)) {
 			u.Remaining = 0

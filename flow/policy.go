@@ -82,10 +82,15 @@ func (p *Policy) limitOf(group uint64) *limit {
 
 func (p *Policy) limitsRate() bool { return p.algorithm != "" }
 
+func (p *Policy) adapts() bool { return p.base.auto != nil }
+
 // Reason returns why the policy blocks calls.
 func (p *Policy) Reason() entry.Reason {
-	if p.limitsRate() {
+	switch {
+	case p.limitsRate():
 		return entry.ReasonRate
+	case p.adapts():
+		return entry.ReasonOverload
 	}
 	return entry.ReasonConcurrency
 }
@@ -101,7 +106,7 @@ func (p *Policy) permitsOf(c *chain.Call) int64 {
 // levelOf returns a call's priority, if that makes a difference.
 func (p *Policy) levelOf(c *chain.Call) chain.Level {
 	switch {
-	case p.wait > 0 && !p.limitsRate():
+	case p.wait > 0 && !p.limitsRate(), p.adapts():
 		return c.Level()
 	case p.reserves:
 		return max(c.Level(), chain.Normal)

@@ -18,8 +18,9 @@ import (
 type single struct {
 	lent      stripe.Counter
 	loan      atomic.Int64  // rate: its ticket, the last time to use it; 0 if there is none
-	fullUntil atomic.Int64  // rate: no permit is free before this time
+	fullUntil atomic.Int64  // rate: no permit is free before this time; auto: the mode holds until then
 	mode      atomic.Uint32 // concurrency
+	limiting  atomic.Bool   // auto: priority makes a difference
 
 	policy *Policy
 	lender lender // the meter, if it is one
@@ -71,13 +72,20 @@ func (s *single) Bind(p *Policy, now time.Duration) Limiter {
 	s.mu.Lock()
 	s.policy = p
 	s.mu.Unlock()
-	s.close(s.open(p, keyed.Key{}, now, true))
+	d := s.open(p, keyed.Key{}, now, true)
+	var learner *learner
+	if p.adapts() {
+		learner = d.inFlight().learner
+	}
+	s.close(d)
 
 	switch l := (limiter{p, s}); {
 	case p.reserves || p.relates:
 		return &l
 	case p.limitsRate():
 		return &quickRate{l, s}
+	case p.adapts():
+		return &quickAuto{quickConcurrency{l, s}, learner}
 	default:
 		return &quickConcurrency{l, s}
 	}
@@ -154,12 +162,16 @@ func (s *single) publishConcurrency(d *desk) {
 	if d.queue != nil && s.mode.Swap(modeQueued) != modeQueued {
 		s.recall(0) // what came back before the mode could say so
 	}
+	lends := s.lends()
+	if s.policy.adapts() {
+		lends = s.publishAuto(d.inFlight().learner) && lends
+	}
 	if d.finish() {
 		return
 	}
-	r := d.request(0, chain.High)
+	r := d.request(0, chain.Normal)
 	switch r.permits = d.meter.read(r).remaining; {
-	case !s.lends():
+	case !lends:
 		s.mode.Store(modeStale)
 	case r.permits > 0:
 		s.lent.Deal(d.lane, d.meter.charge(r).Permits)

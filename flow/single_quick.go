@@ -51,6 +51,7 @@ func (l *quickConcurrency) Enter(c *chain.Call, g *chain.Grant) error {
 	case len(c.Places()) > 0: // it may hold its permits already
 	case mode == modeOpen:
 		if taken, enough := s.lent.Take(c.Lane(), n); taken {
+			g.Charge = chain.Charge{Permits: n}
 			return nil
 		} else if enough { // another processor got there first
 			s.lent.Spread()
@@ -61,11 +62,15 @@ func (l *quickConcurrency) Enter(c *chain.Call, g *chain.Grant) error {
 	return l.limiter.Enter(c, g)
 }
 
-func (l *quickConcurrency) Exit(c *chain.Call, _ *chain.Grant, _ chain.Outcome) {
+func (l *quickConcurrency) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
+	if g.Ticket != 0 { // it had its turn under an auto limit, just before a reload
+		l.limiter.Exit(c, g, o)
+		return
+	}
 	// The permits are added before the mode is read, and the lock's holder sets the
 	// mode before it looks for them: one of the two must see the other.
 	s := l.single
-	s.lent.Add(c.Lane(), l.permitsOf(c))
+	s.lent.Add(c.Lane(), g.Permits)
 	for {
 		switch mode := s.mode.Load(); mode {
 		case modeOpen, modeStale:

@@ -26,6 +26,9 @@ func (t *table[S, M]) bind(l limiter) Limiter {
 	if l.wait > 0 || l.reserves || l.mixes {
 		return &l
 	}
+	if states, ok := any(t.states).(*keyed.Table[inFlight, desk]); ok && l.adapts() {
+		return &quickKeyedAuto{l, states}
+	}
 	return &quickKeyed[S, M]{l, t.states}
 }
 
@@ -95,8 +98,11 @@ func (t *table[S, M]) idleUnderAll(m meter, group uint64, now time.Duration) boo
 // Fork does not copy calls that are in flight or waiting, which could not be told
 // from those of other keys when they leave.
 func (t *table[S, M]) Fork(d *desk, id keyed.ID, state *S) (fork S, ok bool) {
-	if _, lasting := any(state).(*inFlight); lasting || d.queues[id] != nil {
+	if d.queues[id] != nil {
 		return fork, false
+	}
+	if f, lasting := any(state).(*inFlight); lasting {
+		return fork, f.permits == 0 // what was learnt of other keys is of no use
 	}
 	return *M(state).clone().(M), true
 }

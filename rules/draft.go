@@ -13,8 +13,6 @@ import (
 type vocabulary struct {
 	names []string
 	roles []role
-	// later are the keys of the rule language that this version cannot enforce.
-	later []string
 	// inapplicable are the keys of other kinds of rule that users may expect here.
 	inapplicable []inapplicable
 	// secret are the keys whose values no message may quote.

@@ -93,7 +93,7 @@ type Flow struct {
 	ColdFactor float64
 	// Overrides gives exact values of the one attribute in Per their own limits,
 	// of the same grade as Limit. Under a [SlidingWindow], one with a burst is a
-	// [TokenBucket].
+	// [TokenBucket]. They do not go with [AutoConcurrency].
 	Overrides map[string]Limit
 	// Relate names another resource, exactly, with `\*` for a star. The rule then
 	// blocks its own resources while that one is at or above the limit.
@@ -130,6 +130,9 @@ func (f Flow) WithDefaults() Flow {
 	}
 	f.Algorithm = f.algorithm()
 	f.Limit = f.Limit.withDefaultBurst(f.Algorithm)
+	if least, most, ok := f.Limit.Auto(); ok {
+		f.Limit.least, f.Limit.most = least, most
+	}
 	f.Overrides = f.canonicalOverrides()
 	return f
 }
@@ -176,6 +179,7 @@ func (f Flow) String() string {
 	f = f.WithDefaults()
 	f.keying().omitDefaults(f.scope())
 	f.Queue = zeroIf(f.Queue, defaultQueue)
+	f.Limit.least, f.Limit.most = zeroIf(f.Limit.least, defaultMin), zeroIf(f.Limit.most, defaultMax)
 	f.OnStoreError = zeroIf(f.OnStoreError, CountLocally)
 	f.LocalRate = zeroIf(f.LocalRate, Rate(f.Limit.permits, f.Limit.period))
 	f.ColdFactor = zeroIf(f.ColdFactor, defaultColdFactor)

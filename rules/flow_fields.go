@@ -16,14 +16,14 @@ var flowSection = newTable(table[Flow]{
 	scope:      (*Flow).scope,
 	crossCheck: crossCheckFlow,
 	fields: slices.Concat(
-		gradeFields(),
+		[]field[Flow]{qpsField, rateField, concurrencyOrAutoField},
+		boundFields,
 		flowFields,
 		clusterFields,
 		keyingFields((*Flow).keying),
 		conditionFields((*Flow).scope),
 		[]field[Flow]{dryRunField(func(f *Flow) *bool { return &f.DryRun }), overridesField},
 	),
-	later: []string{"min", "max"},
 })
 
 var flowFields = []field[Flow]{
@@ -76,6 +76,7 @@ func crossCheckFlow(f *Flow, d *draft) {
 		refuseBeside(d, "relate, which only watches another resource",
 			presence{"per", len(f.Per) > 0}, presence{"wait", f.Wait > 0}, presence{"reserve", f.Reserve > 0})
 	}
+	checkAuto(f, d)
 	checkCluster(f, d)
 }
 

@@ -1,6 +1,12 @@
 package rules
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
+
+// The bounds of an [AutoConcurrency] that names none.
+const defaultMin, defaultMax = 1, 10_000
 
 // A Grade is what a [Limit] counts.
 type Grade uint8
@@ -11,15 +17,17 @@ const (
 	GradeConcurrency                  // permits in flight
 )
 
-// A Limit is how much a flow rule admits. Make one with [QPS], [Rate] or
-// [Concurrency]. The zero Limit is invalid, so that a forgotten limit is an
-// error and not a limit of 0, which blocks everything.
+// A Limit is how much a flow rule admits. Make one with [QPS], [Rate],
+// [Concurrency] or [AutoConcurrency]. The zero Limit is invalid, so that a forgotten
+// limit is an error and not a limit of 0, which blocks everything.
 type Limit struct {
-	permits  float64
-	period   time.Duration
-	burst    float64
-	grade    Grade
-	hasBurst bool
+	permits     float64
+	period      time.Duration
+	burst       float64
+	least, most int // of an auto limit
+	grade       Grade
+	isAuto      bool
+	hasBurst    bool
 }
 
 // QPS returns a limit of n permits a second.
@@ -35,6 +43,13 @@ func Concurrency(n int) Limit {
 	return Limit{grade: GradeConcurrency, permits: float64(n)}
 }
 
+// AutoConcurrency returns a limit of permits in flight that is learnt from latency
+// and throughput, and stays between least and most. A bound of 0 stands for its default,
+// which is 1 for least and 10,000 for most.
+func AutoConcurrency(least, most int) Limit {
+	return Limit{grade: GradeConcurrency, isAuto: true, least: least, most: most}
+}
+
 // WithBurst returns l with a burst: the size of a [TokenBucket], or how far a
 // [LeakyBucket] may run ahead of its schedule.
 func (l Limit) WithBurst(n float64) Limit {
@@ -45,8 +60,22 @@ func (l Limit) WithBurst(n float64) Limit {
 // Grade returns what l counts.
 func (l Limit) Grade() Grade { return l.grade }
 
-// Permits returns how many permits l allows, in a period or in flight.
-func (l Limit) Permits() float64 { return l.permits }
+// Permits returns how many permits l allows, in a period or in flight. For an
+// [AutoConcurrency] that is the most it may allow.
+func (l Limit) Permits() float64 {
+	if _, most, ok := l.Auto(); ok {
+		return float64(most)
+	}
+	return l.permits
+}
+
+// Auto returns the bounds of an [AutoConcurrency], and whether l is one.
+func (l Limit) Auto() (least, most int, ok bool) {
+	if !l.isAuto {
+		return 0, 0, false
+	}
+	return cmp.Or(l.least, defaultMin), cmp.Or(l.most, defaultMax), true
+}
 
 // Period returns the period of a rate, and 0 for other grades.
 func (l Limit) Period() time.Duration { return l.period }

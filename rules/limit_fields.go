@@ -2,7 +2,6 @@ package rules
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/spillway-go/spillway/internal/unit"
@@ -20,7 +19,7 @@ var (
 		},
 		func(f *Flow, r unit.Rate) { f.Limit = Rate(r.N, r.Period) },
 		"Permits in a period, such as 100/s, 6000/min, 30/60s or 1000/day.")
-	concurrencyField = newField("concurrency", grade, concurrencyType(),
+	concurrencyField = newField("concurrency", grade, fixedType(),
 		func(f *Flow) (float64, bool) { return f.Limit.permits, f.Limit.grade == GradeConcurrency },
 		func(f *Flow, n float64) { f.Limit = Concurrency(int(n)) },
 		"Permits in flight at once; 0 blocks every call.")
@@ -30,8 +29,6 @@ var (
 		func(f *Flow, n float64) { f.Limit = f.Limit.WithBurst(n) },
 		"The size of a token-bucket (by default the rate's count, at least 1), or how many permits a leaky-bucket may run ahead of its schedule (by default 0).")
 )
-
-func gradeFields() []field[Flow] { return []field[Flow]{qpsField, rateField, concurrencyField} }
 
 func (l Limit) isQPS() bool { return l.grade == GradeRate && l.period == time.Second }
 
@@ -47,18 +44,6 @@ func qpsType() valueType[float64] {
 		return n, err
 	}
 	t.check = func(n float64) error { return checkPermitsIn(time.Second, n) }
-	return t
-}
-
-func concurrencyType() valueType[float64] {
-	t := wholeType[float64](0, maxCount)
-	parseWhole := t.parse
-	t.parse = func(text string) (float64, error) {
-		if strings.EqualFold(text, "auto") {
-			return 0, errors.New("is " + notSupported + "; write a whole number")
-		}
-		return parseWhole(text)
-	}
 	return t
 }
 

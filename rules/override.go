@@ -28,7 +28,7 @@ var overridesField = field[Flow]{
 
 // overrideFields are the fields of an override written as a map. They are read
 // into a rule that has nothing else.
-var overrideFields = append(gradeFields(), burstField)
+var overrideFields = []field[Flow]{qpsField, rateField, concurrencyField, burstField}
 
 func (f *Flow) overrideMap() secretMap {
 	m := secretMap{key: "a key", example: "Alice: 5/h", checkKey: checkName, canonical: f.canonicalKey}
@@ -143,6 +143,9 @@ func (o *override) readMap(n *doctree.Node) {
 func (o *override) fault() error {
 	if o.own.Limit.grade == 0 {
 		return errors.New("an override has no limit; make one with QPS, Rate or Concurrency")
+	}
+	if o.own.Limit.isAuto {
+		return fmt.Errorf("the concurrency of an override %w", errAutoOverride)
 	}
 	for i := range overrideFields {
 		if err := overrideFields[i].fault(&o.own); err != nil {

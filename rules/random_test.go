@@ -79,6 +79,10 @@ func addShaping(rng *rand.Rand, f *rules.Flow) {
 	if len(f.Per) != 1 {
 		return
 	}
+	if algorithm == "" && rng.IntN(2) == 0 {
+		f.Limit = rules.AutoConcurrency(pick(rng, 0, 1, 5), pick(rng, 0, 5, 10_000))
+		return
+	}
 	f.Overrides = make(map[string]rules.Limit)
 	for range 3 {
 		limit := rules.Concurrency(rng.IntN(3))

@@ -31,6 +31,8 @@ func documentSchema() *jsonschema.Schema {
 	}
 	flow.DependencyStrings = map[string][]string{"queue": {"wait"}, "cold_factor": {"warm_up"}, "overrides": {"per"}}
 	flow.DependencySchemas["relate"] = &jsonschema.Schema{Not: &jsonschema.Schema{Required: []string{"per"}}}
+	auto := &jsonschema.Schema{Required: []string{"concurrency"}, Properties: map[string]*jsonschema.Schema{"concurrency": {Enum: []any{"auto"}}}}
+	flow.DependencySchemas["min"], flow.DependencySchemas["max"] = auto, auto.CloneSchemas()
 	addProperty(schema, "flow", listSchema("Limits on the rate or the concurrency of resources.", flow))
 
 	degrade := ruleSchema(degradeSection)
@@ -147,6 +149,9 @@ func valueSchema(s shape) *jsonschema.Schema {
 		schema.Type, schema.Minimum, schema.Maximum = "number", &s.min, &s.max
 	case formWhole:
 		schema.Type, schema.Minimum, schema.Maximum = "integer", &s.min, &s.max
+		if s.words != nil {
+			schema = &jsonschema.Schema{AnyOf: []*jsonschema.Schema{schema, valueSchema(shape{form: formKeyword, words: s.words})}}
+		}
 	case formRatio:
 		schema.AnyOf = []*jsonschema.Schema{
 			{Type: "number", ExclusiveMinimum: new(0.0), Maximum: new(1.0)},

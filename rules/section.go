@@ -37,7 +37,6 @@ type table[R any] struct {
 	// crossCheck reports the fields that do not go together.
 	crossCheck func(*R, *draft)
 	// See vocabulary.
-	later        []string
 	inapplicable []inapplicable
 
 	vocabulary vocabulary
@@ -46,7 +45,7 @@ type table[R any] struct {
 func newTable[R any](t table[R]) *table[R] {
 	t.fields = slices.Concat(identityFields(t.scope), t.fields)
 	t.vocabulary = newVocabulary(t.fields)
-	t.vocabulary.kind, t.vocabulary.later, t.vocabulary.inapplicable = t.key, t.later, t.inapplicable
+	t.vocabulary.kind, t.vocabulary.inapplicable = t.key, t.inapplicable
 	return &t
 }
 

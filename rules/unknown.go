@@ -12,10 +12,6 @@ import (
 // unknown reports an entry whose key is not in the vocabulary.
 func (d *draft) unknown(e doctree.Entry) {
 	key := e.Key.Text
-	if i := indexWord(d.later, key); i >= 0 {
-		d.report.add(e.Key, d.later[i], "is "+notSupported+"; remove it")
-		return
-	}
 	for _, f := range d.inapplicable {
 		if indexWord([]string{f.name}, key) == 0 {
 			d.report.add(e.Key, f.name, fmt.Sprintf("does not apply to %s rules, which %s; remove it", d.kind, f.reason))

@@ -36,7 +36,7 @@ type shape struct {
 	form       form
 	example    string
 	min, max   float64  // of a number, or of a list's length
-	words      []string // of a keyword
+	words      []string // of a keyword, or those that may stand for a number
 	zeroIsNone bool     // of a ratio or a duration
 }
 
@@ -89,9 +89,6 @@ func orNone[T float64 | time.Duration](t valueType[T]) valueType[T] {
 	}
 	return t
 }
-
-// notSupported marks the parts of the rule language that do not work yet.
-const notSupported = "not supported in this version"
 
 var permitsType = numberType(0, maxPermits)
 

@@ -116,6 +116,10 @@ func (c *Call) End() time.Duration {
 // Latency returns the time from Start to End, for use in a step's Exit.
 func (c *Call) Latency() time.Duration { return c.End() - c.start }
 
+// Sample returns how many calls this one stands for in the statistics of latency, which is 0
+// if those do not time it. It is for use in a step's Exit.
+func (c *Call) Sample() int64 { return int64(c.sample) }
+
 // Lane returns a number that tends to be the same for calls on one processor
 // and to differ between processors.
 func (c *Call) Lane() uint32 { return c.lane }

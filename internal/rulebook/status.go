@@ -184,10 +184,15 @@ func (t Target) Reset() error {
 	case t.step != nil:
 		b.limiter.Reset(t.call)
 		return t.step.Reset(t.call)
-	case b.shape.kind == kindConcurrency:
+	case b.shape.kind == kindConcurrency && !isAuto(b.Flow.Limit):
 		return errors.New("its permits are held by calls in flight, and come back when those exit")
 	case b.limiter != nil && b.limiter.Reset(t.call), b.breaker != nil && b.breaker.Reset(t.call):
 		return nil
 	}
 	return errors.New("it has no room for this key, which counts together with others; raise max_keys")
+}
+
+func isAuto(l rules.Limit) bool {
+	_, _, ok := l.Auto()
+	return ok
 }
