@@ -13,6 +13,7 @@ type ruleRow struct {
 	Terms       string   `json:"terms"`
 	Per         []string `json:"per,omitempty"`
 	Shared      bool     `json:"shared,omitzero"`
+	Auto        bool     `json:"auto,omitzero"`
 	DryRun      bool     `json:"dry_run,omitzero"`
 	SwitchedOff bool     `json:"switched_off,omitzero"`
 	Source      string   `json:"source"`
@@ -66,6 +67,9 @@ func (a *api) ruleRow(r *rule, resource string, who role) ruleRow {
 		DryRun: r.dryRun, SwitchedOff: r.isSwitchedOff(), Source: r.Source, Document: r.Document,
 		Blocked: r.Blocked, WouldBlock: r.WouldBlock, LackedAttribute: r.LackedAttribute,
 		Keys: r.Keys, Waiting: r.Waiting, Limit: r.Limit, Used: r.Used,
+	}
+	if r.Flow != nil {
+		_, _, row.Auto = r.Flow.Limit.Auto()
 	}
 	if r.measured {
 		row.BlockedPerSecond, row.WouldBlockPerSecond = &r.blockedRate, &r.wouldBlockRate

@@ -91,6 +91,15 @@ degrade:
 	})
 }
 
+func TestAutoShowsItsPresentLimit(t *testing.T) {
+	withRig(t, "flow: [{name: learner, resource: \"db/*\", concurrency: auto, max: 40}]\n", func(r rig) {
+		r.offer("db/read", 1, nil)
+		r.has(r.get("resource?name=db/read"), object{"limit": 40})
+		r.has(r.first("rules?resource=db/read"), object{"kind": "concurrency", "auto": true, "limit": 40})
+		r.ask(200, "POST", "reset", object{"rule": "learner", "resource": "db/read"})
+	})
+}
+
 func TestEveryListedResourceCanBeOpened(t *testing.T) {
 	withRig(t, "flow: []\n", func(r rig) {
 		for _, name := range []string{"a&b=c #", "bad\xff\xfe", fmt.Sprintf("%300s", "long"), ""} {

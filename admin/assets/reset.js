@@ -5,26 +5,34 @@ import { ask, field, notify } from "./dialog.js";
 import { h } from "./dom.js";
 import { name } from "./parts.js";
 
+const wording = {
+  rate: { title: "Reset the count", effect: " will forget what it has counted, which gives a full allowance.", done: "The count is reset." },
+  breaker: { title: "Close the breaker", effect: " will let calls through again, until it trips anew.", done: "The breaker is closed." },
+  auto: { title: "Forget the learned limit", effect: " will go back to its max, and learn anew.", done: "The limit is reset." },
+};
+
+const wordingOf = (rule) => wording[rule.auto ? "auto" : rule.kind];
+
 // resetButton is there only for a rule that can be reset, and for one who may.
 export const resetButton = (app, rule, target = {}) =>
-  app.status.can_edit && (rule.kind === "rate" || rule.kind === "breaker") &&
+  app.status.can_edit && wordingOf(rule) &&
   h("button.button.small", {
     "aria-label": `Reset ${rule.name}${target.key ? ` for ${target.key}` : ""}`,
     onclick: () => confirmReset(app, rule, target),
   }, "Reset");
 
 async function confirmReset(app, rule, { key = "", resource }) {
-  const per = rule.per ?? [], isBreaker = rule.kind === "breaker";
+  const per = rule.per ?? [], { title, effect, done } = wordingOf(rule);
   // A key's values are joined by commas. If they hold commas too, the user must tell them apart.
   const parts = per.length === 1 ? [key] : key.split(",");
   const values = parts.length === per.length ? parts : [];
   const known = await get("resources", { rule: rule.name, limit: 20 }).then((page) => page.items.map((r) => r.name), () => []);
 
   ask({
-    title: isBreaker ? "Close the breaker" : "Reset the count",
+    title,
     action: "Reset",
     body: [
-      h("p", h("strong", name(rule.name)), isBreaker ? " will let calls through again, until it trips anew." : " will forget what it has counted, which gives a full allowance."),
+      h("p", h("strong", name(rule.name)), effect),
       field("Resource", { name: "resource", value: resource ?? known[0], list: "known-resources", required: true }),
       known.length > 1 && !rule.shared && h("p.note.muted", "This rule keeps each resource apart. Only the one named here is reset."),
       h("datalist", { id: "known-resources" }, known.map((value) => h("option", { value }))),
@@ -33,7 +41,7 @@ async function confirmReset(app, rule, { key = "", resource }) {
     async act(form) {
       const attributes = Object.fromEntries(form.getAll("value").map((value, i) => [per[i], value]));
       await call("POST", "reset", {}, { body: { rule: rule.name, resource: form.get("resource"), attributes } });
-      notify(isBreaker ? "The breaker is closed." : "The count is reset.");
+      notify(done);
       app.refresh();
     },
   });

@@ -29,6 +29,7 @@ const note = (text, tone = "muted") => h("div.note", { class: tone }, text);
 const state = (rule) => [
   rule.state === "closed" && breakerBadge(rule.state),
   rule.limit > 0 && gauge(rule.used ?? 0, rule.limit),
+  rule.auto && rule.limit > 0 && note("adaptive"),
   rule.per && note(format.plural(rule.keys, "key")),
   rule.waiting > 0 && note(`${format.count(rule.waiting)} waiting`),
 ];
