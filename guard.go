@@ -9,6 +9,7 @@ import (
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/ledger"
+	"github.com/spillway-go/spillway/internal/overload"
 	"github.com/spillway-go/spillway/internal/registry"
 	"github.com/spillway-go/spillway/internal/remote"
 	"github.com/spillway-go/spillway/internal/rulebook"
@@ -27,6 +28,7 @@ type Guard struct {
 
 	store        *remote.Monitor // nil if there is none
 	takesCluster bool
+	monitor      *overload.Monitor
 
 	mu     sync.Mutex // held to change the rules; calls never take it
 	book   *rulebook.Book
@@ -48,9 +50,11 @@ func New(opts ...Option) *Guard {
 
 	g := &Guard{origin: time.Now(), reporter: newReporter(s), loaded: &feed{name: loadSource}, takesCluster: s.takesCluster}
 	g.life, g.end = context.WithCancelCause(context.Background())
+	g.monitor = &overload.Monitor{Now: g.now, OnError: g.readingFailed}
 	config := rulebook.Config{
 		Env:          &chain.Env{Now: g.now, Custom: s.slots, OnDryRun: g.reporter.wouldBlock, Life: g.life},
 		Origin:       g.origin,
+		Monitor:      g.monitor,
 		MaxResources: s.maxResources,
 		NetworkBits:  s.networkBits,
 		OnFull:       func() { g.reporter.report(Event{Kind: TableFull}) },
@@ -92,7 +96,8 @@ func (g *Guard) Entry(ctx context.Context, resource string, opts ...entry.Option
 
 // Close stops following the sources and waits for them to stop, and releases the
 // calls that are waiting with [ErrClosed]. The rules stay in force and the Guard
-// goes on deciding calls, but lets none wait. A second Close does nothing.
+// goes on deciding calls, but lets none wait. System rules get no more readings, and so
+// shed nothing. A second Close does nothing.
 //
 // Close does not wait for an [OnEvent] function that is under way, so that one
 // may call it.
@@ -100,6 +105,7 @@ func (g *Guard) Close() {
 	g.mu.Lock()
 	g.end(ErrClosed)
 	g.mu.Unlock()
+	g.monitor.Close()
 	g.watchers.Wait()
 }
 

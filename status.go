@@ -41,6 +41,7 @@ type RuleStatus struct {
 	Flow     *rules.Flow
 	Degrade  *rules.Degrade
 	Access   *rules.Access
+	System   *rules.System
 	Priority *rules.Priority
 
 	// Blocked counts the calls that the rule has blocked, across reloads.
@@ -66,6 +67,11 @@ type RuleStatus struct {
 	State       degrade.State
 	// Open and HalfOpen count a breaker's states, for any resource and key, that are so.
 	Open, HalfOpen int
+
+	// Readings are what a system rule sees, and Shedding is the share of its calls, up to 1,
+	// that it has shed in about the last second, or in a dry run would have.
+	Readings Readings
+	Shedding float64
 }
 
 // A ReasonCount is the calls that a rule has blocked for one reason, and those that it
@@ -95,6 +101,7 @@ func (g *Guard) Rules() []RuleStatus {
 		list[i] = RuleStatus{
 			Name: s.Name, Resource: s.Resource(), Source: s.Source, Document: s.Document,
 			Flow: copyOf(s.Flow), Degrade: copyOf(s.Degrade), Access: copyOf(s.Access), Priority: copyOf(s.Priority),
+			System: copyOf(s.System), Readings: readingsOf(s.Overload), Shedding: s.Overload.Shedding,
 			LackedAttribute: s.LackedAttribute,
 			Keys:            s.Keys, Waiting: s.Waiting, Limit: s.Limit, Used: s.Used, State: s.State,
 			Open: s.Open, HalfOpen: s.HalfOpen,

@@ -1,11 +1,9 @@
 package spillway
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/spillway-go/spillway/flow"
-	"github.com/spillway-go/spillway/internal/ledger"
 )
 
 // WithStore sets where the rules that say "cluster: true" count. The Guard does not
@@ -34,19 +32,4 @@ func (g *Guard) Store() (status StoreStatus) {
 		status.Since, status.Err = g.store.Status()
 	}
 	return status
-}
-
-// vet refuses a good document that has a rule which this Guard cannot enforce.
-func (g *Guard) vet(d *ledger.Document) *ledger.Document {
-	if g.takesCluster {
-		return d
-	}
-	for _, r := range d.Rules {
-		if r.Flow != nil && r.Flow.Cluster {
-			return &ledger.Document{Name: d.Name, Version: d.Version, Err: fmt.Errorf(
-				"%s: rule %q: cluster: this Guard has no store; give it one with WithStore, or count in this process with WithoutCluster",
-				d.Name, r.Label())}
-		}
-	}
-	return d
 }

@@ -60,6 +60,9 @@ func newRule(s *spillway.RuleStatus) *rule {
 	case s.Access != nil:
 		r.written, r.kind, r.patterns = s.Access, kindAccess, patternsOf(s.Access.Resource, s.Access.Resources)
 		r.dryRun = s.Access.DryRun
+	case s.System != nil:
+		r.written, r.kind, r.patterns = s.System, kindSystem, patternsOf(s.System.Resource, s.System.Resources)
+		r.dryRun, r.shared = s.System.DryRun, true
 	case s.Priority != nil:
 		r.written, r.kind, r.patterns = s.Priority, kindPriority, patternsOf(s.Priority.Resource, s.Priority.Resources)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow"
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/overload"
 	"github.com/spillway-go/spillway/internal/pattern"
 	"github.com/spillway-go/spillway/internal/refusal"
 	"github.com/spillway-go/spillway/internal/scope"
@@ -23,6 +24,7 @@ type Active struct {
 	flow    *flow.Policy
 	cluster *flow.ClusterPolicy // flow is then its local policy
 	breaker *degrade.Policy
+	gate    *overload.Gate
 	wall    *refusal.Wall
 
 	// Calls never read the rest.
@@ -43,6 +45,7 @@ type counts struct {
 type state struct {
 	limits   flow.State
 	circuits degrade.Circuits
+	shedder  *overload.Shedder
 }
 
 // A binding is a rule with the state that it counts in. It is never modified once
@@ -103,8 +106,15 @@ func (b *Book) compile(a *Active) {
 	case a.Access != nil:
 		a.wall = &refusal.Wall{Issuer: issuer, Reason: entry.ReasonAccess}
 		a.applies = both(a.applies, scope.Condition(a.Access.Deny, a.Access.Allow))
+	case a.System != nil && b.config.Monitor != nil:
+		a.gate = overload.NewGate(a.System, issuer)
+		if a.isForInbound() {
+			a.applies = both(a.applies, isInbound)
+		}
 	}
 }
+
+func isInbound(c *chain.Call) bool { return c.Attr("direction") == "inbound" }
 
 // both returns the test that two tests pass. Nil is the one that all calls pass.
 func both(first, second func(*chain.Call) bool) func(*chain.Call) bool {
@@ -114,7 +124,10 @@ func both(first, second func(*chain.Call) bool) func(*chain.Call) bool {
 	return func(c *chain.Call) bool { return first(c) && second(c) }
 }
 
-func (a *Active) retire(now time.Duration) {
+func (b *Book) retire(a *Active, now time.Duration) {
+	if a.gate != nil {
+		b.config.Monitor.Forget(a.gate)
+	}
 	if a.flow != nil {
 		a.flow.Retire(now)
 	}
@@ -131,6 +144,8 @@ func (a *Active) newState(many bool) (s state) {
 		s.limits = a.flow.NewState(many)
 	case a.breaker != nil:
 		s.circuits = degrade.NewCircuits(many)
+	case a.gate != nil:
+		s.shedder = new(overload.Shedder)
 	}
 	return s
 }
@@ -144,6 +159,8 @@ func (b *Book) bind(a *Active, s state, born uint64, now time.Duration) *binding
 		bound.limiter = s.limits.Bind(a.flow, now)
 	case s.circuits != nil:
 		bound.breaker = s.circuits.Bind(a.breaker)
+	case s.shedder != nil:
+		b.config.Monitor.Watch(a.gate, s.shedder)
 	}
 	return bound
 }

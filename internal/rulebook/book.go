@@ -16,6 +16,7 @@ import (
 
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/overload"
 	"github.com/spillway-go/spillway/internal/pattern"
 	"github.com/spillway-go/spillway/internal/registry"
 	"github.com/spillway-go/spillway/internal/remote"
@@ -42,6 +43,8 @@ type Config struct {
 	MaxResources int
 	// Store is where cluster rules count. With nil, they count like any other.
 	Store remote.Store
+	// Monitor takes the readings for system rules. With nil, they shed nothing.
+	Monitor *overload.Monitor
 	// NetworkBits is how much of an IPv6 address names a client.
 	NetworkBits int
 	// OnFull is told when resources start to share a chain.

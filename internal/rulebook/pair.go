@@ -12,7 +12,7 @@ type likeness struct {
 	rule     *Active
 	text     string
 	shape    shape
-	triggers [4]bool
+	triggers [5]bool
 	roles    [2]bool
 }
 
@@ -49,7 +49,10 @@ func mechanism(r *Rule) likeness {
 	t := r.terms()
 	l := likeness{text: conditions(r), shape: r.shape, roles: [...]bool{t.isDefault, t.isDry}}
 	if d := r.Degrade; d != nil {
-		l.triggers = [...]bool{d.ErrorRatio > 0, d.ErrorCount > 0, d.ConsecutiveErrors > 0, d.SlowRatio > 0}
+		l.triggers = [...]bool{d.ErrorRatio > 0, d.ErrorCount > 0, d.ConsecutiveErrors > 0, d.SlowRatio > 0, false}
+	}
+	if s := r.System; s != nil {
+		l.triggers = [...]bool{s.CPU > 0, s.Memory > 0, s.Load > 0, s.Latency > 0, s.SchedulerDelay > 0}
 	}
 	return l
 }

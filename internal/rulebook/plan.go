@@ -26,6 +26,8 @@ func (b *Book) plan(bindings []*binding, observers map[*binding]bool) *chain.Pla
 		switch {
 		case bound.wall != nil:
 			link.Step = bound.wall
+		case bound.gate != nil:
+			link.Step, link.Needs = bound.gate, chain.NeedsOptions
 		case bound.breaker != nil:
 			link.Step = bound.breaker
 		case bound.cluster != nil:

@@ -13,7 +13,7 @@ import (
 // were, so flow and degrade rules are taken over from the document's last version,
 // which may be nil, where that is easy to tell.
 func FromSet(source, document string, set rules.Set, last []*Rule) []*Rule {
-	r := reader{source: source, document: document, last: last, list: make([]*Rule, 0, len(set.Flow)+len(set.Degrade)+len(set.Access)+len(set.Priority))}
+	r := reader{source: source, document: document, last: last, list: make([]*Rule, 0, len(set.Flow)+len(set.Degrade)+len(set.Access)+len(set.System)+len(set.Priority))}
 	for i := range set.Flow {
 		if f := set.Flow[i].WithDefaults(); !r.reuse(func(old *Rule) bool { return old.Flow != nil && sameFlow(old.Flow, &f) }) {
 			r.addFlow(f)
@@ -29,6 +29,12 @@ func FromSet(source, document string, set rules.Set, last []*Rule) []*Rule {
 		shown := a
 		shown.ShowKeys = true
 		r.add(&Rule{Access: &a, GivenName: a.Name, shape: shape{kind: kindAccess}}, a.String(), shown.String)
+	}
+	for _, s := range set.System {
+		s = s.WithDefaults()
+		shown := s
+		shown.ShowKeys = true
+		r.add(&Rule{System: &s, GivenName: s.Name, shape: shape{kind: kindSystem, shared: true}}, s.String(), shown.String)
 	}
 	for _, p := range set.Priority {
 		p = p.WithDefaults()

@@ -22,6 +22,7 @@ type Rule struct {
 	Flow     *rules.Flow
 	Degrade  *rules.Degrade
 	Access   *rules.Access
+	System   *rules.System
 	Priority *rules.Priority
 
 	text    string // its description, with no private value
@@ -37,6 +38,7 @@ type kind uint8
 const (
 	kindPriority kind = iota
 	kindAccess
+	kindSystem
 	kindSwitch
 	kindBreaker
 	kindConcurrency
@@ -72,6 +74,9 @@ func (r *Rule) terms() terms {
 	case r.Access != nil:
 		a := r.Access
 		return terms{a.Resource, a.Resources, nil, a.When, a.Unless, a.ShowKeys, false, a.DryRun}
+	case r.System != nil:
+		s := r.System
+		return terms{s.Resource, s.Resources, nil, s.When, s.Unless, s.ShowKeys, false, s.DryRun}
 	default:
 		p := r.Priority
 		return terms{p.Resource, p.Resources, nil, p.When, p.Unless, p.ShowKeys, false, false}
@@ -84,7 +89,15 @@ func (r *Rule) Resource() string { return r.where }
 // Label returns the rule's given name, or else what it says.
 func (r *Rule) Label() string { return cmp.Or(r.GivenName, r.text) }
 
+// isForInbound reports whether r names no resource, and so matches every inbound call.
+func (r *Rule) isForInbound() bool {
+	return r.System != nil && r.System.Resource == "" && len(r.System.Resources) == 0
+}
+
 func (r *Rule) patterns() []string {
+	if r.isForInbound() {
+		return []string{"*"}
+	}
 	t := r.terms()
 	if len(t.resources) > 0 {
 		return t.resources
@@ -124,7 +137,7 @@ func compare(a, b *Rule) int {
 	)
 }
 
-// rank puts first access rules, then the rules that are switched off, breakers, and
+// rank puts first access and system rules, then those that are switched off, breakers, and
 // flow rules from the smallest up. So a call that can never pass is told so by the
 // first flow rule, and a flood seldom takes permits only to give them back.
 func (r *Rule) rank() [5]float64 {

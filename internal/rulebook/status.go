@@ -10,6 +10,7 @@ import (
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow"
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/overload"
 	"github.com/spillway-go/spillway/internal/refusal"
 	"github.com/spillway-go/spillway/rules"
 )
@@ -26,6 +27,7 @@ type Status struct {
 	MostBlocked     []refusal.KeyCount
 	Keys, Waiting   int
 	Open, HalfOpen  int
+	Overload        overload.Status
 	// Limit, Used and State are those of the rule's single states.
 	Limit, Used float64
 	State       degrade.State
@@ -43,6 +45,9 @@ func (b *Book) Status() []*Status {
 		}
 		if a.cluster != nil {
 			s.Waiting = a.cluster.Waiting()
+		}
+		if a.gate != nil {
+			s.Overload = b.config.Monitor.Status(a.gate)
 		}
 		byRule[a], list = s, append(list, s)
 	}
@@ -93,6 +98,9 @@ func (b *Book) Status() []*Status {
 func (a *Active) reasons() (reasons []entry.Reason) {
 	if a.wall != nil {
 		reasons = append(reasons, a.wall.Reason)
+	}
+	if a.gate != nil {
+		reasons = append(reasons, entry.ReasonOverload)
 	}
 	if a.breaker != nil {
 		reasons = append(reasons, entry.ReasonBreaker)

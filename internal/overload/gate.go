@@ -1,0 +1,57 @@
+package overload
+
+import (
+	"time"
+
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/refusal"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// A Gate is one version of a system rule, as a step. It counts calls, whatever their weight.
+type Gate struct {
+	thresholds Values
+	latency    time.Duration
+	issuer     *refusal.Issuer
+	shedder    *Shedder // set by [Monitor.Watch]
+}
+
+// NewGate returns the gate for a rule. A [Monitor] must watch it before it takes calls.
+func NewGate(rule *rules.System, issuer *refusal.Issuer) *Gate {
+	return &Gate{thresholds: Thresholds(rule), latency: rule.Latency, issuer: issuer}
+}
+
+// Enter sheds the call if it is ahead of the pace.
+func (g *Gate) Enter(c *chain.Call, grant *chain.Grant) error {
+	grant.Permits = 0
+	p := g.shedder.pace.Load()
+	if p == nil {
+		return nil
+	}
+	if !g.shedder.admit(p, c.Level(), c.Lane(), c.Start()) {
+		return g.issuer.Refuse(c, entry.ReasonOverload, chain.Unknown)
+	}
+	grant.Permits = 1
+	return nil
+}
+
+// Exit counts the call, or gives its turn back if it did not start after all.
+func (g *Gate) Exit(c *chain.Call, grant *chain.Grant, o chain.Outcome) {
+	s := g.shedder
+	if o == chain.Blocked {
+		if p := s.pace.Load(); p != nil && grant.Permits > 0 {
+			p.giveBack()
+			count(&s.admitted, c.Lane(), -1)
+		}
+		return
+	}
+	count(&s.completed, c.Lane(), 1)
+	if g.latency == 0 || o == chain.Ignored {
+		return
+	}
+	// An untimed call has no latency. A caller who gave up tells only that it was too long.
+	if latency := c.Latency(); latency > g.latency || latency > 0 && o != chain.Canceled {
+		s.time(c.Lane(), latency)
+	}
+}

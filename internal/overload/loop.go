@@ -1,0 +1,154 @@
+package overload
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// One change of the rate is at most these factors, as logarithms.
+	deepestCut, highestRise = -0.35, 0.5
+	// lowestRate, in calls a second, keeps a trickle going to learn from.
+	lowestRate = 0.1
+	// Below this share of the throughput at which it began to shed, shedding is evidently
+	// no cure. A loop then cuts ten times more gently, so as not to have far to come back.
+	futileShare = 0.02
+	// A backlog is cleared at no less than this share of the rate that would fit.
+	backlogShare = 0.6
+	// A loop lets go after this many periods in which it has had nothing to do.
+	calmPeriods = 10
+	// Readings that are too few to act on are kept for about this long.
+	sparseSmoothing = 10 * time.Second
+)
+
+// An interval is what a rule's calls did between two moments.
+type interval struct {
+	length                    time.Duration
+	admitted, shed, completed int64 // the first two only while it sheds
+}
+
+func (i *interval) add(more interval) {
+	*i = interval{i.length + more.length, i.admitted + more.admitted, i.shed + more.shed, i.completed + more.completed}
+}
+
+// A loop finds the rate of calls at which one reading is at its threshold. It is a state
+// machine that is handed what has happened.
+type loop struct {
+	*temper
+	threshold float64
+	smoothed  mean
+
+	// The rest is zero unless it is shedding.
+	rate   float64 // calls a second
+	futile float64
+	streak int // of changes in one direction: negative for cuts
+	calm   int
+	// The period under way.
+	traffic interval
+	reading mean
+}
+
+// shown returns the smoothed reading, or 0 once that is stale.
+func (l *loop) shown() float64 {
+	if l.smoothed.weight < 0.5 {
+		return 0
+	}
+	return l.smoothed.value()
+}
+
+func (l *loop) release() { *l = loop{temper: l.temper, threshold: l.threshold, smoothed: l.smoothed} }
+
+// observe takes the latest interval and its reading. Recently the rule's calls have been
+// completed at the rate throughput, and it has admitted them at up to the rate inForce.
+func (l *loop) observe(latest interval, reading mean, throughput, inForce float64) {
+	if l.smoothed.weight > l.evidence {
+		l.smoothed.fade(latest.length, l.smoothing)
+	} else {
+		l.smoothed.fade(latest.length, sparseSmoothing)
+	}
+	l.smoothed.add(reading)
+
+	if l.rate == 0 {
+		// The average keeps a short spike from counting, and the reading one that is over.
+		if l.smoothed.weight >= l.evidence && min(l.smoothed.value(), reading.value()) > l.threshold {
+			l.rate = max(throughput*math.Exp(l.change(l.smoothed.value())), lowestRate)
+			l.futile = throughput * futileShare
+		}
+		return
+	}
+	l.traffic.add(latest)
+	if l.reading.add(reading); l.isDue() {
+		l.adjust(throughput, inForce)
+		l.traffic, l.reading = interval{}, mean{}
+	}
+}
+
+// longestSilence is how long a period waits for a reading. Without one, the rate rises.
+const longestSilence = time.Second
+
+func (l *loop) isDue() bool {
+	due := l.period
+	if l.queue {
+		due = max(due, time.Duration(l.threshold*float64(time.Second)))
+	}
+	if l.reading.weight == 0 {
+		due = max(2*due, longestSilence)
+	}
+	return l.traffic.length >= due-tick/2
+}
+
+// change returns the logarithm of the factor by which a reading calls for the rate to change.
+func (l *loop) change(reading float64) float64 {
+	gain := l.gain
+	if l.queue { // a period of too many calls adds more to a short wait than to a long one
+		gain *= min(l.threshold/l.period.Seconds(), 1)
+	}
+	return min(max(gain*(1-reading/l.threshold)+l.haste*float64(l.streak), deepestCut), highestRise)
+}
+
+func (l *loop) adjust(throughput, inForce float64) {
+	reading := l.reading.value()
+	reading += l.lead * (reading - l.smoothed.value())
+
+	if reading <= l.threshold {
+		l.streak = max(l.streak, 0) + 1
+		l.rate *= math.Exp(l.change(reading)) * l.clearance()
+		if l.calm++; l.traffic.shed > 0 && l.rate < 100*inForce {
+			l.calm = 0
+		}
+		if l.calm >= calmPeriods {
+			l.release()
+		}
+		return
+	}
+
+	l.streak, l.calm = min(l.streak, 0)-1, 0
+	change := l.change(reading)
+	if l.rate < l.futile {
+		change /= 10
+	}
+	l.rate = min(l.rate, inForce)
+	if l.traffic.shed == 0 { // it was not holding anything back, so start from what came
+		l.rate = min(l.rate, float64(l.traffic.admitted+fewCalls)/l.traffic.length.Seconds())
+	}
+	least := lowestRate
+	if !l.queue {
+		// A reading stays high until a backlog is cleared. Cutting on would leave nothing
+		// to do afterwards.
+		least = max(least, min(l.rate, backlogShare*throughput*l.threshold/reading))
+	}
+	l.rate = max(l.rate*math.Exp(change)*l.clearance(), least)
+}
+
+// fewCalls is a number of calls that says little. Added to counts, it keeps chance from
+// deciding their ratio.
+const fewCalls = 3
+
+// clearance returns by how much more calls have left a queue than have joined it. Following
+// that holds the wait where it is, so that a change need only make up for how far it is off.
+func (l *loop) clearance() float64 {
+	if !l.queue {
+		return 1
+	}
+	return min(max(float64(l.traffic.completed+fewCalls)/float64(l.traffic.admitted+fewCalls), 0.5), 2)
+}

@@ -1,0 +1,5 @@
+package vitals
+
+import "os"
+
+func thisMachine() machine { return newLinux(os.DirFS("/")) }
