@@ -39,7 +39,7 @@ func (l *linux) cpuQuotas() (quotas []cpuQuota, err error) {
 		if limit == unlimited {
 			continue
 		}
-		q := cpuQuota{group: folder, cores: limit / r.number(folder, period)}
+		q := cpuQuota{group: folder, cores: limit / max(r.number(folder, period), 1)}
 		switch {
 		case l.cpu.v2:
 			q.used = time.Duration(r.number(folder, place{"cpu.stat", "usage_usec", 1})) * time.Microsecond
@@ -115,7 +115,7 @@ func (r *reader) optional(folder string, p place) float64 {
 
 // limit reads a limit. A group has none if its controller is off, or it says max or -1.
 func (r *reader) limit(folder string, p place) float64 {
-	if n := r.optional(folder, p); n > 0 {
+	if n := r.optional(folder, p); n >= 1 {
 		return n
 	}
 	return unlimited
@@ -139,8 +139,8 @@ func (r *reader) read(folder string, p place) (float64, error) {
 			return unlimited, nil
 		}
 		n, err := strconv.ParseFloat(fields[p.column], 64)
-		if err != nil {
-			return 0, fmt.Errorf("%s: %w", name, err)
+		if err != nil || !(math.Abs(n) < 1<<64) {
+			return 0, fmt.Errorf("%s: %q is not a number", name, fields[p.column])
 		}
 		return n, nil
 	}
