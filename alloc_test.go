@@ -73,6 +73,7 @@ func TestRulesWithAttributesAllocateNothing(t *testing.T) {
 		"when":                {flowRule("qps: 1e6, when: {plan: [f*, 'regex:p.+']}, unless: {user: ann}"), attrs("user=bob plan=paid")},
 		"when, CIDR":          {flowRule("qps: 1e6, when: {ip: '2001:db8::/32'}"), attrs("ip=2001:db8::1")},
 		"when, no address":    {flowRule("qps: 1e6, unless: {ip: 10.0.0.0/8}"), attrs("ip=unknown")},
+		"system":              {systemRule("latency: 1s"), []entry.Option{entry.Inbound()}},
 		"access":              {"access: [{resource: A, allow: {user: ann}}]", nil},
 		"pattern":             {"flow: [{resource: '*', qps: 1e6}, {resource: 'regex:[A-Z]', qps: 1e6, shared: true}]", nil},
 		"default":             {"flow: [{resource: '*', qps: 1e6, default: true}, {resource: A, qps: 0, when: {plan: x}}]", nil},
