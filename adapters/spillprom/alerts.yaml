@@ -49,6 +49,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is overloaded, and {{ $labels.rule }} is shedding calls."
 
+      - alert: SpillwaySystemRuleBlind
+        expr: spillway_system_up == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.rule }} cannot take one of its readings on {{ $labels.instance }}."
+
       - alert: SpillwayNearLimit
         expr: avg_over_time((spillway_rule_used / (spillway_rule_limit > 1))[15m:]) > 0.9
         for: 15m

@@ -4,6 +4,7 @@ package measure
 var All = []*Metric{
 	calls, inFlight, waiting, Duration,
 	ruleInfo, ruleBlocked, ruleWouldBlock, ruleLimit, ruleUsed, ruleRate, breakerState,
+	systemCPU, systemMemory, systemLoad, systemLatency, systemDelay, systemShedding, systemUp,
 	sourceInfo, sourceUp, sourceApplied, storeUp,
 }
 
@@ -65,6 +66,42 @@ var (
 		Name: "spillway_breaker_state", OTelName: "spillway.breaker.state", Unit: "{breaker}",
 		Kind: Level, Labels: []string{"rule", "state"},
 		Help: "How many of a rule's breakers are closed, open and half-open.",
+	}
+
+	systemCPU = &Metric{
+		Name: "spillway_system_cpu_ratio", OTelName: "spillway.system.cpu", Unit: "1",
+		Kind: Gauge, Labels: []string{"rule"},
+		Help: "The share of the container's processor time that is in use, as a system rule reads it.",
+	}
+	systemMemory = &Metric{
+		Name: "spillway_system_memory_ratio", OTelName: "spillway.system.memory", Unit: "1",
+		Kind: Gauge, Labels: []string{"rule"},
+		Help: "The share of the container's memory that is in use, as a system rule reads it.",
+	}
+	systemLoad = &Metric{
+		Name: "spillway_system_load", OTelName: "spillway.system.load",
+		Kind: Gauge, Labels: []string{"rule"},
+		Help: "The load average over one minute, as a system rule reads it.",
+	}
+	systemLatency = &Metric{
+		Name: "spillway_system_latency_seconds", OTelName: "spillway.system.latency", Unit: "s",
+		Kind: Gauge, Labels: []string{"rule"},
+		Help: "The mean latency of the calls that a system rule matches.",
+	}
+	systemDelay = &Metric{
+		Name: "spillway_system_scheduler_delay_seconds", OTelName: "spillway.system.scheduler_delay", Unit: "s",
+		Kind: Gauge, Labels: []string{"rule"},
+		Help: "How long goroutines wait for a processor, as a system rule reads it.",
+	}
+	systemShedding = &Metric{
+		Name: "spillway_system_shedding_ratio", OTelName: "spillway.system.shedding", Unit: "1",
+		Kind: Gauge, Labels: []string{"rule"},
+		Help: "The share of its calls that a system rule has lately shed.",
+	}
+	systemUp = &Metric{
+		Name: "spillway_system_up", OTelName: "spillway.system.up",
+		Kind: Gauge, Labels: []string{"rule"},
+		Help: "1 if a system rule has all of its readings, 0 if one cannot be taken.",
 	}
 
 	sourceInfo = &Metric{

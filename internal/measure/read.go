@@ -58,6 +58,8 @@ func readRule(r *spillway.RuleStatus, name string, sink Sink) {
 	switch {
 	case r.Flow != nil:
 		readLimit(r, name, sink)
+	case r.System != nil:
+		readSystem(r, name, sink)
 	case r.Degrade != nil && !r.Degrade.SwitchedOff:
 		// Keys leaves out the overflow states, which may be open too.
 		sink.put(breakerState, float64(max(r.Keys-r.Open-r.HalfOpen, 0)), name, degrade.Closed.String())
@@ -90,6 +92,22 @@ func permitsOf(rule *rules.Flow) float64 {
 		return burst + 1 // the call that is on schedule
 	}
 	return burst
+}
+
+func readSystem(r *spillway.RuleStatus, name string, sink Sink) {
+	// A rule takes only the readings that it has a threshold for.
+	reading := func(m *Metric, threshold, value float64) {
+		if threshold > 0 {
+			sink.put(m, value, name)
+		}
+	}
+	reading(systemCPU, r.System.CPU, r.Readings.CPU)
+	reading(systemMemory, r.System.Memory, r.Readings.Memory)
+	reading(systemLoad, r.System.Load, r.Readings.Load)
+	reading(systemLatency, r.System.Latency.Seconds(), r.Readings.Latency.Seconds())
+	reading(systemDelay, r.System.SchedulerDelay.Seconds(), r.Readings.SchedulerDelay.Seconds())
+	sink.put(systemShedding, r.Shedding, name)
+	sink.put(systemUp, up(r.Readings.Err), name)
 }
 
 func readSources(guard *spillway.Guard, sink Sink) {

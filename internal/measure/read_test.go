@@ -37,6 +37,7 @@ func TestLimitIsTheSameWithAndWithoutKeys(t *testing.T) {
 		"qps: 0":                                     0,
 		"qps: 0, burst: 5":                           0,
 		"rate: 30/min":                               30,
+		"concurrency: auto, max: 40":                 40,
 		"concurrency: 7":                             7,
 		"qps: 10, burst: 25":                         25,
 		"qps: 10, algorithm: token-bucket":           10,
@@ -113,6 +114,26 @@ func TestBreakersThatOverflowAreCountedUntilTheyClose(t *testing.T) {
 		if r := guard.Rules()[0]; r.Open < 0 || r.Open > 3 || r.HalfOpen != 0 {
 			t.Errorf("after the recovery %d are open and %d half-open", r.Open, r.HalfOpen)
 		}
+	})
+}
+
+func TestSystemRuleShowsTheReadingsThatItTakes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := measuretest.New(t, "system: [{name: s, resource: A, latency: 10ms}]")
+		for range 200 {
+			e, _ := guard.Entry(t.Context(), "A")
+			time.Sleep(50 * time.Millisecond)
+			e.Exit()
+		}
+		synctest.Wait()
+		r := guard.Rules()[0]
+		if r.Readings.Latency == 0 {
+			t.Fatal("the rule has no reading")
+		}
+		shows(t, guard, "spillway_system_latency_seconds", map[string]float64{"s": r.Readings.Latency.Seconds()})
+		shows(t, guard, "spillway_system_shedding_ratio", map[string]float64{"s": r.Shedding})
+		shows(t, guard, "spillway_system_up", map[string]float64{"s": 1})
+		shows(t, guard, "spillway_system_cpu_ratio", nil)
 	})
 }
 

@@ -66,6 +66,8 @@ flow:
   - {name: fleet, resource: export, qps: 10, cluster: true}
 degrade:
   - {name: payments, resource: pay, error_count: 3}
+system:
+  - {name: strain, resource: import, cpu: 99%, memory: 99%, load: 1000, latency: 1m, scheduler_delay: 1m}
 access:
   - {resource: search, deny: {user: hush-banned}}`, opts...)
 
