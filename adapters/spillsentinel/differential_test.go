@@ -2,6 +2,7 @@ package spillsentinel_test
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -123,24 +124,19 @@ func TestDiffersFromSentinelAsDocumented(t *testing.T) {
 		{"Hot-spot spacing", contest{"hot-spot queue", hot(hotspot.Rule{MetricType: hotspot.QPS, ControlBehavior: hotspot.Throttling, Threshold: 600, DurationInSec: 1}), traffic{perSecond: 3000, length: 200 * ms, vary: oneUser}}, 0.5, 0.55},
 		{"Hot-spot values", contest{"more values than Sentinel keeps", hot(hotspot.Rule{MetricType: hotspot.QPS, Threshold: 2, DurationInSec: 1, ParamsMaxCapacity: 2}), traffic{perSecond: 20, grid: 1001 * ms, vary: users}}, 0.7, 0.8},
 		{"Blocked calls", contest{"hot-spot and breaker", quotaAndBreaker, traffic{perSecond: 20, vary: all(oneUser, outages)}}, 1.1, 1.5},
+		{"Overload", contest{"system latency", systemRule(system.AvgRT, 100), traffic{perSecond: 30, vary: all(inbound, slowSpell)}}, 0.5, 0.95},
 	} {
 		if !strings.Contains(string(manual), "\n| "+c.row+" |") {
 			t.Errorf("the manual has no row %q", c.row)
 		}
-		disagreements := 0
 		c.run(t, func(t *testing.T, _ []arrival, bySentinel, byGuard []verdict) {
-			for i := range bySentinel {
-				if bySentinel[i].passed != byGuard[i].passed {
-					disagreements++
-				}
+			if slices.Equal(bySentinel, byGuard) {
+				t.Errorf("%q makes no difference", c.row)
 			}
 			if ratio := float64(passed(byGuard)) / float64(passed(bySentinel)); ratio < c.least || ratio > c.most {
 				t.Errorf("the Guard passed %d and Sentinel %d of %d: %.2f is not within %v to %v", passed(byGuard), passed(bySentinel), len(byGuard), ratio, c.least, c.most)
 			}
 		})
-		if disagreements == 0 {
-			t.Errorf("%s: %q makes no difference", c.name, c.row)
-		}
 	}
 }
 

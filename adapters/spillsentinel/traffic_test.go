@@ -77,9 +77,18 @@ func halfToB(a *arrival, r *rand.Rand) {
 	}
 }
 
+func inbound(a *arrival, _ *rand.Rand) { a.opts = append(a.opts, api.WithTrafficType(base.Inbound)) }
+
 func mostlyInbound(a *arrival, r *rand.Rand) {
 	if r.IntN(4) > 0 {
-		a.opts = append(a.opts, api.WithTrafficType(base.Inbound))
+		inbound(a, r)
+	}
+}
+
+// slowSpell makes calls ten times as slow from the fifth second to the fifteenth.
+func slowSpell(a *arrival, _ *rand.Rand) {
+	if a.latency = 20 * ms; a.at >= 5*time.Second && a.at < 15*time.Second {
+		a.latency = 200 * ms
 	}
 }
 
