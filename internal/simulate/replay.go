@@ -113,9 +113,9 @@ func (r *replay) step(f *flight) {
 	}
 	r.count(f)
 
-	var err error
-	f.handle, err = f.attempt.End()
-	switch f.running = true; {
+	handle, err := f.attempt.End()
+	f.handle, f.running = handle, true
+	switch {
 	case err != nil:
 		r.spare = f
 	case f.latency > 0 && (r.needs.latency || r.needs.outcome):
