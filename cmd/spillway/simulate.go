@@ -41,7 +41,7 @@ nginx, Caddy, Envoy and Traefik write them, or like this:
 It may be gzipped, and - is standard input. Requests are named as the gateway
 names them. Times in whole seconds are spread evenly over their second, and lines
 that are slightly out of order are sorted. Rules that need latency or a status are
-skipped if the log has none, as are system rules on readings of the machine.`,
+skipped if the log has none, and system rules always are.`,
 		Example: `  spillway simulate rules.yaml /var/log/nginx/access.log
   spillway simulate --json --per header.x-api-key rules.yaml access.jsonl.gz
   zcat -f access.log.2.gz access.log.1 access.log | spillway simulate rules.yaml -`,

@@ -23,6 +23,7 @@ func TestReplayDecidesAsAGuard(t *testing.T) {
 		`flow: [{resource: a, qps: 60, algorithm: fixed-window, wait: 700ms, queue: 20}]`,
 		`flow: [{resource: a, per: user, qps: 10, burst: 5, wait: 200ms}, {resource: a, qps: 80}]`,
 		`flow: [{resource: a, qps: 90, algorithm: leaky-bucket, warm_up: 3s, wait: 100ms}]`,
+		`flow: [{resource: a, concurrency: auto, max: 6, wait: 30ms}]`,
 		`{flow: [{resource: a, concurrency: 4, wait: 80ms, queue: 5}], priority: [{resource: a, when: {user: "1"}, level: high}]}`,
 		`{flow: [{resource: a, per: user, concurrency: 2, wait: 50ms}], degrade: [{resource: a, consecutive_errors: 3, open_for: 300ms}]}`,
 	} {

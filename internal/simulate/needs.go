@@ -33,6 +33,9 @@ func needsOf(rule *rulebook.Rule) (n needs) {
 	case rule.Access != nil:
 		a := rule.Access
 		n.dryRun, matches = a.DryRun, []rules.Match{a.When, a.Unless, a.Allow, a.Deny}
+	case rule.System != nil:
+		// Even one on latency steers by how the service responds, and would shed without end.
+		n.machine = true
 	case rule.Priority != nil:
 		matches = []rules.Match{rule.Priority.When, rule.Priority.Unless}
 	}

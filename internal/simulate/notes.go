@@ -57,7 +57,11 @@ func (t *ruleTally) notes(status *rulebook.Status, f *feed) []string {
 	}
 	n.addIf(status.LackedAttribute > 0, "Sharing one key for lack of an attribute: "+counted(status.LackedAttribute, "call")+".")
 	n.addIf(t.overflowed, "It had more keys than max_keys. Which then shared a state is left to chance, so its counts may vary.")
-	n.addIf(status.Flow != nil && status.Flow.Cluster, "It counted in this process, as if the log were that of the whole cluster.")
+	if flow := status.Flow; flow != nil {
+		_, _, isAuto := flow.Limit.Auto()
+		n.addIf(flow.Cluster, "It counted in this process, as if the log were that of the whole cluster.")
+		n.addIf(isAuto, "The logged latencies do not fall when it blocks calls, as a service's would, so its counts are only a hint.")
+	}
 	n.addIf(status.Priority != nil, "It sets the priority of calls, and blocks none.")
 	return n
 }
@@ -68,7 +72,7 @@ func (n *needs) missingFrom(f *feed) (missing notes, all bool) {
 	hasLatency, hasOutcome := f.timed > 0, f.withOutcome > 0
 	missing.addIf(n.latency && !hasLatency, "latency, which the log does not have")
 	missing.addIf(n.outcome && !hasOutcome, "the status of calls, which the log does not have")
-	missing.addIf(n.machine, "readings of the machine, which a log does not have")
+	missing.addIf(n.machine, "readings of the running service and its machine, which a log does not have")
 	hasSome := n.latency && hasLatency || n.outcome && hasOutcome
 	return missing, len(missing) > 0 && !hasSome
 }

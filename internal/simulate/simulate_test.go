@@ -130,6 +130,23 @@ degrade:
 	decided(t, replay(t, `flow: []`, unitless).Counts, 11, 0, 0)
 }
 
+func TestRulesThatSteerByTheService(t *testing.T) {
+	const document = `
+flow: [{name: auto, resource: a, concurrency: auto}]
+system: [{name: machine, resource: GET /b, memory: 0.001%}, {name: slow, latency: 1ms}]
+`
+	log := new(logOf).calls(100, 0, "a", "").requests(1, 1, "192.0.2.1", "GET /b")
+	report := replay(t, document, log)
+	decided(t, report.Counts, 101, 0, 0)
+	equal(t, "the route of a skipped rule", report.Resources[1].Name, "GET /b")
+	for name, want := range map[string]string{"auto": "latency", "machine": "readings", "slow": "readings"} {
+		if got := ruleNamed(t, report, name).Skipped; !strings.Contains(got, want) {
+			t.Errorf("%s: skipped for %q, want %s", name, got, want)
+		}
+	}
+	says(t, replay(t, document, log.calls(1, 0, "a", `"latency":"1s"`)), "only a hint")
+}
+
 func TestCallsLoggedAtTheirEndStartEarlier(t *testing.T) {
 	log := new(logOf)
 	fmt.Fprintln(log, `{"msec":"101.000","request":"GET / HTTP/1.1","request_time":"0.100"}`)
