@@ -64,13 +64,26 @@ type Encounter struct {
 	WouldBlock bool
 }
 
-// Encounters yields each link of a decided call's plan, whether or not it applies.
+// Links returns the links of the call's plan, whether or not they apply. They must not be modified.
+func (a *Attempt) Links() []Link { return a.call.plan.links }
+
+// Encounters yields each link that applies to a decided call, also past one that blocked it.
 func (a *Attempt) Encounters() iter.Seq2[*Link, Encounter] {
 	return func(yield func(*Link, Encounter) bool) {
-		links := a.call.plan.links
-		for i := range links {
+		c, links := a.call, a.Links()
+		count := len(links)
+		if c.plan.sieve != nil {
+			count = len(c.sifted)
+		}
+		for i := range count {
+			if c.plan.sieve != nil {
+				i = c.sifted[i]
+			}
 			link := &links[i]
-			if !yield(link, Encounter{slices.Contains(a.queued, link), link.DryRun && a.call.failedDryRun(link.Step)}) {
+			if link.Applies != nil && !link.Applies(c) {
+				continue
+			}
+			if !yield(link, Encounter{slices.Contains(a.queued, link), link.DryRun && c.failedDryRun(link.Step)}) {
 				return
 			}
 		}

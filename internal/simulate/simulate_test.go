@@ -57,6 +57,19 @@ access:
 	says(t, report, "(up to 200ms)", "would block 5", `No line has the attribute "plan"`, "counted in this process")
 }
 
+func TestEachOfManyTenantsHasItsOwnCounts(t *testing.T) {
+	var document strings.Builder
+	fmt.Fprintln(&document, "access: [{name: ban, resource: a, deny: {tenant: t0}}]\nflow:")
+	log := new(logOf)
+	for i := range 40 {
+		fmt.Fprintf(&document, "  - {name: t%d, resource: a, when: {tenant: t%[1]d}, qps: 2}\n", i)
+		log.calls(i+1, 0, "a", fmt.Sprintf(`"tenant":"t%d"`, i))
+	}
+	report := replay(t, document.String(), log)
+	decided(t, ruleNamed(t, report, "ban").Counts, 78, 0, 1)
+	decided(t, ruleNamed(t, report, "t30").Counts, 2, 0, 29)
+}
+
 func TestRequestsAreNamedAsByTheGateway(t *testing.T) {
 	const document = `flow: [{resource: ["GET /users/{id}", "GET /api/*", "POST /login"], qps: 100}]`
 	for request, want := range map[string]string{

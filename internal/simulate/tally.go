@@ -18,9 +18,18 @@ type tally struct {
 	passed, blocked series
 }
 
-func (t *tally) wait(d time.Duration) {
-	t.waited += count(d > 0)
-	t.longestWait = max(t.longestWait, d)
+// add counts a call, which was refused or waited here, or not.
+func (t *tally) add(f fate, refused, waited bool) {
+	t.calls++
+	switch {
+	case refused:
+		t.blocked.add(f.offset)
+	case f.blockedBy == "":
+		t.passed.add(f.offset)
+		if waited && f.waited > 0 {
+			t.waited, t.longestWait = t.waited+1, max(t.longestWait, f.waited)
+		}
+	}
 }
 
 // A ruleTally is the tally of the calls that a rule applies to. Blocked are those that
@@ -28,9 +37,9 @@ func (t *tally) wait(d time.Duration) {
 type ruleTally struct {
 	tally
 	needs needs
-	// concerns is for an access rule, whose link applies only to the calls that it blocks.
-	concerns func(*chain.Call) bool
+
 	isAccess bool
+	concerns func(*chain.Call) bool // its when and unless, if it is and has any
 
 	keys                  *scope.Keys // nil if it has none
 	seenKeys, blockedKeys distinct
@@ -73,39 +82,42 @@ func combine(before, hash uint64) uint64 {
 	return before*oddPrime + hash
 }
 
+// A fate is what became of a call.
+type fate struct {
+	offset, waited time.Duration
+	blockedBy      string // a rule's name, or empty if it passed
+}
+
 // count adds a call that has been decided to the tallies.
 func (r *replay) count(f *flight) {
-	c, waited := f.attempt.Call(), f.attempt.Waited()
-	block, isBlocked := f.attempt.Err().(*entry.BlockError) //nolint:errorlint // Rules do not wrap it.
-	if r.total.calls++; isBlocked {
-		r.total.blocked.add(f.offset)
-	} else {
-		r.total.passed.add(f.offset)
-		r.total.wait(waited)
+	c, fate := f.attempt.Call(), fate{offset: f.offset, waited: f.attempt.Waited()}
+	if block, ok := f.attempt.Err().(*entry.BlockError); ok { //nolint:errorlint // Rules do not wrap it.
+		fate.blockedBy = block.Rule
 	}
+	r.total.add(fate, fate.blockedBy != "", true)
 
 	for link, met := range f.attempt.Encounters() {
-		t, applies := r.rules[link.Rule], link.Applies
-		if t != nil && t.isAccess {
-			applies = t.concerns
-		}
-		if t == nil || applies != nil && !applies(c) {
+		t := r.rules[link.Rule]
+		if t == nil {
 			continue
 		}
-		t.calls++
-		refused := met.WouldBlock || isBlocked && block.Rule == link.Rule
-		if refused {
-			t.blocked.add(f.offset)
-		} else if !isBlocked {
-			if t.passed.add(f.offset); met.Waited {
-				t.wait(waited)
-			}
-		}
-		if t.keys != nil {
+		refused := met.WouldBlock || fate.blockedBy == link.Rule
+		if t.add(fate, refused, met.Waited); t.keys != nil {
 			key, _ := hashOf(t.keys, c)
 			if t.seenKeys.add(key); refused {
 				t.blockedKeys.add(key)
 			}
+		}
+	}
+
+	// Access rules come first in a plan, and their links apply only to the calls that they block.
+	for _, link := range f.attempt.Links() {
+		t := r.rules[link.Rule]
+		if t == nil || !t.isAccess {
+			break
+		}
+		if (t.concerns == nil || t.concerns(c)) && !link.Applies(c) {
+			t.add(fate, false, false)
 		}
 	}
 }
