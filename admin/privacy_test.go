@@ -20,6 +20,8 @@ degrade:
   - {resource: breaker, error_count: 1, per: user, unless: {key: "regex:written-[4]"}, SHOW}
 access:
   - {resource: allow, allow: {user: written-5}, SHOW}
+system:
+  - {resource: busy, latency: 1h, unless: {user: written-7}, SHOW}
 priority:
   - {resource: "*", level: high, when: {user: written-6}, SHOW}
 `
@@ -50,7 +52,7 @@ func TestViewersSeeNoWrittenValue(t *testing.T) {
 			if i := strings.Index(shown, "written"); i >= 0 {
 				r.Errorf("a value shows: %.300s", shown[max(i-150, 0):])
 			}
-			contains(r.T, shown, "rules.yaml:11:")
+			contains(r.T, shown, "rules.yaml:13:")
 			equal(r.T, "a viewer sees keys", strings.Contains(shown, "caller"), showKeys)
 			equal(r.T, "an editor sees values outside the document", strings.Contains(r.everything(), "written"), showKeys)
 			equal(r.T, "the log has keys", strings.Contains(logged, "caller"), showKeys)

@@ -63,6 +63,9 @@ func newRule(s *spillway.RuleStatus) *rule {
 	case s.System != nil:
 		r.written, r.kind, r.patterns = s.System, kindSystem, patternsOf(s.System.Resource, s.System.Resources)
 		r.dryRun, r.shared = s.System.DryRun, true
+		if len(r.patterns) == 0 {
+			r.patterns = []string{"*"} // a call to any resource may be inbound
+		}
 	case s.Priority != nil:
 		r.written, r.kind, r.patterns = s.Priority, kindPriority, patternsOf(s.Priority.Resource, s.Priority.Resources)
 	}
@@ -104,7 +107,7 @@ func (r *rule) state() degrade.State {
 // isBlocking reports whether the rule is holding calls back now, or would be if it were no
 // dry run. Until it has been measured, any that it has ever held back count.
 func (r *rule) isBlocking() bool {
-	return r.blockedRate+r.wouldBlockRate > 0 || r.state() != degrade.Closed || !r.measured && r.Blocked+r.WouldBlock > 0
+	return r.blockedRate+r.wouldBlockRate+r.Shedding > 0 || r.state() != degrade.Closed || !r.measured && r.Blocked+r.WouldBlock > 0
 }
 
 // usageAt returns the rule's state for one resource, if it has just one and looking at it

@@ -34,6 +34,11 @@ type ruleRow struct {
 	State   string  `json:"state,omitzero"`
 	// Open counts the states of a breaker that are open or half-open.
 	Open int `json:"open,omitzero"`
+
+	Readings []vital `json:"readings,omitempty"`
+	Shedding float64 `json:"shedding,omitzero"`
+	// Error is why a reading cannot be taken.
+	Error string `json:"error,omitzero"`
 }
 
 type keyCount struct {
@@ -70,6 +75,9 @@ func (a *api) ruleRow(r *rule, resource string, who role) ruleRow {
 	}
 	if r.Flow != nil {
 		_, _, row.Auto = r.Flow.Limit.Auto()
+	}
+	if r.System != nil {
+		row.Readings, row.Shedding, row.Error = vitalsOf(r.RuleStatus), r.Shedding, who.errorText(r.Readings.Err)
 	}
 	if r.measured {
 		row.BlockedPerSecond, row.WouldBlockPerSecond = &r.blockedRate, &r.wouldBlockRate

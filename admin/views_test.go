@@ -100,6 +100,27 @@ func TestAutoShowsItsPresentLimit(t *testing.T) {
 	})
 }
 
+func TestSystemRuleShowsItsReadings(t *testing.T) {
+	withRig(t, "system: [{latency: 10ms}]\n", func(r rig) {
+		for range 1000 {
+			go func() {
+				e, _ := r.guard.Entry(r.Context(), "slow", entry.Inbound())
+				time.Sleep(100 * time.Millisecond)
+				e.Exit()
+			}()
+			time.Sleep(2 * time.Millisecond)
+		}
+		rule := r.first("rules?blocking&resource=slow")
+		r.has(rule, object{"kind": "system", "resource": "(inbound)", "terms": "latency 10ms"})
+		equal(r.T, "readings", len(rule.list("readings")), 1)
+		r.has(rule.list("readings")[0], object{"name": "latency", "value": 0.1, "threshold": 0.01})
+		if shedding, _ := rule["shedding"].(float64); shedding <= 0 || shedding > 1 {
+			r.Errorf("it sheds a share of %v", shedding)
+		}
+		time.Sleep(time.Second)
+	})
+}
+
 func TestEveryListedResourceCanBeOpened(t *testing.T) {
 	withRig(t, "flow: []\n", func(r rig) {
 		for _, name := range []string{"a&b=c #", "bad\xff\xfe", fmt.Sprintf("%300s", "long"), ""} {

@@ -14,6 +14,8 @@ export function rate(n) {
   return (n < 10 ? small : n < 1e5 ? whole : short).format(n);
 }
 
+export const percent = (share) => `${rate(share * 100)}%`;
+
 export function duration(seconds) {
   if (!seconds) return "–";
   const [size, unit] = seconds < 1e-3 ? [1e-6, "µs"] : seconds < 1 ? [1e-3, "ms"] : [1, "s"];

@@ -8,7 +8,7 @@ import * as format from "./format.js";
 import { newList } from "./list.js";
 import { breakerBadge, badge, card, empty, figure, gauge, href, name, resourceLink, ruleLink, when } from "./parts.js";
 import { resetButton } from "./reset.js";
-import { mostBlocked, ruleBadges } from "./rules.js";
+import { mostBlocked, readings, ruleBadges } from "./rules.js";
 import { sourceSummary } from "./sources.js";
 import { headlines } from "./traffic.js";
 
@@ -50,7 +50,8 @@ function blocker(app, rule) {
     h("div.spread",
       h("span.muted", !rule.name.includes(rule.terms) && [name(rule.resource), " · ", name(rule.terms)]),
       rule.kind === "breaker" && resetButton(app, rule)),
-    mostBlocked(app, rule, 3));
+    mostBlocked(app, rule, 3),
+    readings(rule));
 }
 
 export function overview(app) {

@@ -11,6 +11,7 @@ export const ruleBadges = (rule) => [
   rule.state !== "closed" && (rule.open && rule.keys > 1
     ? badge(`${format.plural(rule.open, "breaker")} open`, "failed")
     : breakerBadge(rule.state)),
+  rule.shedding > 0 && badge(`${rule.dry_run ? "would shed" : "shedding"} ${format.percent(rule.shedding)}`, "blocked"),
   rule.dry_run && badge("dry run"),
 ];
 
@@ -23,6 +24,20 @@ export function mostBlocked(app, rule, most, resource) {
       h("span.number", { title: rule.dry_run ? "would have been blocked in all" : "blocked in all" }, format.count(blocked)),
       resetButton(app, rule, { key, resource }))));
 }
+
+const units = { cpu: format.percent, memory: format.percent, load: format.rate };
+
+// readings sets what a system rule sees against its thresholds.
+export const readings = (rule) => rule.readings && [
+  h("ul.keys", { "aria-label": "Readings" }, rule.readings.map(({ name: field, value, threshold }) => {
+    const write = units[field] ?? format.duration;
+    return h("li",
+      name(field),
+      bar(value / threshold, value > threshold ? "blocked" : "passed"),
+      h("span.number", write(value), h("span.muted", ` / ${write(threshold)}`)));
+  })),
+  rule.error && h("pre.error", rule.error),
+];
 
 const note = (text, tone = "muted") => h("div.note", { class: tone }, text);
 
@@ -49,6 +64,7 @@ export const ruleColumns = (app, resource) => [
       !rule.name.includes(rule.terms) && note(name(rule.terms)),
       rule.lacked_attribute > 0 && note(`${format.plural(rule.lacked_attribute, "call")} lacked ${rule.per?.join(" or ") ?? "an attribute"}`, "blocked"),
       mostBlocked(app, rule, 10, resource),
+      readings(rule),
     ],
   },
   { title: "Resource", order: "resource", ascends: true, style: "text-wide", cell: (rule) => name(rule.resource) },

@@ -11,7 +11,7 @@ export const headline = (label, value, note, tone) =>
 export function headlines(counts, ...more) {
   const { passed_per_second: passed, blocked_per_second: blocked, failed_per_second: failed } = counts;
   const perSecond = (n) => [format.rate(n), h("small", "/s")];
-  const share = (part, whole, of) => (whole > 0 ? `${format.rate(Math.min(part / whole, 1) * 100)}% of ${of}` : "none");
+  const share = (part, whole, of) => (whole > 0 ? `${format.percent(Math.min(part / whole, 1))} of ${of}` : "none");
   const limit = counts.limit !== undefined && h("small", `/ ${format.count(counts.limit)}`);
   return h("dl.headlines",
     headline("Passed", perSecond(passed), `${format.count(counts.passed)} in all`, "passed"),

@@ -18,6 +18,9 @@ func TestTrafficAppears(t *testing.T) {
 	s := newService(t).watchFile(`
 flow:
   - {name: per-user, resource: "api/*", rate: 3/h, per: user, show_keys: true, unless: {key: written-value}}
+  - {name: learner, resource: "api/*", concurrency: auto, max: 40}
+system:
+  - {name: overload, latency: 9s}
 `).serve()
 	p := open(t, s.url)
 	p.sees("#resources", "No call has been made yet")
@@ -31,6 +34,8 @@ flow:
 
 	p.click("#resources a", "api/search")
 	p.sees("#rules tr", "per-user", "rules.yaml", `unless key="…"`)
+	p.sees("#rules tr", "learner", "/ 40", "adaptive")
+	p.sees("#rules tr", "overload", "(inbound)", "/ 9 s")
 	p.until(`!/written-value|Reset/.test(document.body.innerHTML)`)
 }
 
