@@ -1,4 +1,4 @@
-// Package etcdtest runs etcd inside a test's process, on loopback.
+// Package etcdtest runs etcd on loopback, inside a test's process or beside it.
 package etcdtest
 
 import (
@@ -44,15 +44,7 @@ func newCluster(tb testing.TB, size int, scheme string) Cluster {
 	tb.Helper()
 	c, peers := make(Cluster, size), make([]string, size)
 	for i := range c {
-		cfg := embed.NewConfig()
-		cfg.Name, cfg.Dir = "member"+strconv.Itoa(i), tb.TempDir()
-		cfg.ListenClientUrls = []url.URL{{Scheme: scheme, Host: freeAddr(tb)}}
-		cfg.ListenPeerUrls = []url.URL{{Scheme: "http", Host: freeAddr(tb)}}
-		cfg.AdvertiseClientUrls, cfg.AdvertisePeerUrls = cfg.ListenClientUrls, cfg.ListenPeerUrls
-		cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
-		cfg.EnableGRPCGateway = false
-		cfg.UnsafeNoFsync = true
-		cfg.BcryptCost = 4 // the lowest: the default takes seconds under the race detector
+		cfg := newConfig("member"+strconv.Itoa(i), tb.TempDir(), url.URL{Scheme: scheme, Host: freeAddr(tb)}, freeAddr(tb))
 		c[i], peers[i] = &Member{tb: tb, config: cfg}, cfg.Name+"="+cfg.ListenPeerUrls[0].String()
 		tb.Cleanup(c[i].Stop)
 	}
@@ -60,6 +52,20 @@ func newCluster(tb testing.TB, size int, scheme string) Cluster {
 		m.config.InitialCluster = strings.Join(peers, ",")
 	}
 	return c
+}
+
+func newConfig(name, dir string, clients url.URL, peerAddr string) *embed.Config {
+	cfg := embed.NewConfig()
+	cfg.Name, cfg.Dir = name, dir
+	cfg.ListenClientUrls = []url.URL{clients}
+	cfg.ListenPeerUrls = []url.URL{{Scheme: "http", Host: peerAddr}}
+	cfg.AdvertiseClientUrls, cfg.AdvertisePeerUrls = cfg.ListenClientUrls, cfg.ListenPeerUrls
+	cfg.InitialCluster = cfg.InitialClusterFromName(name)
+	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+	cfg.EnableGRPCGateway = false
+	cfg.UnsafeNoFsync = true
+	cfg.BcryptCost = 4 // the lowest: the default takes seconds under the race detector
+	return cfg
 }
 
 // Start starts the members that are stopped, and waits until all serve clients.
