@@ -152,12 +152,13 @@ func TestSystemRuleAcrossReloads(t *testing.T) {
 	})
 }
 
+func samplers() int {
+	synctest.Wait()
+	stacks := make([]byte, 1<<20)
+	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "overload.(*Monitor).sample(")
+}
+
 func TestSamplingLastsAsLongAsItsRules(t *testing.T) {
-	samplers := func() int {
-		synctest.Wait()
-		stacks := make([]byte, 1<<20)
-		return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "overload.(*Monitor).sample(")
-	}
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "system: [{cpu: 1}, {scheduler_delay: 1h}]")
 		equal(t, "samplers for two rules", samplers(), 1)
@@ -178,7 +179,7 @@ func TestSamplingLastsAsLongAsItsRules(t *testing.T) {
 
 func TestSystemRuleUnderConcurrentReloads(t *testing.T) {
 	r := newRig(t, "")
-	stop := meanwhile(4, func() { r.call("A", nil, entry.Inbound()); r.Rules() })
+	stop := meanwhile(4, func() { r.offer("A", 1, nil, entry.Inbound()); r.Rules() })
 	for i := range 300 {
 		r.load([]string{systemRule(starved), systemRule("latency: 1s, " + starved), "system: []"}[i%3])
 	}
@@ -195,5 +196,19 @@ func TestSheddingAllocatesNothing(t *testing.T) {
 		high, passed := []entry.Option{entry.Priority(entry.High)}, 0
 		equal(t, "allocations", testing.AllocsPerRun(1, func() { passed += r.offer("A", 100, nil, high...) }), 0)
 		equal(t, "passed", passed, 1)
+	})
+}
+
+func TestSystemRuleThatMovesInTwoStepsLeavesNoSampler(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "")
+		original, moved := systemRule("resource: A, "+starved), systemRule("resource: A, memory: 0.000002%")
+		deliver := r.mustWatch(docs{"a": original})
+		r.shedOf("A", 5*time.Second)
+		deliver(docs{"a": original, "b": moved}.update())
+		deliver(docs{"b": moved}.update())
+		shareIs(t, "shed", r.shedOf("A", time.Second/10), 0.9, 1)
+		deliver(docs{"b": "system: []"}.update())
+		equal(t, "samplers", samplers(), 0)
 	})
 }

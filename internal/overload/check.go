@@ -11,7 +11,7 @@ type Checker struct{ works [signalCount]bool }
 
 // Check returns an error that names a field of the rule which cannot be measured, if any.
 func (c *Checker) Check(rule *rules.System) error {
-	for i, threshold := range Thresholds(rule) {
+	for i, threshold := range thresholdsOf(rule) {
 		if t := &tempers[i]; threshold > 0 && t.sensor != nil && !c.works[i] {
 			if _, _, err := t.sensor().Read(0); err != nil {
 				return t.unmeasurable(err)

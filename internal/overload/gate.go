@@ -9,17 +9,22 @@ import (
 	"github.com/spillway-go/spillway/rules"
 )
 
-// A Gate is one version of a system rule, as a step. It counts calls, whatever their weight.
-type Gate struct {
+// A Policy is one version of a system rule.
+type Policy struct {
 	thresholds Values
 	latency    time.Duration
 	issuer     *refusal.Issuer
-	shedder    *Shedder // set by [Monitor.Watch]
 }
 
-// NewGate returns the gate for a rule. A [Monitor] must watch it before it takes calls.
-func NewGate(rule *rules.System, issuer *refusal.Issuer) *Gate {
-	return &Gate{thresholds: Thresholds(rule), latency: rule.Latency, issuer: issuer}
+// NewPolicy returns the policy of a valid rule.
+func NewPolicy(rule *rules.System, issuer *refusal.Issuer) *Policy {
+	return &Policy{thresholds: thresholdsOf(rule), latency: rule.Latency, issuer: issuer}
+}
+
+// A Gate is a policy bound to a state, as a step. It counts calls, whatever their weight.
+type Gate struct {
+	*Policy
+	shedder *Shedder
 }
 
 // Enter sheds the call if it is ahead of the pace.

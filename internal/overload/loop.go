@@ -37,11 +37,12 @@ type loop struct {
 	*temper
 	threshold float64
 	smoothed  mean
+	wasOver   bool // the last reading
 
 	// The rest is zero unless it is shedding.
 	rate   float64 // calls a second
 	futile float64
-	streak int // of changes in one direction: negative for cuts
+	streak float64 // periods of change in one direction: negative for cuts
 	calm   int
 	// The period under way.
 	traffic interval
@@ -69,10 +70,8 @@ func (l *loop) observe(latest interval, reading mean, throughput, inForce float6
 	l.smoothed.add(reading)
 
 	if l.rate == 0 {
-		// The average keeps a short spike from counting, and the reading one that is over.
-		if l.smoothed.weight >= l.evidence && min(l.smoothed.value(), reading.value()) > l.threshold {
-			l.rate = max(throughput*math.Exp(l.change(l.smoothed.value())), lowestRate)
-			l.futile = throughput * futileShare
+		if reading.weight > 0 {
+			l.consider(reading.value(), throughput)
 		}
 		return
 	}
@@ -83,14 +82,30 @@ func (l *loop) observe(latest interval, reading mean, throughput, inForce float6
 	}
 }
 
+// consider starts to shed if the trouble has lasted. Neither a short spike is enough, which
+// moves the average little, nor a single reading however high.
+func (l *loop) consider(reading, throughput float64) {
+	isOver := reading > l.threshold
+	if isOver && l.wasOver && l.smoothed.weight >= l.evidence && l.smoothed.value() > l.threshold {
+		l.rate = max(throughput*math.Exp(max(l.change(l.smoothed.value()), deepestCut)), lowestRate)
+		l.futile = throughput * futileShare
+	}
+	l.wasOver = isOver
+}
+
 // longestSilence is how long a period waits for a reading. Without one, the rate rises.
 const longestSilence = time.Second
 
-func (l *loop) isDue() bool {
-	due := l.period
+// shortestPeriod is no shorter than a wait, whose effect could not be seen before.
+func (l *loop) shortestPeriod() time.Duration {
 	if l.queue {
-		due = max(due, time.Duration(l.threshold*float64(time.Second)))
+		return max(l.period, time.Duration(l.threshold*float64(time.Second)))
 	}
+	return l.period
+}
+
+func (l *loop) isDue() bool {
+	due := l.shortestPeriod()
 	if l.reading.weight == 0 {
 		due = max(2*due, longestSilence)
 	}
@@ -103,7 +118,8 @@ func (l *loop) change(reading float64) float64 {
 	if l.queue { // a period of too many calls adds more to a short wait than to a long one
 		gain *= min(l.threshold/l.period.Seconds(), 1)
 	}
-	return min(max(gain*(1-reading/l.threshold)+l.haste*float64(l.streak), deepestCut), highestRise)
+	room := 1 - reading/l.threshold
+	return gain*room + l.haste*l.streak*(1+4*max(room, 0))
 }
 
 func (l *loop) adjust(throughput, inForce float64) {
@@ -111,8 +127,12 @@ func (l *loop) adjust(throughput, inForce float64) {
 	reading += l.lead * (reading - l.smoothed.value())
 
 	if reading <= l.threshold {
-		l.streak = max(l.streak, 0) + 1
-		l.rate *= math.Exp(l.change(reading)) * l.clearance()
+		periods := 1.0
+		if l.reading.weight > 0 { // good news that was long in coming makes up for the time
+			periods = max(l.traffic.length.Seconds()/l.shortestPeriod().Seconds(), 1)
+		}
+		l.streak = max(l.streak, 0) + periods
+		l.rate *= math.Exp(min(l.change(reading)*periods, highestRise*min(periods, 2))) * l.clearance()
 		if l.calm++; l.traffic.shed > 0 && l.rate < 100*inForce {
 			l.calm = 0
 		}
@@ -123,7 +143,7 @@ func (l *loop) adjust(throughput, inForce float64) {
 	}
 
 	l.streak, l.calm = min(l.streak, 0)-1, 0
-	change := l.change(reading)
+	change := max(l.change(reading), deepestCut)
 	if l.rate < l.futile {
 		change /= 10
 	}

@@ -22,8 +22,8 @@ type service struct {
 	free []time.Duration // when each worker is
 	// pause is how long a call waits for something else before its work.
 	pause time.Duration
-	// others is the share of the processors that is not the calls' doing.
-	others, memory float64
+	// These add to the readings of CPU, memory and scheduler delay, whatever the calls do.
+	others, memory, delay float64
 
 	jobs           []job // not yet done
 	load, loadSeen float64
@@ -110,7 +110,7 @@ func (s *service) sample() (busy float64) {
 	}
 	readings := [signalCount]mean{CPU: {min(busy+s.others, 1), 1}, Memory: {s.memory, 1}, Load: {s.loadSeen, 1}}
 	if slices.Sort(delays); len(delays) > 0 {
-		readings[SchedulerDelay] = mean{delays[len(delays)*9/10], 1}
+		readings[SchedulerDelay] = mean{s.delay + delays[len(delays)*9/10], 1}
 	}
 	s.turn(s.now, readings)
 	return busy
@@ -201,9 +201,10 @@ func TestComesBackFromWhatSheddingCannotCure(t *testing.T) {
 		thresholds Values
 		ill, well  func(*service)
 	}{
-		"cpu":     {Values{CPU: 0.8}, func(s *service) { s.others = 1 }, func(s *service) { s.others = 0 }},
-		"memory":  {Values{Memory: 0.9}, func(s *service) { s.memory = 0.91 }, func(s *service) { s.memory = 0.899 }},
-		"latency": {Values{Latency: 0.1}, func(s *service) { s.pause = 300 * ms }, func(s *service) { s.pause = 0 }},
+		"cpu":             {Values{CPU: 0.8}, func(s *service) { s.others = 1 }, func(s *service) { s.others = 0 }},
+		"memory":          {Values{Memory: 0.9}, func(s *service) { s.memory = 0.91 }, func(s *service) { s.memory = 0.899 }},
+		"scheduler_delay": {Values{SchedulerDelay: 0.005}, func(s *service) { s.delay = 0.05 }, func(s *service) { s.delay = 0 }},
+		"latency":         {Values{Latency: 0.1}, func(s *service) { s.pause = 300 * ms }, func(s *service) { s.pause = 0 }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, traffic := newService(c.thresholds, 4, 10*ms), mix{normal: 0.3}
@@ -213,7 +214,8 @@ func TestComesBackFromWhatSheddingCannotCure(t *testing.T) {
 			within(t, "shed while ill", s.run(10*time.Second, traffic).shed.normal, 0.95, 1)
 			c.well(s)
 			seconds := 0
-			for ; seconds < 100 && s.run(time.Second, traffic).shed.normal > 0; seconds++ {
+			for seconds < 100 && s.run(time.Second, traffic).shed.normal > 0 {
+				seconds++
 			}
 			within(t, "seconds to recover", float64(seconds), 0, 10)
 			if s.run(3*time.Second, traffic); s.pace.Load() != nil {
@@ -230,4 +232,13 @@ func TestAShortSpikeShedsNothing(t *testing.T) {
 	shed := s.run(500*ms, traffic).shed.normal
 	s.others = 0
 	within(t, "shed", shed+s.run(5*time.Second, traffic).shed.normal, 0, 0)
+}
+
+func TestOneBadReadingShedsNothing(t *testing.T) {
+	s, traffic := newService(Values{SchedulerDelay: 0.01}, 4, 10*ms), mix{normal: 0.3}
+	s.run(5*time.Second, traffic)
+	s.delay = 1
+	s.run(tick, traffic)
+	s.delay = 0
+	within(t, "shed", s.run(5*time.Second, traffic).shed.normal, 0, 0)
 }

@@ -24,12 +24,13 @@ type Monitor struct {
 	closed   bool
 }
 
-// Watch makes g the version in force of the rule whose state is s.
-func (m *Monitor) Watch(g *Gate, s *Shedder) {
+// Bind makes p the version in force of the rule whose state is s, and returns its step.
+func (m *Monitor) Bind(p *Policy, s *Shedder) *Gate {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if g.shedder = s; m.closed {
-		return
+	g := &Gate{p, s}
+	if m.closed {
+		return g
 	}
 	now := m.Now()
 	if m.shedders[s] {
@@ -45,6 +46,7 @@ func (m *Monitor) Watch(g *Gate, s *Shedder) {
 	m.shedders[s], s.gate = true, g
 	m.want(g, +1)
 	s.setThresholds(g.thresholds, now)
+	return g
 }
 
 func (m *Monitor) want(g *Gate, n int) {
@@ -55,7 +57,7 @@ func (m *Monitor) want(g *Gate, n int) {
 	}
 }
 
-// Forget ends the rule of g, unless that has a later version.
+// Forget stops turning the state of g, unless that has been bound again.
 func (m *Monitor) Forget(g *Gate) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

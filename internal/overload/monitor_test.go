@@ -37,9 +37,7 @@ func watch(t *testing.T, rule rules.System, onError func(error)) (*Monitor, *Gat
 	start := time.Now()
 	m := &Monitor{Now: func() time.Duration { return time.Since(start) }, OnError: onError}
 	t.Cleanup(m.Close)
-	g := NewGate(&rule, &refusal.Issuer{DryRun: rule.DryRun})
-	m.Watch(g, new(Shedder))
-	return m, g
+	return m, m.Bind(NewPolicy(&rule, &refusal.Issuer{DryRun: rule.DryRun}), new(Shedder))
 }
 
 func TestWhatCannotBeMeasuredIsRefused(t *testing.T) {

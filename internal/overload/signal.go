@@ -33,8 +33,8 @@ const (
 // Values has a number for each signal.
 type Values [signalCount]float64
 
-// Thresholds returns those of a rule, with 0 for the ones that it lacks.
-func Thresholds(r *rules.System) Values {
+// thresholdsOf returns those of a rule, with 0 for the ones that it lacks.
+func thresholdsOf(r *rules.System) Values {
 	return Values{r.CPU, r.Memory, r.Load, r.Latency.Seconds(), r.SchedulerDelay.Seconds()}
 }
 
@@ -51,7 +51,7 @@ type temper struct {
 	// the rate changes for each share that the reading is off.
 	period time.Duration
 	gain   float64
-	// haste is added to each change for every change before it in the same direction, so that
+	// haste is added to each change for every period that it has gone the same way, so that
 	// a reading that stays just off its threshold is not waited for for ever.
 	haste float64
 	// queue is set if the reading is a wait. That goes on growing at any rate above what the
@@ -64,7 +64,7 @@ type temper struct {
 var tempers = [signalCount]temper{
 	CPU: {
 		field: "cpu", sensor: vitals.CPU,
-		smoothing: 500 * time.Millisecond, evidence: 3, period: tick, gain: 0.5, haste: 0.005,
+		smoothing: 500 * time.Millisecond, evidence: 3, period: tick, gain: 0.5, haste: 0.002,
 	},
 	Memory: {
 		field: "memory", sensor: vitals.Memory,
@@ -80,6 +80,6 @@ var tempers = [signalCount]temper{
 	},
 	SchedulerDelay: {
 		field: "scheduler_delay", sensor: vitals.SchedulerDelay,
-		smoothing: 500 * time.Millisecond, evidence: 2.5, period: tick, gain: 0.3, haste: 0.002, queue: true,
+		smoothing: 500 * time.Millisecond, evidence: 1.5, period: tick, gain: 0.3, haste: 0.002, queue: true,
 	},
 }

@@ -24,7 +24,7 @@ type Active struct {
 	flow    *flow.Policy
 	cluster *flow.ClusterPolicy // flow is then its local policy
 	breaker *degrade.Policy
-	gate    *overload.Gate
+	system  *overload.Policy
 	wall    *refusal.Wall
 
 	// Calls never read the rest.
@@ -56,6 +56,7 @@ type binding struct {
 	born    uint64 // the revision that made the state
 	limiter flow.Limiter
 	breaker degrade.Breaker
+	gate    *overload.Gate
 
 	id    uint64 // unique in the book
 	homes []home
@@ -107,7 +108,7 @@ func (b *Book) compile(a *Active) {
 		a.wall = &refusal.Wall{Issuer: issuer, Reason: entry.ReasonAccess}
 		a.applies = both(a.applies, scope.Condition(a.Access.Deny, a.Access.Allow))
 	case a.System != nil && b.config.Monitor != nil:
-		a.gate = overload.NewGate(a.System, issuer)
+		a.system = overload.NewPolicy(a.System, issuer)
 		if a.isForInbound() {
 			a.applies = both(a.applies, isInbound)
 		}
@@ -124,10 +125,7 @@ func both(first, second func(*chain.Call) bool) func(*chain.Call) bool {
 	return func(c *chain.Call) bool { return first(c) && second(c) }
 }
 
-func (b *Book) retire(a *Active, now time.Duration) {
-	if a.gate != nil {
-		b.config.Monitor.Forget(a.gate)
-	}
+func (a *Active) retire(now time.Duration) {
 	if a.flow != nil {
 		a.flow.Retire(now)
 	}
@@ -144,7 +142,7 @@ func (a *Active) newState(many bool) (s state) {
 		s.limits = a.flow.NewState(many)
 	case a.breaker != nil:
 		s.circuits = degrade.NewCircuits(many)
-	case a.gate != nil:
+	case a.system != nil:
 		s.shedder = new(overload.Shedder)
 	}
 	return s
@@ -160,7 +158,7 @@ func (b *Book) bind(a *Active, s state, born uint64, now time.Duration) *binding
 	case s.circuits != nil:
 		bound.breaker = s.circuits.Bind(a.breaker)
 	case s.shedder != nil:
-		b.config.Monitor.Watch(a.gate, s.shedder)
+		bound.gate = b.config.Monitor.Bind(a.system, s.shedder)
 	}
 	return bound
 }

@@ -148,7 +148,7 @@ func (r *revision) commit() {
 		r.commitPage(e, now)
 	}
 	for _, a := range r.gone {
-		r.retire(a, now)
+		a.retire(now)
 	}
 }
 

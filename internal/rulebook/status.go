@@ -46,9 +46,6 @@ func (b *Book) Status() []*Status {
 		if a.cluster != nil {
 			s.Waiting = a.cluster.Waiting()
 		}
-		if a.gate != nil {
-			s.Overload = b.config.Monitor.Status(a.gate)
-		}
 		byRule[a], list = s, append(list, s)
 	}
 
@@ -76,6 +73,9 @@ func (b *Book) Status() []*Status {
 	for _, g := range b.groups {
 		for _, bound := range g.bindings {
 			count(bound, "", bound.shape.shared)
+			if bound.gate != nil {
+				byRule[bound.Active].Overload = b.config.Monitor.Status(bound.gate)
+			}
 			for _, h := range bound.homes {
 				count(h.binding, "", false)
 			}
@@ -99,7 +99,7 @@ func (a *Active) reasons() (reasons []entry.Reason) {
 	if a.wall != nil {
 		reasons = append(reasons, a.wall.Reason)
 	}
-	if a.gate != nil {
+	if a.system != nil {
 		reasons = append(reasons, entry.ReasonOverload)
 	}
 	if a.breaker != nil {

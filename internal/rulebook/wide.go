@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spillway-go/spillway/internal/overload"
 	"github.com/spillway-go/spillway/internal/pattern"
 )
 
@@ -206,15 +207,20 @@ func (r *revision) nextIndex() *pattern.Index[*group] {
 }
 
 func (r *revision) commitWide(now time.Duration) {
+	replaced := make(map[*overload.Gate]bool)
 	for _, e := range r.wide.edits {
 		for _, b := range e.bindings {
 			if p := r.pages[b.shape.relate]; p != nil {
 				delete(p.observers, b)
 			}
+			if b.gate != nil {
+				replaced[b.gate] = true
+			}
 		}
 		e.bindings = make([]*binding, len(e.next))
 		for i, s := range e.next {
 			e.bindings[i] = r.bindWide(*s, now)
+			delete(replaced, e.bindings[i].gate)
 			if p := r.pages[s.shape.relate]; s.shape.relate != "" {
 				if p.observers == nil {
 					p.observers = make(map[*binding]bool)
@@ -225,6 +231,9 @@ func (r *revision) commitWide(now time.Duration) {
 		if r.groups[e.where] = e.group; len(e.next) == 0 {
 			delete(r.groups, e.where)
 		}
+	}
+	for gate := range replaced { // only now that every heir has its state
+		r.config.Monitor.Forget(gate)
 	}
 }
 

@@ -153,7 +153,9 @@ func TestMemoryIsAShareOfTheTightestLimit(t *testing.T) {
 			"memory/memory.limit_in_bytes": noneV1, "memory/memory.usage_in_bytes": gib(60), "memory/memory.stat": "hierarchical_memory_limit " + noneV1,
 		}, 1.0 / 64},
 	} {
-		t.Run(name, func(t *testing.T) { reads(t, gauge(newLinux(host(c.groups, c.mounts, c.files)).memoryShare), 0, c.want) })
+		t.Run(name, func(t *testing.T) {
+			reads(t, gauge(newLinux(host(c.groups, c.mounts, c.files)).memoryShare), 0, c.want)
+		})
 	}
 }
 

@@ -20,3 +20,15 @@ func TestThisMachine(t *testing.T) {
 		t.Errorf("after some work, CPU is %v, %v, %v", share, ok, err)
 	}
 }
+
+func BenchmarkRead(b *testing.B) {
+	for name, s := range map[string]Sensor{"cpu": CPU(), "memory": Memory(), "load": Load(), "scheduler_delay": SchedulerDelay()} {
+		b.Run(name, func(b *testing.B) {
+			for now := time.Duration(0); b.Loop(); now += time.Second {
+				if _, _, err := s.Read(now); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
