@@ -38,10 +38,13 @@ func (l *Limit) due() float64 {
 
 // supervise sees to what no call that ends would bring about.
 func (l *Limit) supervise() {
+	if l.inFlight < l.limit/2 { // calls have had room, so their silence means nothing
+		l.lastHeard = l.now
+	}
 	switch {
 	case l.now-l.lastFull > openAfter*max(l.base.mean, 1) && l.inFlight < l.limit:
 		l.open()
-	case l.now >= l.due() && l.lastFull >= l.lastHeard && l.inFlight >= l.limit/2:
+	case l.now >= l.due() && l.lastFull >= l.lastHeard:
 		// Nothing that can be timed is getting through, so make room for some that can.
 		l.parked, l.lastHeard = l.inFlight, l.now
 		l.change(max(l.limit, l.probeLimit(probeShare)))

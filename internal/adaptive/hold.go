@@ -2,9 +2,10 @@ package adaptive
 
 import "math"
 
-// The latency that is held is the base × headroom, plus cushion × its standard deviation:
-// uneven work needs a longer queue to keep the workers busy, and is less harmed by one.
-const headroom, cushion = 1.22, 0.45
+// The latency that is held is the base × headroom, so a base that is a quarter too low
+// still keeps the workers busy. Uneven work needs a longer queue for that, and is less harmed
+// by one: it gets cushion × the part of its standard deviation that is above 0.3 of the base.
+const headroom, cushion = 1.35, 0.45
 
 // course is the state of holding a limit.
 type course struct {
@@ -13,8 +14,8 @@ type course struct {
 	rising    bool    // the last window showed no queue
 
 	load    load
+	peak    float64 // the greatest throughput under overload
 	relaxed bool    // the last load was lighter than the limit
-	crowd   float64 // the permits that led to limiting, until a load has borne them out
 }
 
 // A load is what has been asked of the service since some moment.
@@ -36,7 +37,7 @@ func (l *Limit) hold(permits float64) {
 
 // target returns the latency to hold. In doubt, it errs on the side of letting calls in.
 func (l *Limit) target() float64 {
-	return l.base.mean * (headroom + cushion*math.Sqrt(l.base.spread()) + l.base.noise()/2)
+	return l.base.mean * (headroom + cushion*max(math.Sqrt(l.base.spread())-0.3, 0) + l.base.noise()/2)
 }
 
 // steer moves the limit to where latency would be on target, or probes if the target is in doubt.
@@ -57,7 +58,9 @@ func (l *Limit) steer() {
 	grown := l.limit > 1.5*l.proven && step < notable          // or quicker
 	due := l.now >= l.nextProbe && !plain
 
-	if !plain {
+	if plain {
+		step -= math.Copysign(noise, step)
+	} else {
 		step /= 1 + (noise/notable)*(noise/notable)
 	}
 	if l.reckonParked(); l.limit > l.least || l.least == 1 {
@@ -88,23 +91,30 @@ func (l *Limit) move(step float64, plain bool) {
 	l.newWindow()
 }
 
-// relax doubles or lifts the limit if all calls would fit under it, were they evenly spread.
+// relax doubles a limit that refuses calls though all would fit under it, were they evenly spread.
 func (l *Limit) relax() {
 	d, span := l.load, l.now-l.load.since
 	if d.calls < several || span < 2*max(patience, l.base.mean) {
 		return
 	}
+	held := d.held / span
+	excess := math.Log(held * (1 + d.refused/d.ended) / (0.85 * l.share()))
+	doubt := 2 * math.Sqrt((1+l.base.spread())/d.calls)
+	if math.Abs(excess) < doubt && doubt > notable {
+		return
+	}
 	l.load, l.relaxed = load{since: l.now, before: l.inFlight}, false
-	switch held := d.held / span; {
-	case held*(1+d.refused/d.ended) > 0.85*l.share():
-		l.crowd = 0
+	queued := (d.ended+d.refused)/span > l.peak && d.held/d.ended > (1+notable)*l.target()
+	switch {
+	case excess > -doubt || queued:
+		l.crowd, l.peak = 0, max(l.peak, d.ended/span)
 	case l.inFlight-d.before > max(held/2, fewest): // it is still filling
-	case d.refused > 0:
-		l.set(l.limit + l.share())
-		l.proven, l.relaxed = l.limit, true
-		l.newWindow()
 	default:
-		l.usual, l.usualFor, l.excused = held/l.base.mean, 0, 2*l.crowd
-		l.open()
+		if d.refused > 0 {
+			l.set(l.limit + l.share())
+		}
+		l.proven, l.relaxed = l.limit, true
+		l.usual, l.usualFor = d.ended/span, 0
+		l.newWindow()
 	}
 }

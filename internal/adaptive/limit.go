@@ -108,17 +108,22 @@ func (l *Limit) Idle(now time.Duration) bool {
 
 // Advance tells l the time and the permits in flight, before a call enters or exits.
 func (l *Limit) Advance(now time.Duration, inFlight int64) {
-	passed, held := max(float64(now)*nanosecond-l.now, 0), min(l.inFlight, float64(inFlight))
-	l.now, l.inFlight = l.now+passed, float64(inFlight)
+	passed, before := max(float64(now)*nanosecond-l.now, 0), l.inFlight
+	if l.now, l.inFlight = l.now+passed, float64(inFlight); l.inFlight < l.parked {
+		l.parked = l.inFlight
+	}
 	switch {
 	case l.Limiting():
-		l.load.held += passed * max(held-l.parked, 0)
+		l.load.held += passed * max(min(before+1, l.inFlight)-l.parked, 0)
 		l.supervise()
 	case l.phase == founding:
 	case l.inFlight-l.parked <= 1+l.usual*l.base.mean/2:
-		l.emptyAt, l.streak = l.now, tally{}
-	case l.crowded():
-		l.suspect()
+		l.drain()
+	case l.inFlight < before: // a burst that is being worked off is no overload
+	default:
+		if l.crowd = max(l.crowd, l.inFlight-l.parked); l.crowded() {
+			l.suspect()
+		}
 	}
 }
 
@@ -168,7 +173,9 @@ func (l *Limit) busy() float64 { return l.window.latency / max(l.age(), nanoseco
 // reckonParked moves parked towards the permits that the window leaves unexplained. It
 // rises slowly and falls at once, because too many would keep a probe from going deep enough.
 func (l *Limit) reckonParked() {
-	rest := l.inFlight - l.busy()
-	unexplained := rest - sure*math.Sqrt(l.busy()+1)
-	l.parked = max(min(l.parked+(max(unexplained, 0)-l.parked)/3, rest), 0)
+	rest := max(l.inFlight-l.busy(), 0)
+	if rest < l.busy()/4+sure*math.Sqrt(l.busy()+1) {
+		rest = 0
+	}
+	l.parked = min(l.parked+(rest-l.parked)/3, rest)
 }

@@ -27,7 +27,7 @@ func (l *Limit) measure() {
 	}
 	shift := math.Log(e.mean / l.base.mean)
 	slower := shift > math.Log(quickFactor)+noise
-	saturated := l.window.throughput(l.now) > 0.8*l.capacity
+	saturated := l.window.throughput(l.now) > (0.8+2*noise)*l.capacity
 	margin := 1 + 2*notable + noise
 
 	switch {
@@ -63,7 +63,7 @@ func (l *Limit) conclude(e estimate, doubt float64, slower bool) {
 	if slower { // it has no fewer workers for that
 		permits = max(permits, l.proven-l.parked)
 	}
-	if l.hold(permits); shift > notable+doubt { // it may have lost workers during the probe
+	if l.hold(permits); shift > notable+doubt || shift < -2*(notable+doubt) { // calls may have queued even so
 		l.nextProbe = l.now + (l.nextProbe-l.now)/5
 	}
 }

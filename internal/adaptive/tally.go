@@ -11,6 +11,8 @@ type tally struct {
 	// count each call as often as it has permits, or stands for others.
 	calls, weights, permits, latency, squares float64
 
+	quickest float64 // the least latency
+
 	timed  float64 // calls that say something about latency
 	quick  float64 // those that show no sign of a queue
 	late   float64 // those that failed and were not quick
@@ -18,6 +20,9 @@ type tally struct {
 }
 
 func (t *tally) add(c Call, latency float64, quick bool) {
+	if t.timed == 0 || latency < t.quickest {
+		t.quickest = latency
+	}
 	if t.timed++; quick {
 		t.quick++
 	}
@@ -41,6 +46,7 @@ func (t *tally) extend(u *tally) {
 		*t = *u
 		return
 	}
+	t.quickest = u.quickest // the latest is what tells of a queue
 	t.calls += u.calls
 	t.weights += u.weights
 	t.permits += u.permits

@@ -7,7 +7,7 @@ const (
 	// many slow calls in a row it seldom has. Both grow with the spread of its latency.
 	chanceQueue, standing = 16, 300
 	// slowdown is how much slower a service may become without being suspected.
-	slowdown = 3
+	slowdown = 3.5
 	// memory is the time over which the base follows a healthy service.
 	memory = 300
 )
@@ -16,7 +16,9 @@ const (
 type watch struct {
 	usual    float64 // the throughput when all was well
 	emptyAt  float64 // when there was last too little in flight for a queue
+	crowd    float64 // the most permits in flight since then, unless they were an overload
 	streak   tally   // the latest windows, if too few of their calls were quick
+	filling  float64 // if calls piled up in the streak before this one, its least latency
 	usualFor float64 // the time that usual rests on
 	calm     float64 // the time for which all has been well
 	excused  float64 // permits in flight that have turned out to be a passing crowd
@@ -25,8 +27,16 @@ type watch struct {
 
 // open lifts the limit.
 func (l *Limit) open() {
-	l.phase, l.streak = watching, tally{}
+	l.phase, l.streak, l.filling = watching, tally{}, 0
 	l.newWindow()
+}
+
+// drain notes that too little is in flight for there to be a queue. So the last crowd was a
+// passing one, and twice as many may be too.
+func (l *Limit) drain() {
+	if l.emptyAt = l.now; l.crowd > 0 {
+		l.excused, l.crowd, l.streak = max(l.excused, 2*l.crowd), 0, tally{}
+	}
 }
 
 // known reports whether the service has been seen in good health.
@@ -39,7 +49,7 @@ func (l *Limit) look() {
 		return
 	}
 	if w.quick >= w.timed/4 || l.emptyAt >= w.since {
-		l.streak = tally{}
+		l.streak, l.filling = tally{}, 0
 		l.follow()
 		l.newWindow()
 		return
@@ -80,11 +90,12 @@ func (l *Limit) crowded() bool {
 			return false
 		}
 	}
-	if l.now-max(s.since, l.emptyAt) < patience {
+	span := l.now - max(s.since, l.emptyAt)
+	if span < patience {
 		return false
 	}
-	throughput := s.throughput(l.now)
-	if throughput < l.usual/2 && l.now-s.since < quickFactor*s.estimate().mean {
+	throughput := s.permits / span
+	if throughput < l.usual/2 && span < quickFactor*s.estimate().mean {
 		return false // when calls become slower, few end for a while
 	}
 
@@ -92,11 +103,11 @@ func (l *Limit) crowded() bool {
 	weight, rate := max(s.weights/max(s.calls, 1), 1), max(l.usual, throughput)
 	chance := (weight*chanceQueue + min(rate, 3*weight*chanceQueue)) * (1 + l.base.spread())
 	busy := rate * l.base.mean
-	crowd := max(busy+chance, slowdown*busy+4*math.Sqrt(slowdown*busy*weight))
+	crowd := max(busy+chance, slowdown*busy+sure*math.Sqrt(slowdown*busy*weight*(1+l.base.spread())))
 	if growing := l.inFlight-s.before > s.permits/3; !growing && l.known() {
 		crowd *= 2
 	}
-	return l.inFlight > min(l.parked+max(crowd, l.excused), 0.9*l.most)
+	return l.inFlight > min(l.parked+min(max(crowd, l.excused), 2*crowd), 0.9*l.most)
 }
 
 // judgeStreak deals with latency that stays high while calls do not pile up. Either the
@@ -110,13 +121,27 @@ func (l *Limit) judgeStreak() {
 	if s.timed < calls || l.now-s.since < span {
 		return
 	}
+	if crowd := l.inFlight - l.parked; crowd < 0.8*l.crowd-sure*math.Sqrt(crowd) { // it is being worked off
+		l.crowd, l.streak = crowd, tally{}
+		return
+	}
 	if l.lastBase == 0 {
 		l.lastBase = l.base.mean
 	}
+	busy, sound := s.latency/(l.now-s.since), l.known() && s.failed < s.calls/10
+	if before := l.filling; sound && l.inFlight-s.before > busy/5+sure*math.Sqrt(busy) {
+		// Calls pile up for a while when they become slower, but the quickest do not go on slowing.
+		if l.filling = s.quickest; before > 0 && s.quickest > (1+2*notable)*before {
+			l.suspect()
+		}
+		l.streak = tally{}
+		return
+	}
+
 	// Clients who get as much done as ever are not being held up by a queue. That is taken
 	// on trust only so far, or a queue could grow step by step.
-	served := l.known() && s.failed < s.calls/10 && math.Abs(s.throughput(l.now)/l.usual-1) < 0.25
-	switch busy := s.latency / (l.now - s.since); {
+	arrivals := (s.permits + l.inFlight - s.before) / (l.now - s.since)
+	switch served := sound && math.Abs(arrivals/l.usual-1) < 0.25; {
 	case served && (busy < fewest || e.mean < 2*slowdown*l.lastBase):
 		l.base, l.streak = estimate{e.mean, e.square, several}, tally{}
 	case served:
@@ -131,8 +156,9 @@ func (l *Limit) judgeStreak() {
 func (l *Limit) suspect() {
 	s := &l.streak
 	s.extend(&l.window)
+	s.since = max(s.since, l.emptyAt)
 	l.control = control{capacity: s.throughput(l.now), suspected: s.estimate().mean, lastFull: l.now}
-	l.crowd = l.inFlight - l.parked
+	l.peak = l.capacity
 	l.base.calls, l.lastBase = min(l.base.calls/4, fewest), 0 // it may include some queueing
 	l.probe(probeShare)
 }
