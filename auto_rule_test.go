@@ -40,8 +40,12 @@ func TestAutoIsALimit(t *testing.T) {
 	})
 	bubble(t, "never below min", func(t *testing.T) {
 		d := newDoor(t, "min: 50")
-		uniform.Run(d, 1, typical(60, 2))
-		equal(t, "limit", d.limit(), 50)
+		d.decided = func(admitted bool) {
+			if n := d.Stats("A").InFlight; !admitted && n < 50 {
+				t.Fatalf("a call was blocked with %d in flight", n)
+			}
+		}
+		between(t, "mean in flight", int(lastOf(uniform.Run(d, 1, typical(15, 2), typical(30, 2))).InFlight()), 48, 55)
 	})
 	bubble(t, "below a max that hides the queue", func(t *testing.T) {
 		copes(t, lastOf(uniform.Run(newDoor(t, "max: 70"), 1, typical(10, 0.9), typical(15, 2), typical(10, 2))))
@@ -198,4 +202,18 @@ func TestAutoNeverPassesMax(t *testing.T) {
 		equal(t, "calls past the limit", over, 0)
 		exitAll(r.hold("A", 3, 4, user("ann"), entry.MaxWait(0)))
 	}
+}
+
+func TestAutoWithRelate(t *testing.T) {
+	bubble(t, "gives way while the other resource is overloaded", func(t *testing.T) {
+		d := &door{rig: newRig(t, "flow: [{resource: B, relate: A, concurrency: auto}]")}
+		var passed int
+		d.decided = func(bool) { passed += d.offer("B", 1, nil) }
+		healthy := uniform.Run(d, 1, typical(10, 0.6))[0]
+		equal(t, "passed in good health", passed, healthy.Offered)
+		passed = 0
+		busy := uniform.Run(d, 1, typical(10, 2))[0]
+		leftAlone(t, busy)
+		between(t, "percent passed in the overload", 100*passed/busy.Offered, 0, 50)
+	})
 }

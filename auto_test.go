@@ -117,6 +117,8 @@ func TestAutoUnderOverloadOfOtherKinds(t *testing.T) {
 		"after good health": {uniform, typical(20, 0.6), typical(15, 2)},
 		"time-outs":         {sim.Service{Shape: sim.Uniform, Timeout: 500 * time.Millisecond}, typical(1, 3), typical(15, 3)},
 		"a bounded queue":   {sim.Service{Shape: sim.Uniform, Backlog: 60}, typical(10, 0.9), typical(15, 2)},
+		"shared processors": {sim.Service{Shape: sim.Uniform, Shares: true}, typical(10, 0.6), typical(15, 2)},
+		"a mild one":        {uniform, typical(20, 0.8), typical(20, 1.3)},
 		"clients that wait": {uniform, typical(0, 0), clients},
 		"the work grows":    {uniform, phase(5, 20, 30*time.Millisecond, 2), typical(15, 2)},
 		"the work dwindles": {uniform, phase(15, 20, 300*time.Millisecond, 2), typical(15, 2)},
@@ -156,6 +158,12 @@ func TestAutoLeavesAHealthyServiceAlone(t *testing.T) {
 	}
 	bubble(t, "bursts", func(t *testing.T) {
 		leftAlone(t, sim.Service{Shape: sim.Uniform, Batch: 40}.Run(newDoor(t, ""), 1, typical(60, 0.3))...)
+	})
+	bubble(t, "errors", func(t *testing.T) {
+		d := newDoor(t, "")
+		uniform.Run(d, 1, typical(10, 0.7))
+		d.ended = func(e entry.Entry) { e.Fail(errBoom) }
+		leftAlone(t, uniform.Run(d, 1, typical(20, 0.7))...)
 	})
 	bubble(t, "a call a minute", func(t *testing.T) {
 		leftAlone(t, uniform.Run(newDoor(t, ""), 1, typical(36_000, 1.0/12_000), typical(10, 0.7))...)

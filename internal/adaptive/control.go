@@ -12,6 +12,7 @@ const openAfter = 10
 type control struct {
 	capacity  float64 // the throughput under overload
 	suspected float64 // the latency that led to limiting, until a probe has judged it
+	atLeast   float64 // the latency under the least limit
 	slowest   float64 // the longest latency of late
 	lastFull  float64 // when a call was last refused
 
@@ -103,6 +104,8 @@ func (l *Limit) read() (e estimate, noise float64, ok bool) {
 		l.nextProbe = l.now
 		l.change(l.limit - l.share()/2)
 		return e, 0, false
+	case w.quickest > (1+notable)*l.target(): // no few slow calls explain that
+		return e, e.noise(), e.calls > 0
 	}
 	return e, max(e.noise(), math.Sqrt(l.base.spread()/e.calls)), e.calls > 0
 }

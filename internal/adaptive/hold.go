@@ -57,15 +57,17 @@ func (l *Limit) steer() {
 	inVain := l.limit < 0.75*l.proven && step < -notable-noise // perhaps calls have become slower
 	grown := l.limit > 1.5*l.proven && step < notable          // or quicker
 	due := l.now >= l.nextProbe && !plain
+	if l.limit < l.least+1 && plain && step < 0 { // no cut is left to try
+		due = l.now >= l.nextProbe || math.Abs(math.Log(e.mean/l.atLeast)) > notable+sure*noise
+	}
 
 	if plain {
 		step -= math.Copysign(noise, step)
 	} else {
 		step /= 1 + (noise/notable)*(noise/notable)
 	}
-	if l.reckonParked(); l.limit > l.least || l.least == 1 {
-		l.capacity = max(l.share()-0.5, 0.5) * math.Exp(step) / l.target()
-	}
+	l.reckonParked()
+	l.capacity = (l.share() - 0.5) * math.Exp(step) / l.target()
 	if inVain || grown || due {
 		l.probe(probeShare)
 	} else {

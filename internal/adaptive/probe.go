@@ -16,7 +16,7 @@ func (l *Limit) probe(share float64) {
 }
 
 func (l *Limit) probeLimit(share float64) float64 {
-	return l.parked + max(math.Floor(share*l.capacity*l.base.mean), 1)
+	return l.parked + max(math.Round(share*l.capacity*l.base.mean), 1)
 }
 
 // measure ends a probe when it has found the base.
@@ -28,19 +28,20 @@ func (l *Limit) measure() {
 	shift := math.Log(e.mean / l.base.mean)
 	slower := shift > math.Log(quickFactor)+noise
 	saturated := l.window.throughput(l.now) > (0.8+2*noise)*l.capacity
+	confirmed := e.calls >= several && l.base.calls >= several && math.Abs(shift)+noise < notable
 	margin := 1 + 2*notable + noise
 
 	switch {
 	case l.parked >= 1 && l.busy() > margin*l.share(): // parked permits have come back, and are in use
 		l.parked = max(l.limit-margin*l.busy(), 0)
 		l.probe(probeShare)
-	case saturated && shift > 0 && l.least > l.probeLimit(probeShare): // the base cannot be measured
-		l.hold(l.capacity * l.target())
 	case slower && l.known() && l.suspected > 0 && e.mean > 0.8*l.suspected: // there never was a queue
 		l.base = e
 		l.hold(2*max(l.usual, l.capacity)*l.target() + chanceQueue)
-	case !l.enough(noise):
+	case !l.enough(noise) && !confirmed:
 	case l.busy() < (l.inFlight-l.parked)/2 && l.age() < 3*longest: // the slow calls have yet to end
+	case shift > 0 && l.least > l.probeLimit(probeShare):
+		l.probeAbove(e)
 	case saturated && shift < -notable-noise && l.limit > max(l.least, l.parked+1): // calls may still queue
 		l.base = e
 		l.probe(probeShare * probeShare)
@@ -49,14 +50,33 @@ func (l *Limit) measure() {
 	}
 }
 
+// probeAbove stands in for a probe that the least limit keeps from going deep enough. If
+// half as many calls again take hardly longer, then none was queueing.
+func (l *Limit) probeAbove(e estimate) {
+	switch {
+	case l.limit == l.least:
+		l.atLeast = e.mean
+		l.change(1.5 * l.least)
+	case e.mean < (1+2*notable)*l.atLeast:
+		l.base = e
+		l.hold(l.share())
+	default:
+		l.hold(0)
+	}
+}
+
 // conclude takes in the latency that a probe has found. Doubt is the noise in its
 // difference from the base.
 func (l *Limit) conclude(e estimate, doubt float64, slower bool) {
 	shift := math.Log(e.mean / l.base.mean)
-	if math.Abs(shift) > sure*doubt {
+	switch calmer := e.calls >= 3*several && e.spread() < l.base.spread()/4; {
+	case calmer || math.Abs(shift) > sure*doubt:
 		l.base = e
-	} else {
-		l.base.calls = min(l.base.calls, max(4*e.calls, standing))
+	case shift > 2*notable: // a base that is too low costs throughput, and then there is less to learn from
+		l.base.calls = min(l.base.calls, e.calls/2)
+		fallthrough
+	default:
+		l.base.calls = min(l.base.calls, max(4*e.calls, 3*several))
 		l.base.blend(e, e.calls/(e.calls+l.base.calls))
 	}
 	permits := l.capacity * l.target()

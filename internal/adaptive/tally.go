@@ -72,12 +72,14 @@ func (t *tally) estimate() estimate {
 type estimate struct{ mean, square, calls float64 }
 
 // spread returns the variance over the squared mean: 0 if all calls take equally long,
-// 1 if their times are exponential, and more if a few take far longer than the rest.
+// 1 if their times are exponential, and more if a few take far longer than the rest. It is
+// bounded, because much is scaled by it and one freak call can make it anything.
 func (e estimate) spread() float64 {
+	const widest = 8
 	if e.mean == 0 {
 		return 0
 	}
-	return max(e.square/(e.mean*e.mean)-1, 0)
+	return min(max(e.square/(e.mean*e.mean)-1, 0), widest)
 }
 
 // noise returns the standard error of the mean, as a share of it.

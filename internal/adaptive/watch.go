@@ -79,7 +79,9 @@ func (l *Limit) follow() {
 	}
 	e := w.estimate()
 	e.calls = min(e.calls, several) // the calls of one window share their luck
-	l.base.blend(e, max(e.calls/(l.base.calls+e.calls), min(l.age()/memory, e.calls/standing)))
+	share := max(e.calls/(l.base.calls+e.calls), min(l.age()/memory, e.calls/standing))
+	trust := min(slowdown*l.base.mean/e.mean, 1) // it may be the end of a backlog
+	l.base.blend(e, share*trust*trust)
 }
 
 // crowded reports whether calls are piling up, beyond what chance or a slowdown explains.
