@@ -100,3 +100,14 @@ func TestRulesWithAttributesAllocateNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestSheddingAllocatesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, systemRule("resource: A, "+starved))
+		time.Sleep(time.Minute + time.Millisecond)
+		r.offer("A", 10, nil)
+		high, passed := []entry.Option{entry.Priority(entry.High)}, 0
+		equal(t, "allocations", testing.AllocsPerRun(1, func() { passed += r.offer("A", 100, nil, high...) }), 0)
+		equal(t, "passed", passed, 1)
+	})
+}
