@@ -76,11 +76,13 @@ func TestRulesWithAttributesAllocateNothing(t *testing.T) {
 		"system":              {systemRule("latency: 1s"), []entry.Option{entry.Inbound()}},
 		"access":              {"access: [{resource: A, allow: {user: ann}}]", nil},
 		"pattern":             {"flow: [{resource: '*', qps: 1e6}, {resource: 'regex:[A-Z]', qps: 1e6, shared: true}]", nil},
-		"default":             {"flow: [{resource: '*', qps: 1e6, default: true}, {resource: A, qps: 0, when: {plan: x}}]", nil},
-		"may wait":            {"flow: [{resource: A, qps: 1e6, wait: 1s}, {resource: A, concurrency: 5, wait: 1s}]", nil},
-		"warm-up":             {flowRule("qps: 1e6, per: user, algorithm: leaky-bucket, warm_up: 1s"), nil},
-		"dry run":             {flowRule("qps: 1e6, dry_run: true"), nil},
-		"related":             {"flow: [{resource: B, qps: 10, relate: A}]", nil},
+		"when, sieved": {`flow: [{resource: A, qps: 1e6, when: {ip: 10.0.0.1}}, {resource: A, qps: 1e6, when: {ip: 10.0.0.2}},
+			{resource: A, qps: 1e6, when: {ip: 10.0.0.0/8}}, {resource: A, qps: 1e6, when: {ip: "::1"}}, {resource: A, qps: 1e6, default: true}]`, attrs("ip=10.0.0.2")},
+		"default":  {"flow: [{resource: '*', qps: 1e6, default: true}, {resource: A, qps: 0, when: {plan: x}}]", nil},
+		"may wait": {"flow: [{resource: A, qps: 1e6, wait: 1s}, {resource: A, concurrency: 5, wait: 1s}]", nil},
+		"warm-up":  {flowRule("qps: 1e6, per: user, algorithm: leaky-bucket, warm_up: 1s"), nil},
+		"dry run":  {flowRule("qps: 1e6, dry_run: true"), nil},
+		"related":  {"flow: [{resource: B, qps: 10, relate: A}]", nil},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			r := newRig(t, c.document)

@@ -228,3 +228,20 @@ priority: [%s, {resource: B, when: {user: boss}, level: high}]`,
 		r.admits("B", 1, 1, tenant("t4"), entry.Attr("user", "boss"))
 	})
 }
+
+func TestARuleForEachNetwork(t *testing.T) {
+	flows := []string{"{resource: A, default: true, rate: 1/h}", "{resource: A, when: {ip: 10.9.0.0/16}, rate: 2/h}"}
+	for i := range 10 {
+		flows = append(flows, fmt.Sprintf(`{resource: A, when: {ip: [10.%d.0.0/24, 10.%[1]d.0.7, "2001:db8:%[1]d::/48"]}, rate: 6/h}`, i))
+	}
+	r := newRig(t, "flow: ["+strings.Join(flows, ", ")+"]")
+	for _, c := range []struct {
+		ip           string
+		want, offers int
+	}{
+		{"10.3.0.7:443", 2, 2}, {"::ffff:10.3.0.8", 2, 2}, {"[2001:DB8:3::1]:80", 2, 9},
+		{"10.9.0.1", 2, 9}, {"10.3.1.1", 1, 9}, {"unknown", 0, 9},
+	} {
+		r.admits("A", c.want, c.offers, entry.Attr("ip", c.ip))
+	}
+}

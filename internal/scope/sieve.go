@@ -25,7 +25,7 @@ type Sieve struct {
 // A mesh has the rules that ask for certain values of one attribute.
 type mesh struct {
 	attribute string
-	byValue   map[string][]int
+	byValue   *pattern.Table
 }
 
 // NewSieve returns the sieve for rules that each apply only if their map matches.
@@ -48,8 +48,7 @@ func NewSieve(needs []rules.Match) *Sieve {
 		}
 		byValue := s.mesh(best).byValue
 		for _, p := range m[best] {
-			value, _ := pattern.Literal(p)
-			byValue[value] = append(byValue[value], position)
+			byValue.Add(p, position)
 		}
 	}
 	return s
@@ -72,15 +71,16 @@ func varietyOf(needs []rules.Match) map[string]map[string]bool {
 	return variety
 }
 
-// sievable reports whether a clause matches a few texts, and nothing else.
+// sievable reports whether a clause matches a few texts or ranges, and nothing else.
 func sievable(attribute string, patterns []string) bool {
-	return attribute != addressAttribute && len(patterns) <= mostSievedValues && !slices.ContainsFunc(patterns, pattern.MatchesMany)
+	return len(patterns) <= mostSievedValues &&
+		!slices.ContainsFunc(patterns, func(p string) bool { return !pattern.FitsTable(p, attribute == addressAttribute) })
 }
 
 func (s *Sieve) mesh(attribute string) mesh {
 	i := slices.IndexFunc(s.meshes, func(m mesh) bool { return m.attribute == attribute })
 	if i < 0 {
-		i, s.meshes = len(s.meshes), append(s.meshes, mesh{attribute, make(map[string][]int)})
+		i, s.meshes = len(s.meshes), append(s.meshes, mesh{attribute, pattern.NewTable(attribute == addressAttribute)})
 	}
 	return s.meshes[i]
 }
@@ -92,10 +92,12 @@ func (s *Sieve) Sifts() bool { return len(s.meshes) > 0 }
 func (s *Sieve) Sift(c *chain.Call, buffer []int) []int {
 	found := append(buffer[:0], s.always...)
 	for _, m := range s.meshes {
-		found = append(found, m.byValue[c.Attr(m.attribute)]...)
+		for positions := range m.byValue.Matching(valueOf(c, m.attribute)) {
+			found = append(found, positions...)
+		}
 	}
 	slices.Sort(found)
-	return found
+	return slices.Compact(found) // the ranges of one rule may overlap
 }
 
 // First returns the first rule that may apply to a call and passes a test, or -1.
@@ -108,7 +110,9 @@ func (s *Sieve) First(c *chain.Call, applies func(position int) bool) int {
 	}
 	try(s.always)
 	for _, m := range s.meshes {
-		try(m.byValue[c.Attr(m.attribute)])
+		for positions := range m.byValue.Matching(valueOf(c, m.attribute)) {
+			try(positions)
+		}
 	}
 	return first
 }
