@@ -24,7 +24,8 @@
 // # Changing several files together
 //
 // A file that gives up a rule waits, for two seconds at most, while another is
-// held, since the rule may be moving there. Otherwise the files of a folder do
+// held, since the rule may be moving there. So does a changed file of Sentinel's
+// rules, whatever the change. Otherwise the files of a folder do
 // not hold each other back, except in a swap: when the link to the folder is
 // pointed elsewhere, or the ..data link in it, which is how Kubernetes updates a
 // ConfigMap. A swap applies as one update, so a rule that it moves between files

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spillway-go/spillway/internal/doctree"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -37,50 +38,73 @@ func (t *tracker) awaitHandover(ready map[string]version, now time.Time) {
 }
 
 // givesUpRule reports whether the next version of a document is good, and leaves
-// some resource with fewer rules of a kind than the current one. A rule counts
-// for each resource in its list, a pattern by its text, and a dry run not at all.
-func givesUpRule(parser rules.Parser, current, next []byte) bool {
-	type place struct {
-		section, resource string
-		grade             rules.Grade // of a flow rule
+// some resource with fewer rules of a kind than the one in force.
+//
+// Sentinel's JSON is read further on, with a dialect and a kind that are not known
+// here, so any change to it may give up a rule.
+func givesUpRule(parser rules.Parser, inForce, next []byte) bool {
+	before, err := parser.Parse(inForce)
+	if err != nil {
+		return isSentinels(inForce)
 	}
-	balance := make(map[place]int)
-	for sign, data := range map[int][]byte{-1: current, +1: next} {
-		set, err := parser.Parse(data)
-		if err != nil {
-			return false
-		}
-		count := func(section string, grade rules.Grade, resource string, resources []string, dryRun bool) {
-			if dryRun {
-				return
-			}
-			if resource != "" {
-				resources = []string{resource}
-			}
-			for _, r := range slices.Compact(slices.Sorted(slices.Values(resources))) {
-				balance[place{section, r, grade}] += sign
-			}
-		}
-		for _, r := range set.Flow {
-			count("flow", r.Limit.Grade(), r.Resource, r.Resources, r.DryRun)
-		}
-		for _, r := range set.Degrade {
-			count("degrade", 0, r.Resource, r.Resources, r.DryRun)
-		}
-		for _, r := range set.Access {
-			count("access", 0, r.Resource, r.Resources, r.DryRun)
-		}
-		for _, r := range set.System {
-			count("access", 0, r.Resource, r.Resources, r.DryRun)
-		}
-		for _, r := range set.Priority {
-			count("priority", 0, r.Resource, r.Resources, false)
-		}
+	after, err := parser.Parse(next)
+	if err != nil {
+		return false
 	}
-	for _, n := range balance {
-		if n < 0 {
+	kept := countRules(after)
+	for at, n := range countRules(before) {
+		if kept[at] < n {
 			return true
 		}
 	}
 	return false
+}
+
+// isSentinels reports whether data is a JSON list with something in it.
+func isSentinels(data []byte) bool {
+	text, err := doctree.Decode(data)
+	if err != nil {
+		return false
+	}
+	root, err := doctree.ReadLooseJSON(text)
+	return err == nil && root.Kind == doctree.List && len(root.Items) > 0
+}
+
+// A place is a kind of rule on one resource.
+type place struct {
+	section, resource string
+	grade             rules.Grade // of a flow rule
+}
+
+// countRules counts a rule for each resource in its list, a pattern by its text,
+// and a dry run not at all.
+func countRules(set rules.Set) map[place]int {
+	counts := make(map[place]int)
+	count := func(section string, grade rules.Grade, resource string, resources []string, dryRun bool) {
+		if dryRun {
+			return
+		}
+		if len(resources) == 0 {
+			resources = []string{resource} // a system rule's may be empty
+		}
+		for _, r := range slices.Compact(slices.Sorted(slices.Values(resources))) {
+			counts[place{section, r, grade}]++
+		}
+	}
+	for _, r := range set.Flow {
+		count("flow", r.Limit.Grade(), r.Resource, r.Resources, r.DryRun)
+	}
+	for _, r := range set.Degrade {
+		count("degrade", 0, r.Resource, r.Resources, r.DryRun)
+	}
+	for _, r := range set.Access {
+		count("access", 0, r.Resource, r.Resources, r.DryRun)
+	}
+	for _, r := range set.System {
+		count("system", 0, r.Resource, r.Resources, r.DryRun)
+	}
+	for _, r := range set.Priority {
+		count("priority", 0, r.Resource, r.Resources, false)
+	}
+	return counts
 }

@@ -19,6 +19,13 @@ func TestGivesUpRule(t *testing.T) {
 		{"access: [{resource: a, deny: {b: c}}]", "degrade: [{resource: a, error_count: 1}]", true},
 		{"priority: [{resource: a, level: low}]", "priority: [{resource: a, level: high}]", false},
 		{"priority: [{resource: a, level: low}]", "flow: []", true},
+		{"system: [{cpu: 80%}]", "system: [{cpu: 90%}]", false},
+		{"system: [{cpu: 80%}]", "flow: []", true},
+		{"system: [{resource: a, cpu: 80%}]", "access: [{resource: a, deny: {b: c}}]", true},
+		{pair, "flow: [", false},
+		{`[{"resource": "a", "count": 1}]`, "[]", true},
+		{"[]", `[{"resource": "a", "count": 1}]`, false},
+		{"", pair, false},
 	} {
 		if got := givesUpRule(rules.Parser{}, []byte(tc.current), []byte(tc.next)); got != tc.want {
 			t.Errorf("from %s to %s: got %v", tc.current, tc.next, got)
