@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/spillway-go/spillway/rules"
 	"github.com/spillway-go/spillway/rules/sentinel"
@@ -70,7 +71,7 @@ func (r *sentinelReader) read(documents []Document) []Document {
 		d := &documents[i]
 		c := conversions[d.Name]
 		var with []sentinel.Document
-		if d.Basis = ""; len(groups) > 0 && c.kindOf() == sentinel.Gateway {
+		if d.Basis = ""; len(groups) > 0 && c.kind() == sentinel.Gateway {
 			with, d.Basis = groups, string(digest.Sum(nil))
 		}
 		if d.Basis != c.basis {
@@ -96,7 +97,7 @@ func (r *sentinelReader) convert(d Document) *conversion {
 // groupsIn returns the API groups that a document stands for, if any.
 func (r *sentinelReader) groupsIn(c *conversion) (sentinel.Document, bool) {
 	if c.err == nil {
-		return c.document, len(c.set.Flow)+len(c.set.Degrade) == 0 && c.kindOf() == sentinel.APIGroup
+		return c.document, len(c.set.Flow)+len(c.set.Degrade) == 0 && c.kind() == sentinel.APIGroup
 	}
 	if i := slices.IndexFunc(r.groups, func(g sentinel.Document) bool { return g.Name == c.document.Name }); i >= 0 {
 		return r.groups[i], true
@@ -109,17 +110,17 @@ type conversion struct {
 	document sentinel.Document
 	groups   []sentinel.Document // that it is read with
 	basis    string              // which identifies those
+	// kind takes another parse, so it is found only when asked for.
+	kind func() sentinel.Kind
 
 	set   rules.Set
 	notes []string
 	err   error
-
-	kind   sentinel.Kind
-	isTold bool // kind takes another parse, so it is found only when asked for
 }
 
 func newConversion(document sentinel.Document, groups []sentinel.Document, basis string) *conversion {
 	c := &conversion{document: document, groups: groups, basis: basis}
+	c.kind = sync.OnceValue(func() sentinel.Kind { return sentinel.KindOf(document) })
 	var notes []sentinel.Note
 	c.set, notes, c.err = c.read(document.Data)
 	for _, note := range notes {
@@ -143,11 +144,4 @@ func (c *conversion) parse(data []byte) (rules.Set, error) {
 	}
 	set, _, err := c.read(data)
 	return set, err
-}
-
-func (c *conversion) kindOf() sentinel.Kind {
-	if !c.isTold {
-		c.kind, c.isTold = sentinel.KindOf(c.document), true
-	}
-	return c.kind
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
@@ -16,6 +17,7 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/datasource/file"
+	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/rules/sentinel"
 )
 
@@ -120,6 +122,57 @@ func TestGatewayRulesFollowTheirAPIGroups(t *testing.T) {
 	}
 	_ = d.publish(with("[]"))
 	checkInForce(t, guard, "g: qps 5")
+}
+
+func TestPublishingGivesNoFreshAllowance(t *testing.T) {
+	const groups = `[{apiName: 'g', predicateItems: [{pattern: '/a'}]}, {apiName: 'h', predicateItems: [{pattern: '/b'}]}]`
+	for name, versions := range map[string][]string{
+		"a caller is named": {
+			`[{resource: 'a', limitApp: 'other', count: 2}]`,
+			`[{resource: 'a', limitApp: 'y', count: 9}, {resource: 'a', limitApp: 'other', count: 3}, {resource: 'a', count: 99}]`,
+		},
+		"an exception is added": {
+			`[{resource: 'a', paramIdx: 0, count: 2}]`,
+			`[{resource: 'a', paramIdx: 0, count: 2, paramFlowItemList: [{object: 'x', count: 3}]}]`,
+		},
+		"groups swap their order of limit": {
+			`[{resource: 'g', resourceMode: 1, count: 2}, {resource: 'h', resourceMode: 1, count: 3}]`,
+			`[{resource: 'h', resourceMode: 1, count: 2}, {resource: 'g', resourceMode: 1, count: 3}]`,
+		},
+		"a fixed window is shut and opened": {
+			`[{resource: 'a', threshold: 2, statIntervalInMs: 60000}]`,
+			`[{resource: 'a', threshold: 0, statIntervalInMs: 60000}]`,
+			`[{resource: 'a', threshold: 3, statIntervalInMs: 60000}]`,
+		},
+		"a bucket is shut and opened": {
+			`[{resource: 'a', paramIdx: 0, count: 1, burstCount: 1}]`,
+			`[{resource: 'a', paramIdx: 0, count: 0, burstCount: 1}]`,
+			`[{resource: 'a', paramIdx: 0, count: 2, burstCount: 1}]`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				d := &dashboard{first: map[string]string{"groups": groups}}
+				guard, _ := watch(t, datasource.Sentinel(d, "", ""))
+				ctx := entry.NewContext(t.Context(), entry.Inbound(), entry.Attr("origin", "x"), entry.Attr("arg.0", "x"), entry.Attr("path", "/a"))
+				admitted := 0
+				for _, version := range versions {
+					if err := d.publish(map[string]string{"groups": groups, "rules": version}); err != nil {
+						t.Fatal(err)
+					}
+					for range 10 {
+						if e, err := guard.Entry(ctx, "a"); err == nil {
+							e.Exit()
+							admitted++
+						}
+					}
+				}
+				if admitted != 3 {
+					t.Errorf("admitted %d calls under a limit that went from 2 to 3", admitted)
+				}
+			})
+		})
+	}
 }
 
 func TestSentinelsFileCanBeEdited(t *testing.T) {

@@ -32,12 +32,10 @@ func (r *record) convertAPIGroup() {
 		group.paths = append(group.paths, paths...)
 	}
 	switch earlier := r.file.groups[name]; {
-	case earlier != nil && !slices.Equal(earlier.paths, group.paths):
-		r.refuse("apiName", "is also the name of the group at "+earlier.record.file.at(earlier.record.node).String()+"; keep one")
-	case r.file.groups == nil:
-		r.file.groups = map[string]*apiGroup{name: group}
 	case earlier == nil:
 		r.file.groups[name] = group
+	case !slices.Equal(earlier.paths, group.paths):
+		r.refuse("apiName", "is also the name of the group at "+earlier.record.file.at(earlier.record.node).String()+"; keep one")
 	}
 }
 

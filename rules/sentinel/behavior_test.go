@@ -127,6 +127,62 @@ func TestRelateCountsOnlyTheOtherResource(t *testing.T) {
 	}, document("", `[{resource: 'read', count: 3, strategy: 1, refResource: 'write'}]`))
 }
 
+func TestRelateWatchesEveryCallerOfTheOtherResource(t *testing.T) {
+	run(t, func(s service) {
+		s.admits(plenty, "named", "origin=x")
+		s.admits(plenty, "cold")
+		s.admits(plenty, "in flight")
+		for range 3 {
+			e, _ := s.enter("write", "origin=y")
+			defer e.Exit()
+		}
+		s.admits(0, "named", "origin=x")
+		s.admits(plenty, "named", "origin=y")
+		s.admits(0, "others", "origin=z")
+		s.admits(plenty, "others")
+		s.admits(0, "cold")
+		s.admits(0, "in flight")
+		s.admits(0, "r1")
+		s.queues(2, "paced")
+	}, document("", `[{resource: 'named', limitApp: 'x', count: 3, strategy: 1, refResource: 'write'},
+		{resource: 'others', limitApp: 'other', count: 3, strategy: 1, refResource: 'write'},
+		{resource: 'cold', count: 9, controlBehavior: 1, strategy: 1, refResource: 'write'},
+		{resource: 'in flight', grade: 0, count: 3, strategy: 1, refResource: 'write'},
+		{resource: 'r\\d', regex: true, count: 3, strategy: 1, refResource: 'write'},
+		{resource: 'paced', count: 2, controlBehavior: 2, strategy: 1, refResource: 'write'}]`))
+}
+
+func TestShapingOfOtherCallers(t *testing.T) {
+	run(t, func(s service) {
+		s.admits(10, "cold", "origin=x")
+		s.admits(10, "cold", "origin=y")
+		s.queues(6, "cold and paced", "origin=x")
+		s.queues(plenty, "cold and paced")
+	}, document("", `[{resource: 'cold', limitApp: 'other', count: 30, controlBehavior: 1},
+		{resource: 'cold and paced', limitApp: 'other', count: 30, controlBehavior: 3, maxQueueingTimeMs: 520}]`))
+}
+
+// People write these to mean no limit.
+func TestLargestValuesOfTheirTypes(t *testing.T) {
+	const double, long, integer = "1.7976931348623157E308", "9223372036854775807", "2147483647"
+	run(t, func(s service) {
+		for _, resource := range []string{"rate", "cold", "paced", "threads", "isolation", "hot", "burst", "hot and paced", "go hot"} {
+			s.admits(plenty, resource, "arg.0=vip", "direction=inbound")
+		}
+		s.admits(1, "go hot", "arg.0=x")
+		s.calls("breaker", "xxxxxxxxxx")
+	},
+		document("flow", `[{resource: 'rate', count: `+double+`}, {resource: 'cold', count: `+double+`, controlBehavior: 1},
+			{resource: 'paced', count: `+long+`, controlBehavior: 2}, {resource: 'threads', grade: 0, count: `+double+`}]`),
+		document("isolation", `[{resource: 'isolation', threshold: 4294967295}]`),
+		document("", `[{resource: 'hot', paramIdx: 0, count: `+double+`}, {resource: 'burst', paramIdx: 0, count: `+long+`, burstCount: `+integer+`},
+			{resource: 'hot and paced', paramIdx: 0, count: 1, controlBehavior: 2, maxQueueingTimeMs: 9, paramFlowItemList: [{object: 'vip', count: `+integer+`}]}]`),
+		document("", `[{resource: 'go hot', metricType: 1, threshold: 1, durationInSec: 1, paramsMaxCapacity: `+long+`,
+			specificItems: [{valKind: 1, valStr: 'vip', threshold: `+long+`}]}]`),
+		document("", `[{resource: 'breaker', grade: 2, count: `+double+`, timeWindow: `+integer+`}]`),
+		document("", `[{qps: `+double+`, maxThread: `+long+`, avgRt: `+long+`, highestSystemLoad: `+double+`}]`))
+}
+
 func TestBehavior1WarmsUpInJavaAndQueuesInGo(t *testing.T) {
 	run(t, func(s service) {
 		s.admits(10, "java")
@@ -214,6 +270,18 @@ func TestAPIGroupIsOneLimitForItsPaths(t *testing.T) {
 	},
 		document("gateway", `[{resource: 'g', resourceMode: 1, count: 3}]`),
 		document("gateway", `[{apiName: 'g', predicateItems: [{pattern: '/a/'}, {pattern: '/v\\d', matchStrategy: 2}]}]`))
+}
+
+func TestRouteKeepsItsRuleBesideAGroupOfItsName(t *testing.T) {
+	run(t, func(s service) {
+		s.admits(3, "g", "direction=inbound", "path=/b")
+		s.admits(3, "GET /a", "direction=inbound", "path=/a")
+		s.admits(2, "empty")
+		s.admits(1, "keyed", "ip=10.0.0.1")
+		s.admits(plenty, "GET /k", "direction=inbound", "path=/k", "ip=10.0.0.1")
+	},
+		document("gateway", `[{resource: 'g', count: 3}, {resource: 'empty', count: 2}, {resource: 'keyed', count: 1, paramItem: {parseStrategy: 0}}]`),
+		document("", `[{apiName: 'g', predicateItems: [{pattern: '/a'}]}, {apiName: 'empty'}, {apiName: 'keyed', predicateItems: [{pattern: '/k'}]}]`))
 }
 
 func TestAntPatterns(t *testing.T) {

@@ -25,7 +25,7 @@ func (r *record) cluster(fallsBack bool) cluster {
 	if config == nil {
 		return cluster{}
 	}
-	if id, ok := config.signed("flowId"); config.required("flowId") && ok && id < 1 {
+	if id, ok := config.anyNumber("flowId"); config.required("flowId") && ok && id < 1 {
 		config.invalid("flowId", "is less than 1")
 	}
 	config.choice("strategy", 0, "normal")
@@ -38,7 +38,8 @@ func (r *record) cluster(fallsBack bool) cluster {
 		config.invalid("sampleCount", "does not divide windowIntervalMs")
 	}
 	if !c.isGlobal {
-		r.note("clusterMode", "the limit is for each node, so each process counts it by itself; Sentinel's token server lets a busy node use the share of an idle one")
+		r.note("clusterMode", "the limit is for each node, so each process applies the rule by itself, as Sentinel does with no token server; "+
+			"that server lets a busy node use the share of an idle one, and goes by the count alone")
 	}
 	return c
 }
@@ -48,7 +49,7 @@ func (c cluster) apply(r *record, rule *rules.Flow, isRate bool, perSecond float
 	if !isRate {
 		r.refuse("clusterMode", "a concurrency limit for a whole cluster cannot be expressed; divide it among the processes, and turn clusterMode off")
 	}
-	rule.Limit, rule.Cluster = c.limit(r.wholeCalls("count", c.inWindow(perSecond))), true
+	rule.Limit, rule.Cluster = rules.Rate(r.wholeCalls("count", c.inWindow(perSecond)), c.window), true
 	if !c.fallsBack {
 		rule.OnStoreError = rules.AllowAll
 	}
@@ -58,7 +59,5 @@ func (c cluster) apply(r *record, rule *rules.Flow, isRate bool, perSecond float
 // inWindow returns the calls of one window: the server compares their mean rate with
 // the limit. Rounding keeps a whole number from falling just short of itself.
 func (c cluster) inWindow(perSecond float64) float64 {
-	return math.Round(perSecond*float64(c.window.Milliseconds())*1000) / 1e6
+	return min(math.Round(perSecond*float64(c.window.Milliseconds())*1000)/1e6, maxNumber)
 }
-
-func (c cluster) limit(calls float64) rules.Limit { return rules.Rate(math.Floor(calls), c.window) }

@@ -96,7 +96,7 @@ func (r *record) goExceptions() map[string]float64 {
 		valueType := types[item.choice("valKind", 0, types...)]
 		value, err := spellGo(valueType, item.text("valStr"))
 		// A negative limit blocks as 0 does.
-		e.add(item, "valStr", valueType, value, err, float64(max(0, item.whole("threshold", 0, -maxWhole))))
+		e.add(item, "valStr", valueType, value, err, float64(max(0, item.whole("threshold", 0, -maxNumber))))
 	}
 	return e.limits
 }

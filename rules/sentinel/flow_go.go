@@ -37,7 +37,7 @@ func (r *record) convertGoRate(limitField string, warms, queues bool) {
 
 	if queues {
 		pace(&rule, r.duration("maxQueueingTimeMs", time.Millisecond, 0, 0))
-	} else if !warms && limit > 0 && !slides(period) {
+	} else if !warms && !slides(period) {
 		rule.Algorithm = rules.FixedWindow
 	}
 	if r.isAssociated() {

@@ -117,7 +117,7 @@ func (r *record) selectCallers(rule *rules.Flow, named callers, strategy int, qu
 		if names := named.on[rule.Resource]; len(names) > 0 {
 			rule.Unless = rules.Match{originAttribute: r.borrow("limitApp", names)}
 		}
-		if namedElsewhere := len(named.on) > len(rule.Unless); namedElsewhere && (named.byRegex || r.flag("regex", false)) {
+		if named.elsewhere(rule.Resource) && (named.byRegex || r.flag("regex", false)) {
 			r.note("limitApp", "exempts the callers named under the same resource, and not those of rules that meet it only through a regular expression")
 		}
 		if queues {
@@ -162,6 +162,11 @@ func when(rule *rules.Flow, attribute string, patterns ...string) {
 type callers struct {
 	on      map[string][]string // patterns, by the pattern of the resource
 	byRegex bool                // some are named for a regular expression
+}
+
+// elsewhere reports whether any caller is named under another pattern than resource.
+func (c callers) elsewhere(resource string) bool {
+	return len(c.on) > 1 || len(c.on) == 1 && c.on[resource] == nil
 }
 
 // findCallers reads the fields without judging them, which is done rule by rule.

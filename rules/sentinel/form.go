@@ -32,7 +32,7 @@ var (
 	javaAPIGroup  = newForm(Java, APIGroup, "apiName predicateItems", "")
 	javaSystem    = newForm(Java, System, "highestSystemLoad highestCpuUsage qps avgRt maxThread", javaFields)
 	javaHotspot   = newForm(Java, Hotspot, "paramIdx paramFlowItemList", javaFields+"grade count durationInSec controlBehavior burstCount maxQueueingTimeMs clusterMode clusterConfig")
-	javaGateway   = newForm(Java, Gateway, "resourceMode intervalSec interval intervalUnit burst maxQueueingTimeoutMs paramItem", "resource grade count controlBehavior")
+	javaGateway   = newForm(Java, Gateway, "resourceMode intervalSec intervalUnit burst maxQueueingTimeoutMs paramItem", "resource grade count controlBehavior interval")
 	javaDegrade   = newForm(Java, Degrade, "timeWindow slowRatioThreshold rtSlowRequestAmount passCount", javaFields+"grade count minRequestAmount statIntervalMs")
 	javaFlow      = newForm(Java, Flow, "count grade", javaFields+shapingFields+"strategy clusterMode clusterConfig")
 	javaAuthority = newForm(Java, Authority, "", javaFields+"strategy")
@@ -84,8 +84,10 @@ var markedBy = func() map[string]string {
 			owners[name] = f.String()
 		}
 	}
-	owners["count"], owners["threshold"], owners["metricType"] = "Java's rules", "Go's rules", "Go's rules"
-	for _, name := range []string{"grade", "burst", "burstCount", "durationInSec", "interval", "intervalSec"} {
+	owners["count"] = "Java's rules for flow, degrade, hot spots and gateways"
+	owners["threshold"] = "Go's rules for flow, isolation, degrade and hot spots"
+	owners["metricType"] = "Go's rules for isolation, hot spots and the system"
+	for _, name := range []string{"grade", "burst", "burstCount", "durationInSec", "intervalSec"} {
 		delete(owners, name) // people add these to other kinds, in hope
 	}
 	return owners

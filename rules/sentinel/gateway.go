@@ -22,23 +22,32 @@ func (r *record) convertGateway() {
 
 	group := r.file.groups[r.text("resource")]
 	switch namesGroup := r.choice("resourceMode", 0, "route id", "API group") == 1; {
-	case namesGroup && group == nil:
+	case namesGroup && group != nil:
+		r.limitGroup(rule, group)
+	case namesGroup:
 		r.note("resource", "is an API group that none of the files defines, so the rule holds only for a resource of that name; import the groups with it")
-	case group == nil, !namesGroup && len(rule.Per) > 0:
-		r.file.noteOnce("resource", "route ids are kept as resource names; give requests those names, or rename them to routes such as GET /users/{id}")
-	case len(group.paths) == 0:
-		group.isUsed = true
-		r.note("resource", "is an API group that matches no path; the rule is left out")
-		return
+		r.addFlow(rule)
 	default:
-		if !namesGroup {
-			r.note("resourceMode", "says route id, but an API group has this name, and Sentinel applies the rule to it; so does this one")
+		r.file.noteOnce("resource", "route ids are kept as resource names; give requests those names, or rename them to routes such as GET /users/{id}")
+		r.addFlow(rule)
+		// Sentinel looks at the mode only to find a rule's parameter.
+		if group != nil && len(rule.Per) == 0 {
+			r.note("resourceMode", "says route id, but an API group has this name too, and Sentinel limits both; each gets a rule, with a count of its own")
+			r.limitGroup(rule, group)
 		}
-		group.isUsed = true
-		rule.Resource, rule.Shared = "*", true
-		when(&rule, "direction", "inbound")
-		when(&rule, "path", r.borrow("resource", group.paths)...)
 	}
+}
+
+// limitGroup adds rule as one limit for all the paths of an API group.
+func (r *record) limitGroup(rule rules.Flow, group *apiGroup) {
+	group.isUsed = true
+	if len(group.paths) == 0 {
+		r.note("resource", "is an API group that matches no path, so that group gets no rule")
+		return
+	}
+	rule.Resource, rule.Shared = "*", true
+	when(&rule, "direction", "inbound")
+	when(&rule, "path", r.borrow("resource", group.paths)...)
 	r.addFlow(rule)
 }
 
@@ -82,12 +91,7 @@ func (r *record) parameterPattern(attribute string) string {
 	strategy := r.choice("matchStrategy", exact, "exact", "prefix", "regex", "contains")
 	if attribute == "host" {
 		r.file.noteOnce("paramItem.pattern", "a host is matched in lower case and without its port, where Sentinel takes the Host header as it is")
-		if host, _, err := net.SplitHostPort(text); err == nil && strategy != regex {
-			text = host
-		}
-		if strategy != regex {
-			text = strings.ToLower(text)
-		}
+		text = hostPattern(text, strategy == regex)
 	}
 	_, notAddress := netip.ParseAddr(text)
 	switch {
@@ -105,4 +109,15 @@ func (r *record) parameterPattern(attribute string) string {
 		return regexPrefix + ".*" + quoteRegex(text) + ".*"
 	}
 	return "*" + text + "*"
+}
+
+// hostPattern fits a pattern for the Host header to the attribute host.
+func hostPattern(text string, isRegex bool) string {
+	if isRegex {
+		return "(?i)" + text
+	}
+	if host, _, err := net.SplitHostPort(text); err == nil {
+		text = host
+	}
+	return strings.ToLower(text)
 }

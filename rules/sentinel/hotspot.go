@@ -35,6 +35,9 @@ func (q quota) apply(r *record, rule *rules.Flow) {
 			r.file.noteOnce("controlBehavior", "calls are spaced exactly, where Sentinel spaces them by whole milliseconds, and so not at all at thousands a second")
 		}
 	case q.burst > 0:
+		if q.limit == 0 {
+			rule.Algorithm = rules.TokenBucket // so that a rule that is shut for a while keeps its counts
+		}
 		r.file.noteOnce("", "a bucket with a burst refills steadily, where Sentinel's refills only once a whole period has passed")
 	}
 }
@@ -48,7 +51,7 @@ func (q quota) of(n float64) rules.Limit {
 	case q.queues, q.burst == 0, n == 0:
 		return rules.Rate(n, q.period)
 	}
-	return rules.Rate(n, q.period).WithBurst(n + q.burst)
+	return rules.Rate(n, q.period).WithBurst(min(n+q.burst, maxNumber))
 }
 
 // readShaping reads what a rate does with the calls above it.
@@ -126,9 +129,9 @@ func (r *record) convertGoHotspot() {
 		r.note("threshold", "0 blocks every call, where sentinel-golang lets in the first of each value")
 	}
 	// A table as small as Sentinel's would make values share their limits.
-	const standardKeys = 1_000_000
-	if capacity := r.whole("paramsMaxCapacity", 0, -maxWhole); capacity > standardKeys {
-		rule.MaxKeys = count(float64(capacity))
+	const standardKeys, mostKeys = 1_000_000, 1_000_000_000
+	if capacity := r.whole("paramsMaxCapacity", 0, -maxNumber); capacity > standardKeys {
+		rule.MaxKeys = int(min(capacity, mostKeys))
 	} else if capacity > 0 {
 		r.file.noteOnce("paramsMaxCapacity", "is left out: a rule keeps up to 1,000,000 values, and never forgets one that is still limited")
 	}

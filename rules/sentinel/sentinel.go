@@ -68,7 +68,7 @@ func (n Note) String() string { return rules.Fault(n).String() }
 //
 // If anything is refused, Read returns no rules and a [*rules.Error] with every fault.
 func Read(documents ...Document) (rules.Set, []Note, error) {
-	var r reading
+	r := reading{groups: make(map[string]*apiGroup)}
 	var files []*file
 	for _, d := range documents {
 		if err := checkChoice(d.Dialect, d.Kind); err != nil {

@@ -100,7 +100,7 @@ func (r *record) shedAbove(field string, metric int, threshold float64) {
 	var rule rules.System
 	switch metric {
 	case loadMetric:
-		rule.Load = threshold
+		rule.Load = min(threshold, math.MaxInt32)
 	case latencyMetric:
 		rule.Latency = r.times(field, threshold, time.Millisecond)
 	case cpuMetric:

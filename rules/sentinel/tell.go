@@ -43,6 +43,7 @@ func tell(records []*record, dialect Dialect, kind Kind) (*form, error) {
 		for _, f := range r.fields {
 			p[f.name] = true
 		}
+		p["rule"] = p["rule"] || r.isNested
 	}
 	readings := p.readings()
 	fitting := narrow(readings, dialect, kind)
@@ -108,6 +109,8 @@ func (p pool) readings() []*form {
 		return p.unlessAny([]*form{goFlow, goHotspot}, "refResource", "warmUpPeriodSec")
 	case p["threshold"]:
 		return []*form{goFlow, goIsolation, goHotspot}
+	case p["limitApp"] && p["rule"]: // the dashboard never nests a flow rule
+		return []*form{javaAuthority}
 	case p["limitApp"]:
 		return p.unlessAny([]*form{javaFlow, javaAuthority}, "controlBehavior", "refResource", "warmUpPeriodSec", "maxQueueingTimeMs", "clusterMode", "clusterConfig")
 	}

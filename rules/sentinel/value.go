@@ -11,8 +11,8 @@ import (
 	"github.com/spillway-go/spillway/internal/unit"
 )
 
-// maxWhole is above any whole number that a rule can use, and exact as a float64.
-const maxWhole = 1e15
+// maxNumber is the highest limit that a rule can have, and exact as a float64.
+const maxNumber = 1e15
 
 // required reports whether r has a field without which Sentinel drops a rule.
 func (r *record) required(name string) bool {
@@ -55,8 +55,17 @@ func (r *record) flag(name string, standard bool) bool {
 	return set
 }
 
-// signed returns a number, and whether the field holds one.
+// signed returns a number that a rule can hold, and whether the field has one. People
+// write the largest value of a type to mean no limit.
 func (r *record) signed(name string) (float64, bool) {
+	value, ok := r.anyNumber(name)
+	if value > maxNumber {
+		r.note(name, "is out of any traffic's reach, and is lowered to the most that a rule can hold")
+	}
+	return max(-maxNumber, min(value, maxNumber)), ok
+}
+
+func (r *record) anyNumber(name string) (float64, bool) {
 	n := r.value(name)
 	if n == nil {
 		return 0, false
@@ -104,8 +113,6 @@ func (r *record) whole(name string, standard, least int64) int64 {
 	case !ok:
 	case value != math.Trunc(value):
 		r.refuse(name, "takes a whole number, not "+r.value(name).Describe())
-	case math.Abs(value) > maxWhole:
-		r.refuse(name, "is too large; write a number of up to 15 digits")
 	case int64(value) < least:
 		r.invalid(name, fmt.Sprintf("is less than %d", least))
 	default:
@@ -123,8 +130,8 @@ func (r *record) duration(name string, of time.Duration, standard, least int64) 
 func (r *record) times(name string, n float64, of time.Duration) time.Duration {
 	const longest = 3650 * 24 * time.Hour
 	if n > float64(longest/of) {
-		r.refuse(name, "is more than ten years; write a shorter time")
-		return of
+		r.note(name, "is lowered to ten years, the longest time that a rule can hold")
+		return longest
 	}
 	whole, fraction := math.Modf(n)
 	return time.Duration(whole)*of + time.Duration(math.Round(fraction*float64(of)))
@@ -147,8 +154,8 @@ func (r *record) choice(name string, standard int, meanings ...string) int {
 	return standard
 }
 
-// count returns a number of calls. Validation refuses one that has reached the bound.
-func count(n float64) int { return int(min(n, maxWhole, math.MaxInt>>1)) }
+// count returns a number of calls. No process has more than the bound in flight.
+func count(n float64) int { return int(min(n, math.MaxInt32)) }
 
 func orList(words []string) string {
 	last := len(words) - 1
