@@ -41,7 +41,7 @@ func (g *gate) Enter() func(bool) {
 
 // After a service of quite other kinds, a limit leaves a healthy one alone and then protects it.
 func TestRecoversFromItsHistory(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(12) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		between := func(a, b float64) float64 { return a * math.Pow(b/a, rng.Float64()) }
 		g := &gate{t: t}

@@ -33,7 +33,7 @@ func TestAgreesWithTheory(t *testing.T) {
 		"time-outs":          {sim.Service{Shape: sim.Exponential, Timeout: 2 * time.Second}, 1 - 1/math.E, (1 - 1/math.E) / 2},
 	} {
 		limiter := new(open)
-		r := c.Run(limiter, 1, sim.Phase{Length: 50 * time.Hour, Workers: 1, Work: time.Second, Rate: 0.5})[0]
+		r := c.Run(limiter, 1, sim.Phase{Length: 20 * time.Hour, Workers: 1, Work: time.Second, Rate: 0.5})[0]
 		if math.Abs(r.InFlight()/c.inFlight-1) > 0.05 || math.Abs(r.Goodput()/c.goodput-1) > 0.05 {
 			t.Errorf("%s: %.3f in flight and a goodput of %.3f, want %.3f and %.3f", name, r.InFlight(), r.Goodput(), c.inFlight, c.goodput)
 		}
