@@ -25,7 +25,7 @@ func readDocument(root *doctree.Node, r *report) (set Set) {
 		return Set{}
 	}
 	if root.Kind != doctree.Map {
-		r.add(root, "", "a rule document is a map, not "+root.Describe()+`; list the rules under "flow:" and "degrade:", or write "flow: []" to mean none`)
+		r.add(root, "", "a rule document is a map, not "+root.Kind.String()+`; list the rules under "flow:" and "degrade:", or write "flow: []" to mean none`)
 		return Set{}
 	}
 	if err := root.CheckSize(); err != nil {
@@ -100,7 +100,7 @@ func checkLists(d *draft) (count int) {
 		switch name := d.names[i]; {
 		case e.Value == nil, e.Value.Kind == doctree.List:
 		case e.Value.Kind != doctree.Null:
-			d.refuse(name, "is a list of rules, not "+e.Value.Describe()+`; start each rule with "- "`)
+			d.refuse(name, "is a list of rules, not "+e.Value.Kind.String()+`; start each rule with "- "`)
 		case blank:
 			d.refuse(name, fmt.Sprintf(`has no content; write "%s: []" to mean no rules`, name))
 		}

@@ -18,30 +18,60 @@ func (d *draft) unknown(e doctree.Entry) {
 			return
 		}
 	}
-	if field := d.strayedFrom(e); field != "" {
-		d.report.add(e.Key, "", fmt.Sprintf("unknown field; if it is a part of %s, indent it under that or put it inside its { }, or else %s", field, d.suggest(e)))
-		return
-	}
-	if name, _, ok := strings.Cut(key, ":"); ok && indexWord(d.secret, name) >= 0 {
-		key = name + ":..."
-	}
-	d.report.add(e.Key, "", "unknown field "+doctree.Quote(key)+"; "+d.suggest(e))
+	d.report.add(e.Key, "", d.explain(e))
 }
 
-// strayedFrom returns the secret field, if any, that an unknown key may have
-// slipped out of for want of indentation or brackets. Such a key is not quoted.
-func (d *draft) strayedFrom(e doctree.Entry) string {
-	if len(d.secret) == 0 || nearestWord(d.names, e.Key.Text) >= 0 {
-		return ""
+// explain says what is wrong with an unknown key. A slip of a colon, a bracket or the
+// indentation makes a key of an attribute's value, so it quotes only what can be taken
+// for a field's name.
+func (d *draft) explain(e doctree.Entry) string {
+	key := e.Key.Text
+	word := key[:len(key)-len(strings.TrimLeftFunc(key, isInFieldName))]
+	near, strayedFrom := nearestWord(d.names, word), d.strayedFrom(e)
+	hasOnlyStrayMarks := indexWord(d.names, strings.Join(strings.FieldsFunc(key, isMark), "")) >= 0
+
+	switch {
+	case hasOnlyStrayMarks, word == key && (near >= 0 || strayedFrom == ""):
+		return "unknown field " + doctree.Quote(key) + "; " + d.suggest(e)
+	case near >= 0 && slices.Contains(d.secret, d.names[near]):
+		d.excuse(near)
+		return fmt.Sprintf("unknown field %s; put a colon and a space after %s, and its entries inside { }", doctree.Quote(word+"..."), d.names[near])
+	case indexWord(d.names, word) >= 0:
+		return "unknown field " + doctree.Quote(word+"...") + "; " + d.suggest(e)
+	case strayedFrom != "":
+		return fmt.Sprintf("unknown field; if it is a part of %s, indent it under that or put it inside its { }, or else %s", strayedFrom, d.suggest(e))
 	}
+	return "unknown field; " + d.suggest(e)
+}
+
+func isInFieldName(r rune) bool { return unicode.IsLetter(r) || strings.ContainsRune("_-$", r) }
+
+func isMark(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+
+// strayedFrom returns the secret field, if any, that an unknown key may have
+// slipped out of for want of indentation or brackets.
+func (d *draft) strayedFrom(e doctree.Entry) string {
 	for _, field := range slices.Backward(d.secret) {
 		// The keys of the others are attribute names, so only one with no value
 		// can be a secret.
-		if d.has(field) && (field == "overrides" || e.Value.Kind == doctree.Null) {
+		if d.state(field) != absent && (field == "overrides" || e.Value.Kind == doctree.Null) {
 			return field
 		}
 	}
+	if d.vocabulary == documentKeys && endsWithOverrides(d.entry("flow").Value) {
+		return "overrides"
+	}
 	return ""
+}
+
+// endsWithOverrides reports whether they are the last field of the last rule in a section.
+func endsWithOverrides(section *doctree.Node) bool {
+	rules := listItems(section)
+	if len(rules) == 0 {
+		return false
+	}
+	last := rules[len(rules)-1]
+	return last.Kind == doctree.Map && len(last.Items) > 0 && fold(last.Items[len(last.Items)-2].Text) == "overrides"
 }
 
 // suggest returns the likeliest fix for an unknown key.
