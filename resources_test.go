@@ -42,6 +42,7 @@ func TestResourcesListsAllThatHaveStatistics(t *testing.T) {
 		equal(t, "Since", list[1].Since, first)
 		equal(t, "latencies of the pool", list[3].Latency.Counts, [13]uint64{5: 2})
 		equal(t, "history of the pool", r.History(spillway.OtherResources)[12].Passed, 2)
+		equal(t, "history of all", r.TotalHistory()[12], stat.Step{Start: first, Length: 400 * time.Millisecond, Passed: 6, Blocked: 1, Failed: 2})
 	})
 }
 
@@ -60,6 +61,16 @@ func TestHistoryShowsWhatNobodyWatched(t *testing.T) {
 		equal(t, "last step", steps[59], stat.Step{Start: incident.Add(295 * time.Second), Length: 2 * time.Second, Passed: 1})
 		equal(t, "steps of an unknown resource", len(r.History("B")), 0)
 	})
+}
+
+func TestTotalHistoryAllocatesNothingForEachResource(t *testing.T) {
+	r := newRig(t, "")
+	for i := range 1000 {
+		r.offer(strconv.Itoa(i), 1, nil)
+	}
+	if allocations := testing.AllocsPerRun(5, func() { r.TotalHistory() }); allocations > 30 {
+		t.Errorf("%v allocations for 1,000 resources", allocations)
+	}
 }
 
 func TestHistoryKnowsALongNameAsItIsShown(t *testing.T) {

@@ -29,19 +29,13 @@ func historyOf(steps []stat.Step) history {
 		h.End = s.Start.Add(s.Length)
 		// By itself a step just begun would make a second's permits look like ten times the limit.
 		if i == n-1 && i > 0 {
-			s = add(s, steps[i-1])
-			s.Length += steps[i-1].Length
+			before := steps[i-1]
+			s = stat.Step{Length: s.Length + before.Length, Passed: s.Passed + before.Passed, Blocked: s.Blocked + before.Blocked, Failed: s.Failed + before.Failed}
 		}
 		rate := func(calls int64) float64 { return math.Round(float64(calls)/max(s.Length.Seconds(), 1)*100) / 100 }
 		h.Passed[i], h.Blocked[i], h.Failed[i] = rate(s.Passed), rate(s.Blocked), rate(s.Failed)
 	}
 	return h
-}
-
-// add returns s with the calls of other as well.
-func add(s, other stat.Step) stat.Step {
-	s.Passed, s.Blocked, s.Failed = s.Passed+other.Passed, s.Blocked+other.Blocked, s.Failed+other.Failed
-	return s
 }
 
 // A traffic is the calls of all resources together.
@@ -51,28 +45,6 @@ type traffic struct {
 }
 
 func (a *api) traffic(*http.Request, role) (traffic, error) {
-	resources := a.currentResources()
-	total := a.total.get("", func(*history) *history {
-		var sum []stat.Step
-		for _, r := range resources.resources {
-			if r.Passed+r.Blocked > 0 {
-				sum = addSteps(sum, a.guard.History(r.name))
-			}
-		}
-		return new(historyOf(sum))
-	})
-	return traffic{resources.total, *total}, nil
-}
-
-// addSteps adds to sum the steps of a history that was read later, and may have moved on.
-func addSteps(sum, steps []stat.Step) []stat.Step {
-	if sum == nil {
-		return steps
-	}
-	for i := range sum {
-		if len(steps) > 0 && steps[0].Start.Equal(sum[i].Start) {
-			sum[i], steps = add(sum[i], steps[0]), steps[1:]
-		}
-	}
-	return sum
+	total := a.total.get("", func(*history) *history { return new(historyOf(a.guard.TotalHistory())) })
+	return traffic{a.currentResources().total, *total}, nil
 }

@@ -24,29 +24,46 @@ type Step struct {
 // An archived is the counts of a step that has left the buckets.
 type archived struct{ passed, blocked, failed rounded }
 
-// History returns the steps of the last five minutes, oldest first. Origin is the moment
-// from which times count, and there are no steps before it.
-func (w *Window) History(origin time.Time, now time.Duration) []Step {
-	steps := make([]Step, 0, stepCount)
+// History returns the calls of some windows together, in the steps of the last five minutes,
+// oldest first. Origin is the moment from which times count, and there are no steps before it.
+func History(origin time.Time, now time.Duration, windows ...*Window) []Step {
+	for _, w := range windows {
+		now = max(now, time.Duration(w.newest())*bucketWidth)
+	}
+	current := int64(now / stepWidth)
+	first := max(current-stepCount+1, 0)
+	steps := make([]Step, current-first+1)
+	for i := range steps {
+		start := time.Duration(first+int64(i)) * stepWidth
+		steps[i] = Step{Start: origin.Add(start), Length: min(now-start, stepWidth)}
+	}
+	for _, w := range windows {
+		w.addTo(steps, first)
+	}
+	return steps
+}
+
+// addTo adds the window's calls to steps, which are numbered from first.
+func (w *Window) addTo(steps []Step, first int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 
-	newest, totals := w.newest(), markOf(w.totals())
-	now = max(now, time.Duration(newest)*bucketWidth)
-	current := int64(now / stepWidth)
-	for step := max(current-stepCount+1, 0); step <= current; step++ {
-		start := time.Duration(step) * stepWidth
-		s := Step{Start: origin.Add(start), Length: min(now-start, stepWidth)}
-		if step < newest/stepBuckets-1 {
+	newest, totals := w.newest()/stepBuckets, markOf(w.totals())
+	// A call made since the steps were laid out may have pushed the first out of the archive.
+	for step := max(first, newest-stepCount+1); step <= newest && step-first < int64(len(steps)); step++ {
+		s := &steps[step-first]
+		if step < newest-1 {
 			a := w.archive[step%archivedSteps]
-			s.Passed, s.Blocked, s.Failed = a.passed.count(), a.blocked.count(), a.failed.count()
+			s.add(a.passed.count(), a.blocked.count(), a.failed.count())
 		} else {
 			m := w.during(step, totals)
-			s.Passed, s.Blocked, s.Failed = int64(m.passed), int64(m.blocked), int64(m.failed)
+			s.add(int64(m.passed), int64(m.blocked), int64(m.failed))
 		}
-		steps = append(steps, s)
 	}
-	return steps
+}
+
+func (s *Step) add(passed, blocked, failed int64) {
+	s.Passed, s.Blocked, s.Failed = s.Passed+passed, s.Blocked+blocked, s.Failed+failed
 }
 
 // startStep puts away what the buckets and the bins hold of the steps before current.

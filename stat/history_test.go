@@ -44,7 +44,7 @@ func TestHistoryIsAsTheModel(t *testing.T) {
 				c := model[start]
 				want = append(want, stat.Step{Start: origin.Add(start), Length: min(now-start, width), Passed: c[0], Blocked: c[1], Failed: c[2]})
 			}
-			if got := w.History(origin, now); !slices.Equal(got, want) {
+			if got := stat.History(origin, now, &w); !slices.Equal(got, want) {
 				t.Fatalf("seed %d at %v:\ngot  %v\nwant %v", seed, now, got, want)
 			}
 		}
@@ -59,7 +59,7 @@ func TestHistoryRoundsOnlyLargeCounts(t *testing.T) {
 			w.Block(0, &lane)
 		}
 		w.Block(time.Minute, &lane)
-		got := w.History(time.Time{}, time.Minute)[0].Blocked
+		got := stat.History(time.Time{}, time.Minute, &w)[0].Blocked
 		if calls <= 4096 && got != calls || math.Abs(float64(got-calls)) > 0.00025*float64(calls) {
 			t.Errorf("%d calls are remembered as %d", calls, got)
 		}
