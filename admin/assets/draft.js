@@ -22,7 +22,7 @@ class Draft {
   text = "";
   review = null; // the diff and faults of just this text, once they are known
   faults = []; // the last that were known
-  conflict = null; // the change that overtook this one
+  conflict = null; // the change that overtook this one, and the text that it was merged with
   saved = null; // the version that was written, and what has become of it
   problem = null;
   saving = false;
@@ -102,7 +102,7 @@ class Draft {
     } catch (problem) {
       if (problem.status !== 409) return { problem };
       return call("POST", "rebase", this.names, { body: { base: base.text, text } })
-        .then((conflict) => ({ conflict }), (problem) => ({ problem }));
+        .then((change) => ({ conflict: { ...change, mine: text } }), (problem) => ({ problem }));
     }
   }
 }

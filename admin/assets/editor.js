@@ -14,6 +14,7 @@ const action = (label, onclick, possible = true, style = null) =>
 
 function overtaken(draft, code) {
   const { conflict } = draft;
+  const isCurrent = conflict.mine === draft.text; // or merging would drop what was typed since
   const restart = (text) => () => {
     draft.restart(conflict, text);
     code.focus();
@@ -23,8 +24,8 @@ function overtaken(draft, code) {
       conflict.merged === null ? "Their change, below, touches the same lines as yours." : "Their change, below, can be merged with yours."),
     h("div.actions",
       conflict.merged === null
-        ? action("Compare mine with theirs", restart(draft.text), draft.review === null)
-        : action("Merge the two", restart(conflict.merged), true, "primary"),
+        ? action("Compare mine with theirs", restart(draft.text))
+        : action("Merge the two", restart(conflict.merged), isCurrent, "primary"),
       action("Take theirs, drop mine", restart(conflict.text))));
 }
 

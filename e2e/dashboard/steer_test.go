@@ -97,6 +97,33 @@ func TestOvertakenEditIsMergedAndReachesEveryReplica(t *testing.T) {
 	replica.admits(7, 9, "search", nil)
 }
 
+func TestOvertakenEditLosesNoText(t *testing.T) {
+	t.Parallel()
+	s := newService(t).watchFile(limits).serve(admin.WithToken(token))
+	p := open(t, s.url)
+	p.signIn()
+	p.click("#in-force a", "Edit")
+	p.retype("2/h", "5/h")
+	p.sees("#review", "ready to save")
+
+	s.write(strings.Replace(limits, "2/h", "3/h", 1))
+	p.click("button", "Save")
+	p.click("button", "Compare mine with theirs")
+	p.sees(".diff .removed", "rate: 3/h")
+	p.sees("#review", "ready to save")
+
+	s.write(strings.NewReplacer("2/h", "3/h", "9/h", "7/h").Replace(limits))
+	p.click("button", "Save")
+	p.sees("#review", "can be merged")
+	// A click that comes before the server has seen the last keys.
+	p.text(`(area.value = "# New.\n" + area.value, area.oninput(), document.querySelector("[data-key='Merge the two']").click())`)
+	p.until(`area.value.startsWith("# New.")`)
+	p.click("button", "Merge the two")
+	p.click("button", "Save")
+	p.sees("#review", "Saved and in force")
+	s.holds("# New.\n" + strings.NewReplacer("2/h", "5/h", "9/h", "7/h").Replace(limits))
+}
+
 func TestResetAKeyAndABreaker(t *testing.T) {
 	t.Parallel()
 	s := newService(t).watchFile(`
