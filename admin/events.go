@@ -71,8 +71,14 @@ func (a *api) events(r *http.Request, who role) (page[event], error) {
 	for _, e := range a.guard.Events() {
 		all = append(all, eventOf(e))
 	}
+	rules := sync.OnceValue(a.currentRules)
 	for i := range all {
-		all[i].Rule = who.ruleText(all[i].Rule)
+		e := &all[i]
+		// Taking show_keys away hides the keys of past events too.
+		if who == viewer && e.Key != "" && !rules().showsKeys(e.Rule) {
+			e.Key = ""
+		}
+		e.Rule = who.ruleText(e.Rule)
 	}
 	slices.SortStableFunc(all, func(x, y event) int { return x.Time.Compare(y.Time) })
 	slices.Reverse(all)

@@ -17,7 +17,8 @@ const (
 )
 
 var (
-	goString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	// The closing quote is missing where a long name has been cut.
+	goString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"?`)
 	// Quotes need not pair up in a stranger's message, so this runs from a line's first to its last.
 	quotation = regexp.MustCompile("[\"`].*[\"`]|\\B'.*'\\B")
 )

@@ -66,9 +66,31 @@ func TestViewersSeeNoWrittenValue(t *testing.T) {
 	}
 }
 
+func TestViewersSeeNoValueInANameThatWasCut(t *testing.T) {
+	for padding := range 3 { // so that a cut falls inside an escape too
+		value := "written" + strings.Repeat("x", padding) + strings.Repeat(`"`, 200)
+		withRig(t, "degrade: [{resource: rate, error_count: 1, show_keys: true, unless: {key: '"+value+"'}}]\n", func(r rig) {
+			r.offer("rate", 1, errBoom)
+			contains(r.T, r.first("rules").text("name"), "written")
+			equal(r.T, "a viewer sees the value", strings.Contains(r.asViewer().everything(), "written"), false)
+		})
+	}
+}
+
+func TestTakingShowKeysAwayHidesThoseOfPastEvents(t *testing.T) {
+	const document = "degrade: [{name: fuse, resource: rate, error_count: 1, per: user, show_keys: true}]\n"
+	withRig(t, document, func(r rig) {
+		r.offer("rate", 1, errBoom, user("caller"))
+		r.has(r.asViewer().first("events"), object{"key": "caller"})
+		r.source.set(strings.Replace(document, "true", "false", 1))
+		equal(r.T, "a viewer sees the key", strings.Contains(r.asViewer().everything(), "caller"), false)
+		r.has(r.asViewer().get("events?q=caller"), object{"total": 0})
+	})
+}
+
 func TestViewersSeeNoValueThatASlipMadeAField(t *testing.T) {
 	withRig(t, "flow: [{resource: rate, qps: 1}]\n", func(r rig) {
-		r.source.set("flow:\n  - {resource: A, qps: 1, per: user, overrides written: 7}\n  - {resource: B, qsp: 1}\n")
+		r.source.set("flow:\n  - {resource: A, qps: 1, per: user, written: 7}\n  - {resource: B, qsp: 1}\n")
 		contains(r.T, r.everything(), "written")
 		equal(r.T, "a viewer sees the value", strings.Contains(r.asViewer().everything(), "written"), false)
 

@@ -108,6 +108,10 @@ func (r *rule) measure(past []tally, now time.Time) {
 	}
 }
 
+func (r *ruleReading) showsKeys(name string) bool {
+	return r.byName[name] != nil && r.byName[name].showKeys
+}
+
 // matching returns the rules whose patterns match a resource, in the Guard's order.
 func (r *ruleReading) matching(resource string) []*rule {
 	places := r.index.Matching(resource, nil)
