@@ -139,6 +139,20 @@ func TestConversions(t *testing.T) {
 	}
 }
 
+func TestNotesQuoteNoAttributeValue(t *testing.T) {
+	for _, rule := range []string{
+		`{resource: 'a', count: 1, limitApp: 'secret, secret ', strategy: 2, refResource: ' secret'}`,
+		`{resource: 'a', count: 1, paramIdx: 0, paramFlowItemList: [{object: 'secret', count: 1, secret: 2}, {object: 'secret', count: 2}]}`,
+		`{resource: 'a', threshold: 1, specificItems: [{valKind: 1, secret: 2}]}`,
+		`{resource: 'a', count: 1, paramItem: {pattern: 'secret'}}`,
+		`{apiName: 'g', predicateItems: [{pattern: 'secret'}, {pattern: '/secret*'}]}`,
+	} {
+		if _, notes := read(t, document("", "["+rule+"]")); notes == "" || strings.Contains(notes, "secret") {
+			t.Errorf("notes on %s:\n%s", rule, notes)
+		}
+	}
+}
+
 func TestRepeatedNotesAreCounted(t *testing.T) {
 	_, notes := read(t, document("java flow", "["+strings.Repeat("{resource: 'a', count: 1.5},", 25)+"]"))
 	if strings.Count(notes, "\n") != 10 || !strings.HasSuffix(notes, "(and likewise 15 more)\n") {

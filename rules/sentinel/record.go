@@ -116,7 +116,11 @@ func (r *record) checkFields(known []string) {
 	own := r.file.form
 	for _, key := range r.strays {
 		r.hasUnknown = true
-		r.file.addNote(key, r.label, "", "unknown field "+doctree.Quote(r.prefix+key.Text)+" is left out, as Sentinel ignores it")
+		which := doctree.Quote(r.prefix + key.Text)
+		if slices.Equal(known, javaItemFields) || slices.Equal(known, goItemFields) {
+			which = "in an exception" // it may be the value, written as a key
+		}
+		r.file.addNote(key, r.label, "", "unknown field "+which+" is left out, as Sentinel ignores it")
 	}
 	for _, f := range r.fields {
 		switch other := markedBy[f.name]; {
