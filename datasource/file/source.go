@@ -82,12 +82,13 @@ func (s *Source) Run(ctx context.Context, deliver datasource.Deliver) error {
 // complete says how to parse and to edit each document.
 func (s *Source) complete(docs []datasource.Document, root location) {
 	for i, doc := range docs {
-		if s.key != "" {
+		switch {
+		case s.key != "":
 			// The rest of the file is the application's, and may hold its secrets.
 			docs[i].Parse = rules.Parser{File: doc.Name, Key: s.key}.Parse
-		} else if doc.Name == root.name {
+		case doc.Name == root.name:
 			docs[i].Editor = editor{root}
-		} else {
+		default:
 			docs[i].Editor = editor{root.child(filepath.Base(doc.Name))}
 		}
 	}
