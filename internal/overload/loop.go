@@ -38,6 +38,8 @@ type loop struct {
 	threshold float64
 	smoothed  mean
 	wasOver   bool // the last reading
+	// isUrgent is set while there is other proof that a high reading is no passing spike.
+	isUrgent bool
 
 	// The rest is zero unless it is shedding.
 	rate   float64 // calls a second
@@ -86,7 +88,8 @@ func (l *loop) observe(latest interval, reading mean, throughput, inForce float6
 // moves the average little, nor a single reading however high.
 func (l *loop) consider(reading, throughput float64) {
 	isOver := reading > l.threshold
-	if isOver && l.wasOver && l.smoothed.weight >= l.evidence && l.smoothed.value() > l.threshold {
+	hasLasted := l.smoothed.weight >= l.evidence && l.smoothed.value() > l.threshold
+	if isOver && l.wasOver && (hasLasted || l.isUrgent) {
 		l.rate = max(throughput*math.Exp(max(l.change(l.smoothed.value()), deepestCut)), lowestRate)
 		l.futile = throughput * futileShare
 	}

@@ -242,3 +242,9 @@ func TestOneBadReadingShedsNothing(t *testing.T) {
 	s.delay = 0
 	within(t, "shed", s.run(5*time.Second, traffic).shed.normal, 0, 0)
 }
+
+func TestABacklogIsNotWaitedOut(t *testing.T) {
+	s := newService(Values{CPU: 0.9}, 1, 2*ms)
+	s.run(5*time.Second, mix{normal: 0.5})
+	within(t, "p99 of the onset", s.run(3*time.Second, mix{normal: 3}).p99, 0, 700*ms)
+}

@@ -50,6 +50,7 @@ func (s *sampler) read() (readings [signalCount]mean, errs [signalCount]error) {
 	s.mu.Lock()
 	wanted := s.wanted
 	s.mu.Unlock()
+	wanted[SchedulerDelay] += wanted[CPU] // see backlogDelay
 
 	for i := range tempers {
 		t := &tempers[i]

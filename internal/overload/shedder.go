@@ -12,6 +12,10 @@ import (
 // trafficSmoothing is the time over which throughput and the share shed are averaged.
 const trafficSmoothing = 500 * time.Millisecond
 
+// backlogDelay is a scheduler delay that shows busy processors to have a backlog. A garbage
+// collection may keep them as busy for a while, but gives way to any call.
+const backlogDelay = 50 * time.Millisecond
+
 // A Shedder is the state of a system rule, which outlives its versions. The zero Shedder
 // is ready to use.
 type Shedder struct {
@@ -76,6 +80,7 @@ func (s *Shedder) turn(now time.Duration, readings [signalCount]mean) {
 	s.shedShare.fade(latest.length, trafficSmoothing)
 	s.shedShare.add(mean{float64(latest.shed), float64(max(latest.shed+latest.admitted, 0))})
 
+	s.loops[CPU].isUrgent = readings[SchedulerDelay].value() > backlogDelay.Seconds()
 	inForce := s.rate()
 	for i := range s.loops {
 		if l := &s.loops[i]; l.threshold > 0 {
