@@ -47,6 +47,10 @@ const (
 // sampleFor is how long a rush is taken to last.
 const sampleFor = 100 * time.Millisecond
 
+// For calls so brief that even the sample's trips to the lock would show, it is thinned again.
+// The factor is a prime, so that a clock with a coarse step still picks evenly.
+const brief, briefSample = 10 * time.Microsecond, 13
+
 func (d *desk) inFlight() *inFlight { return d.meter.(*inFlight) }
 
 func (f *inFlight) advance(l *limit, now time.Duration) {
@@ -127,10 +131,17 @@ func (a *learner) forget() { a.Limit = adaptive.Limit{} }
 // not be timed. A sample is enough in a rush, and of a healthy service's calls that are alone
 // in flight. It is the one that the statistics take, so the clock is read no more often.
 func (a *learner) stands(c *chain.Call, g *chain.Grant, alone bool) int64 {
-	if g.Ticket&ticketFounder == 0 && (alone && !a.Limiting() || int64(c.Start()) < a.sampleUntil.Load()) {
-		return c.Sample()
+	if g.Ticket&ticketFounder != 0 || (!alone || a.Limiting()) && int64(c.Start()) >= a.sampleUntil.Load() {
+		return 1
 	}
-	return 1
+	stands := c.Sample()
+	if stands <= 1 || c.Latency() >= brief {
+		return stands
+	}
+	if c.End()%briefSample != 0 {
+		return 0
+	}
+	return stands * briefSample
 }
 
 // learn takes in a call that has ended, and returns the charge to refund. A call

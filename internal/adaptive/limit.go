@@ -61,9 +61,9 @@ type Limit struct {
 
 	base   estimate
 	parked float64 // permits in flight that no timed call accounts for, such as those of streams
-	window tally   // the calls since the last decision
+	watch          // what is above and its first fields are all that most calls touch
 
-	watch
+	window tally // the calls since the last decision
 	control
 	founders
 }
