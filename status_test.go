@@ -123,7 +123,7 @@ func TestRulesHoldAfterClose(t *testing.T) {
 
 func TestRulesCountBlocksByReason(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, "flow: [{name: n, resource: [A, B], qps: 2}]")
+		r := newRig(t, "flow: [{name: n, resource: [A, B], qps: 2, reserve: 50%}]")
 		same(t, "at first", r.Rules()[0].Reasons, []spillway.ReasonCount{{Reason: entry.ReasonRate}})
 		equal(t, "limit", r.Rules()[0].Limit, 4)
 

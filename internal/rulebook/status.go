@@ -54,6 +54,7 @@ func (b *Book) Status() []*Status {
 		state
 	}
 	counted, probe := make(map[use]bool, len(list)), b.config.Env.Probe("", nil)
+	whole := []chain.Option{chain.Priority(chain.High)} // a reserve is a part of the limit
 	count := func(bound *binding, resource string, exact bool) {
 		s := byRule[bound.Active]
 		if u := (use{bound.Active, bound.state}); !counted[u] {
@@ -61,7 +62,7 @@ func (b *Book) Status() []*Status {
 			s.addTotals(bound.state)
 		}
 		if exact && !bound.keyed() {
-			probe.Aim(resource, nil)
+			probe.Aim(resource, whole)
 			s.addSingle(bound, probe)
 		}
 	}
