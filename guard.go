@@ -23,6 +23,7 @@ var ErrClosed = errors.New("the guard is closed")
 // concurrent use, and shares nothing with other Guards.
 type Guard struct {
 	origin    time.Time
+	env       *chain.Env
 	resources *registry.Registry
 	reporter  *reporter
 
@@ -51,8 +52,9 @@ func New(opts ...Option) *Guard {
 	g := &Guard{origin: time.Now(), reporter: newReporter(s), loaded: &feed{name: loadSource}, takesCluster: s.takesCluster}
 	g.life, g.end = context.WithCancelCause(context.Background())
 	g.monitor = &overload.Monitor{Now: g.now, OnError: g.readingFailed}
+	g.env = &chain.Env{Now: g.now, Custom: s.slots, OnDryRun: g.reporter.wouldBlock, Life: g.life}
 	config := rulebook.Config{
-		Env:          &chain.Env{Now: g.now, Custom: s.slots, OnDryRun: g.reporter.wouldBlock, Life: g.life},
+		Env:          g.env,
 		Origin:       g.origin,
 		Monitor:      g.monitor,
 		MaxResources: s.maxResources,
@@ -105,6 +107,7 @@ func (g *Guard) Close() {
 	g.mu.Lock()
 	g.end(ErrClosed)
 	g.mu.Unlock()
+	g.env.Rouse()
 	g.monitor.Close()
 	g.watchers.Wait()
 }

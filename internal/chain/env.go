@@ -25,15 +25,15 @@ type Env struct {
 	Custom []Step
 	// OnDryRun is told of each error that a dry run did not enforce.
 	OnDryRun func(context.Context, error)
-	// Life releases all waiting calls with its cause when it ends.
+	// Life releases all waiting calls with its cause, once it has ended and they are roused.
 	Life context.Context
 
 	mu      sync.Mutex
-	changed chan struct{} // closed at the next change of rules; nil if no call has asked
+	changed chan struct{} // closed at the next Rouse; nil if no call has asked
 }
 
-// RulesChanged makes the waiting calls look at their plans again.
-func (e *Env) RulesChanged() {
+// Rouse makes the waiting calls look at their plans and at Life again.
+func (e *Env) Rouse() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.changed != nil {

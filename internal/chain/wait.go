@@ -139,8 +139,7 @@ func (c *Call) wait() error {
 	defer c.endWait()
 
 	env, wake := c.chain.env, make(bell, 1)
-	timer := time.NewTimer(Never)
-	defer timer.Stop()
+	var timer *time.Timer // an unreachable one needs no stopping
 	for {
 		changed := env.nextChange()
 		next, err := c.advance(wake)
@@ -150,13 +149,16 @@ func (c *Call) wait() error {
 		if c.waiting.awaited == nil {
 			continue
 		}
-		timer.Reset(next - c.start)
+		if timer == nil {
+			timer = time.NewTimer(next - c.start)
+		} else {
+			timer.Reset(next - c.start)
+		}
 		select {
 		case <-wake:
 		case <-timer.C:
 		case <-changed:
 		case <-c.ctx.Done():
-		case <-env.Life.Done():
 		}
 	}
 }
@@ -228,6 +230,7 @@ func (c *Call) endWait() {
 			place.Leave(c.start)
 		}
 	}
-	w.places, w.awaited, w.next = nil, nil, postponement{}
+	clear(w.places)
+	w.places, w.awaited, w.next = w.places[:0], nil, postponement{}
 	c.chain.stats.Wait(-1)
 }

@@ -58,7 +58,7 @@ func (b *Book) Replace(all []*Rule) Diff {
 		b.active[a.Name], a.predecessor = a, nil
 	}
 	r.commit()
-	b.config.Env.RulesChanged()
+	b.config.Env.Rouse()
 	return diff
 }
 
