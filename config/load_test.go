@@ -150,6 +150,9 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"", "--redis-timeout=0s", "--redis-timeout must be above 0"},
 		{"", "--log-level=loud", "--log-level must be one of"},
 		{"", "--config=missing.yaml", "missing.yaml"},
+		{strings.Repeat("#\n", 1<<19+1), "", "spillway.yaml is larger than 1 MiB"},
+		{strings.Repeat("a: 1\n", 200), "", "spillway.yaml: there are more faults; fix the 100 above"},
+		{strings.Repeat("k", 900) + ": 1", "", "kkk... is not a setting"},
 
 		{"", "--etcd-key=k", "need etcd.endpoints"},
 		{etcd, "--etcd-key=", "needs etcd.key or etcd.prefix"},

@@ -2,10 +2,9 @@ package config
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
-	"os"
 
+	"github.com/spillway-go/spillway/internal/pemfile"
 	"github.com/spillway-go/spillway/internal/setting"
 )
 
@@ -40,16 +39,14 @@ func (t TLS) load(section string) (*tls.Config, error) {
 	}
 	config := new(tls.Config)
 	if t.CAFile != "" {
-		pem, err := os.ReadFile(t.CAFile)
+		authorities, err := pemfile.Authorities(t.CAFile)
 		if err != nil {
 			return nil, fmt.Errorf("%s.tls.ca_file: %w", section, err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s.tls.ca_file: %s has no PEM certificate", section, t.CAFile)
-		}
+		config.RootCAs = authorities
 	}
 	if t.CertFile != "" {
-		certificate, err := tls.LoadX509KeyPair(t.CertFile, t.KeyFile)
+		certificate, err := pemfile.KeyPair(t.CertFile, t.KeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("%[1]s.tls.cert_file and %[1]s.tls.key_file: %w", section, err)
 		}

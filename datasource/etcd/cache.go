@@ -12,10 +12,16 @@ import (
 	"unicode/utf8"
 
 	"github.com/moby/sys/atomicwriter"
+
+	"github.com/spillway-go/spillway/internal/bounded"
 )
 
-// cacheFormat is the version of the cache file's layout.
-const cacheFormat = 1
+const (
+	// cacheFormat is the version of the cache file's layout.
+	cacheFormat = 1
+	// maxCacheMiB has room for thirty of the largest values that etcd takes by default.
+	maxCacheMiB = 64
+)
 
 // A cacheFile keeps the documents of one range on disk.
 type cacheFile struct {
@@ -63,7 +69,7 @@ func (c *cacheFile) load() (documents, error) {
 }
 
 func (c *cacheFile) read() (documents, error) {
-	data, err := os.ReadFile(c.path)
+	data, err := bounded.ReadFile(c.path, maxCacheMiB)
 	if err != nil {
 		return nil, err
 	}
@@ -99,8 +105,10 @@ func (c *cacheFile) write(docs documents) error {
 	if err != nil {
 		return err
 	}
-	data = append(data, '\n')
-	if old, err := os.ReadFile(c.path); err == nil && bytes.Equal(old, data) {
+	if data = append(data, '\n'); len(data) > maxCacheMiB<<20 {
+		return fmt.Errorf("it would be larger than %d MiB", maxCacheMiB)
+	}
+	if old, err := bounded.ReadFile(c.path, maxCacheMiB); err == nil && bytes.Equal(old, data) {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(c.path), 0o700); err != nil {

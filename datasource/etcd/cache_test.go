@@ -70,6 +70,14 @@ func TestUnusableCacheSaysWhyAndIsReplaced(t *testing.T) {
 	}
 }
 
+func TestCacheHasALimit(t *testing.T) {
+	c := newCache(t)
+	must(t, c.save(documents{"/rules/a": []byte("flow: []")}))
+	must(t, os.Truncate(c.path, 64<<20+1))
+	_, err := c.load()
+	wantError(t, err, "larger than 64 MiB")
+}
+
 func TestCacheIsPrivateAndReplacedOnlyByAChange(t *testing.T) {
 	c := &cacheFile{path: filepath.Join(t.TempDir(), "new", "cache.json"), keys: rulesPrefix}
 	save := func(text string) os.FileInfo {

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/pemfile"
 )
 
 // GCPercent is the collector's target for a process that is a gateway. A proxy keeps a few
@@ -53,7 +54,7 @@ func newGateway(tcp net.Listener, s Settings, guard *spillway.Guard, logger *zap
 	s.Timeouts = s.Timeouts.withDefaults()
 	var secure *tls.Config
 	if s.CertFile != "" {
-		certificate, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
+		certificate, err := pemfile.KeyPair(s.CertFile, s.KeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("gateway.tls.cert_file and gateway.tls.key_file: %w", err)
 		}

@@ -3,19 +3,18 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/pemfile"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -78,13 +77,11 @@ func (u *upstreams) pool(targets []*url.URL) *pool {
 func newTransport(caFile string, timeouts Timeouts) (*http.Transport, error) {
 	secure := new(tls.Config)
 	if caFile != "" {
-		pem, err := os.ReadFile(caFile)
+		authorities, err := pemfile.Authorities(caFile)
 		if err != nil {
 			return nil, fmt.Errorf("gateway.upstream_ca_file: %w", err)
 		}
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("gateway.upstream_ca_file: %s has no PEM certificate", caFile)
-		}
+		secure.RootCAs = authorities
 	}
 	dialer := net.Dialer{Timeout: timeouts.Dial}
 	return &http.Transport{

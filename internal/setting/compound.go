@@ -46,11 +46,13 @@ func (f *file) readRecords(s Setting, e doctree.Entry) {
 		f.refuse(e.Key, fmt.Errorf(`%s must be a list; begin each item with "- "`, s.Key))
 		return
 	}
-	for i := range e.Value.Items {
+	for i := 0; i < len(e.Value.Items) && !f.full(); i++ {
 		v, record := viper.New(), newFile(s.record(), f.path, f.ours)
 		record.readSection(s.Key+".", &e.Value.Items[i])
 		f.faults = append(f.faults, record.faults...)
-		f.faults = append(f.faults, v.MergeConfigMap(record.values))
-		f.faults = append(f.faults, record.table.decode(v, "", func(s Setting) origin { return record.origins[s.Key] }))
+		place := func(s Setting) origin { return record.origins[s.Key] }
+		if err := errors.Join(v.MergeConfigMap(record.values), record.table.decode(v, "", place)); err != nil {
+			f.faults = append(f.faults, err)
+		}
 	}
 }

@@ -3,12 +3,17 @@ package setting
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 
+	"github.com/spillway-go/spillway/internal/bounded"
 	"github.com/spillway-go/spillway/internal/doctree"
+)
+
+const (
+	maxFileMiB = 1
+	maxFaults  = 100 // a file with more is likely not a settings file at all
 )
 
 // A file is a settings file. It is read as rule documents are, and not by viper, which
@@ -30,7 +35,7 @@ func newFile(table Table, path string, ours func(key string) bool) *file {
 }
 
 func (f *file) read() error {
-	data, err := os.ReadFile(f.path)
+	data, err := bounded.ReadFile(f.path, maxFileMiB)
 	if err != nil {
 		return fmt.Errorf("read the settings: %w", err)
 	}
@@ -38,9 +43,13 @@ func (f *file) read() error {
 	if err != nil {
 		return fmt.Errorf("%s:%w", f.path, err)
 	}
-	f.readSection("", root)
+	if f.readSection("", root); f.full() {
+		f.faults = append(f.faults[:maxFaults], fmt.Errorf("%s: there are more faults; fix the %d above to see them", f.path, maxFaults))
+	}
 	return errors.Join(f.faults...)
 }
+
+func (f *file) full() bool { return len(f.faults) > maxFaults }
 
 func parse(data []byte) (*doctree.Node, error) {
 	text, err := doctree.Decode(data)
@@ -71,7 +80,7 @@ func (f *file) readSection(prefix string, n *doctree.Node) {
 			layers[name] = e.Layer
 			f.readEntry(prefix, e)
 		}
-		return true
+		return !f.full()
 	})
 	if err != nil {
 		f.faults = append(f.faults, fmt.Errorf("%s:%w", f.path, err))

@@ -91,6 +91,10 @@ func fold(name string) string {
 // unknown refuses a name, and suggests the known one that it is a likely typo of.
 // Both are shown after prefix, which does not count towards their likeness.
 func unknown(prefix, name string, known []string) error {
+	const longest = 60
+	if letters := []rune(name); len(letters) > longest {
+		name = string(letters[:longest]) + "..."
+	}
 	// Two edits, because swapping two letters takes as many.
 	hint, tooFar := "", max(2, len(name)/4)+1
 	for _, k := range known {
