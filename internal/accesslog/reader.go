@@ -14,7 +14,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxLine = 1 << 20
+const (
+	maxLine = 1 << 20
+	// maxSkipped is how far the end of a longer line is looked for.
+	maxSkipped = 1 << 30
+)
 
 var (
 	errTooLong = errors.New("it is longer than 1 MiB")
@@ -89,7 +93,10 @@ func (r *Reader) Next() (*Record, error) {
 		case errors.Is(err, bufio.ErrBufferFull):
 			r.tally.Lines++
 			r.reject(line, errTooLong)
-			for errors.Is(err, bufio.ErrBufferFull) {
+			for skipped := maxLine; errors.Is(err, bufio.ErrBufferFull); skipped += maxLine {
+				if skipped >= maxSkipped {
+					return nil, fmt.Errorf(`line %d has not ended after 1 GiB; if this is a log that starts with zeros, remove them with tr -d '\0'`, r.Line())
+				}
 				_, err = r.lines.ReadSlice('\n')
 			}
 		case (err == nil || errors.Is(err, io.EOF)) && r.read(line):

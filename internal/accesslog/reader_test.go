@@ -207,3 +207,18 @@ func FuzzReader(f *testing.F) {
 		}
 	})
 }
+
+// endless is a file that always has more, and leaves the buffer as it is.
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
+func TestLineThatNeverEndsIsAnError(t *testing.T) {
+	r, err := accesslog.NewReader(endless{}, 0)
+	if err == nil {
+		_, err = r.Next()
+	}
+	if err == nil || !strings.Contains(err.Error(), "line 1 has not ended after 1 GiB") {
+		t.Errorf("got %v", err)
+	}
+}
