@@ -52,5 +52,13 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
 	root.AddCommand(newCheckCommand(), newDemoCommand(), newGatewayCommand(), newImportCommand(), newPushCommand(), newSimulateCommand())
+
+	// Left to itself, help prints an unknown topic whole, past hidePasswords, and succeeds.
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, topic []string) error {
+		_, _, err := root.Find(topic)
+		return err
+	}
 	return root
 }

@@ -10,6 +10,7 @@ func TestMistypedCommandLineShowsNoPassword(t *testing.T) {
 	const url = "redis://:hunter2@hunter2@127.0.0.1:1"
 	for _, args := range [][]string{
 		{url},
+		{"help", url},
 		{"check", url},
 		{"demo", "-redis-url=" + url},
 		{"demo", "---redis-url=" + url},
