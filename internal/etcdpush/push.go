@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,7 +47,7 @@ func (p Push) Run(ctx context.Context, kv clientv3.KV, w io.Writer) error {
 		_, err := fmt.Fprintf(w, "%s is the same as %s; nothing was written\n", p.File, label)
 		return err
 	}
-	if _, err := io.WriteString(w, diff); err != nil {
+	if _, err := io.WriteString(w, controls.ReplaceAllStringFunc(diff, escape)); err != nil {
 		return err
 	}
 	if p.Base != nil && *p.Base != shown.Revision {
@@ -126,3 +128,8 @@ func plain(data []byte) string {
 	}
 	return strings.ReplaceAll(text, "\r\n", "\n")
 }
+
+// controls finds what a terminal would act on. A value in etcd has passed no check.
+var controls = regexp.MustCompile(`[^\P{Cc}\t\n]`)
+
+func escape(control string) string { return strings.Trim(strconv.Quote(control), `"`) }
