@@ -1,10 +1,6 @@
 package rules
 
-import (
-	"go.yaml.in/yaml/v3"
-
-	"github.com/spillway-go/spillway/internal/doctree"
-)
+import "github.com/spillway-go/spillway/internal/doctree"
 
 // MarshalJSON returns f as it stands in a document. It fails if f is not valid.
 func (f Flow) MarshalJSON() ([]byte, error) { return flowSection.marshalJSON(f) }
@@ -15,9 +11,9 @@ func (f Flow) MarshalYAML() (any, error) { return flowSection.marshalYAML(f) }
 // UnmarshalJSON replaces f with the rule in data, unless it has a fault.
 func (f *Flow) UnmarshalJSON(data []byte) error { return flowSection.unmarshalJSON(f, data) }
 
-// UnmarshalYAML replaces f with the rule in node, unless it has a fault.
-func (f *Flow) UnmarshalYAML(node *yaml.Node) error {
-	return flowSection.unmarshal(f, doctree.FromYAML(node))
+// UnmarshalYAML replaces f with the rule that is being decoded, unless it has a fault.
+func (f *Flow) UnmarshalYAML(decode func(any) error) error {
+	return flowSection.unmarshalYAML(f, decode)
 }
 
 // MarshalJSON returns d as it stands in a document. It fails if d is not valid.
@@ -29,9 +25,9 @@ func (d Degrade) MarshalYAML() (any, error) { return degradeSection.marshalYAML(
 // UnmarshalJSON replaces d with the rule in data, unless it has a fault.
 func (d *Degrade) UnmarshalJSON(data []byte) error { return degradeSection.unmarshalJSON(d, data) }
 
-// UnmarshalYAML replaces d with the rule in node, unless it has a fault.
-func (d *Degrade) UnmarshalYAML(node *yaml.Node) error {
-	return degradeSection.unmarshal(d, doctree.FromYAML(node))
+// UnmarshalYAML replaces d with the rule that is being decoded, unless it has a fault.
+func (d *Degrade) UnmarshalYAML(decode func(any) error) error {
+	return degradeSection.unmarshalYAML(d, decode)
 }
 
 // MarshalJSON returns a as it stands in a document. It fails if a is not valid.
@@ -43,9 +39,9 @@ func (a Access) MarshalYAML() (any, error) { return accessSection.marshalYAML(a)
 // UnmarshalJSON replaces a with the rule in data, unless it has a fault.
 func (a *Access) UnmarshalJSON(data []byte) error { return accessSection.unmarshalJSON(a, data) }
 
-// UnmarshalYAML replaces a with the rule in node, unless it has a fault.
-func (a *Access) UnmarshalYAML(node *yaml.Node) error {
-	return accessSection.unmarshal(a, doctree.FromYAML(node))
+// UnmarshalYAML replaces a with the rule that is being decoded, unless it has a fault.
+func (a *Access) UnmarshalYAML(decode func(any) error) error {
+	return accessSection.unmarshalYAML(a, decode)
 }
 
 // MarshalJSON returns s as it stands in a document. It fails if s is not valid.
@@ -57,9 +53,9 @@ func (s System) MarshalYAML() (any, error) { return systemSection.marshalYAML(s)
 // UnmarshalJSON replaces s with the rule in data, unless it has a fault.
 func (s *System) UnmarshalJSON(data []byte) error { return systemSection.unmarshalJSON(s, data) }
 
-// UnmarshalYAML replaces s with the rule in node, unless it has a fault.
-func (s *System) UnmarshalYAML(node *yaml.Node) error {
-	return systemSection.unmarshal(s, doctree.FromYAML(node))
+// UnmarshalYAML replaces s with the rule that is being decoded, unless it has a fault.
+func (s *System) UnmarshalYAML(decode func(any) error) error {
+	return systemSection.unmarshalYAML(s, decode)
 }
 
 // MarshalJSON returns p as it stands in a document. It fails if p is not valid.
@@ -71,9 +67,9 @@ func (p Priority) MarshalYAML() (any, error) { return prioritySection.marshalYAM
 // UnmarshalJSON replaces p with the rule in data, unless it has a fault.
 func (p *Priority) UnmarshalJSON(data []byte) error { return prioritySection.unmarshalJSON(p, data) }
 
-// UnmarshalYAML replaces p with the rule in node, unless it has a fault.
-func (p *Priority) UnmarshalYAML(node *yaml.Node) error {
-	return prioritySection.unmarshal(p, doctree.FromYAML(node))
+// UnmarshalYAML replaces p with the rule that is being decoded, unless it has a fault.
+func (p *Priority) UnmarshalYAML(decode func(any) error) error {
+	return prioritySection.unmarshalYAML(p, decode)
 }
 
 func (t *table[R]) validateRule(rule R) error {
@@ -93,7 +89,7 @@ func (t *table[R]) marshalYAML(rule R) (any, error) {
 	if err := t.validateRule(rule); err != nil {
 		return nil, err
 	}
-	return new(t.writeRule(&rule)).YAML(), nil
+	return new(t.writeRule(&rule)).Plain(1), nil
 }
 
 func (t *table[R]) unmarshalJSON(rule *R, data []byte) error {
@@ -101,6 +97,14 @@ func (t *table[R]) unmarshalJSON(rule *R, data []byte) error {
 	n := Parser{}.locate(data, r)
 	if n == nil {
 		return r.err()
+	}
+	return t.unmarshal(rule, n)
+}
+
+func (t *table[R]) unmarshalYAML(rule *R, decode func(any) error) error {
+	n, err := doctree.FromDecoder(decode)
+	if err != nil {
+		return err
 	}
 	return t.unmarshal(rule, n)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	yaml2 "go.yaml.in/yaml/v2"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/spillway-go/spillway/rules"
@@ -75,6 +76,25 @@ func checkRoundTrip(t *testing.T, set rules.Set) {
 func TestRoundTrip(t *testing.T) {
 	for seed := range uint64(20) {
 		checkRoundTrip(t, randomSet(rand.New(rand.NewPCG(seed, 0)), 20))
+	}
+}
+
+func TestAnotherYAMLLibraryWritesADocumentAndCannotReadOne(t *testing.T) {
+	for seed := range uint64(5) {
+		set := randomSet(rand.New(rand.NewPCG(seed, 0)), 20)
+		data, err := yaml2.Marshal(set)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// This library leaves the key << unquoted in any map.
+		checkSet(t, mustParse(t, strings.ReplaceAll(string(data), " <<:", ` "<<":`)), set)
+	}
+	// By the names of the Go fields, this would be read without its dry_run.
+	const rule = "{resource: a, dry_run: true, deny: {user: [ann]}}"
+	for document, into := range map[string]any{rule: new(rules.Access), "access: [" + rule + "]": new(rules.Set)} {
+		if err := yaml2.Unmarshal([]byte(document), into); err == nil || !strings.Contains(err.Error(), "go.yaml.in/yaml/v3") {
+			t.Errorf("%s: got %v, want an error that names the library to use", document, err)
+		}
 	}
 }
 

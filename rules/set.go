@@ -3,8 +3,6 @@ package rules
 import (
 	"fmt"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/spillway-go/spillway/internal/doctree"
 )
 
@@ -15,7 +13,8 @@ const maxRules = 100_000
 //
 // A Set marshals to a document and unmarshals from one, with every check, in
 // encoding/json and go.yaml.in/yaml/v3. So it can be a field of an
-// application's own configuration.
+// application's own configuration. Other YAML libraries can write it, and get
+// an error if they read it.
 type Set struct {
 	Flow     []Flow
 	Degrade  []Degrade
@@ -62,7 +61,7 @@ func (s Set) MarshalYAML() (any, error) {
 	if err := s.Validate(); err != nil {
 		return nil, err
 	}
-	return writeDocument(&s).YAML(), nil
+	return writeDocument(&s).Plain(2), nil // the sections, and the fields of a rule
 }
 
 // UnmarshalJSON replaces s with the rules of a document, unless it has a fault.
@@ -72,8 +71,12 @@ func (s *Set) UnmarshalJSON(data []byte) error {
 }
 
 // UnmarshalYAML replaces s with the rules of a document, unless it has a fault.
-func (s *Set) UnmarshalYAML(node *yaml.Node) error {
-	return s.replace(readSet(doctree.FromYAML(node), newReport("", nil)))
+func (s *Set) UnmarshalYAML(decode func(any) error) error {
+	root, err := doctree.FromDecoder(decode)
+	if err != nil {
+		return err
+	}
+	return s.replace(readSet(root, newReport("", nil)))
 }
 
 func (s *Set) replace(with Set, err error) error {

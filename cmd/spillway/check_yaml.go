@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/spillway-go/spillway/internal/doctree"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -39,37 +41,46 @@ func printYAML(w io.Writer, files []checkedFile) error {
 
 // writeList lays out the rules itself, because the YAML encoder keeps every
 // event of a document: over a gigabyte for the largest.
-func writeList[R yaml.Marshaler](out *strings.Builder, key string, list []R) error {
+func writeList[R json.Marshaler](out *strings.Builder, key string, list []R) error {
 	if len(list) > 0 {
 		out.WriteString(key + ":\n")
 	}
 	for _, rule := range list {
-		node, err := rule.MarshalYAML()
+		node, err := treeOf(rule)
 		if err != nil {
 			return err
 		}
-		if err := writeMap(out, node.(*yaml.Node), "  - ", "    "); err != nil {
+		if err := writeMap(out, node, "  - ", "    "); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// treeOf goes by way of JSON, which has the values as they are spelled and in order.
+func treeOf[T json.Marshaler](value T) (*doctree.Node, error) {
+	data, err := value.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return doctree.ReadValidJSON(string(data))
+}
+
 // maxSimpleKey is the length up to which the encoder writes a key with no "? ".
 const maxSimpleKey = 128
 
 // writeMap starts the first line of n with lead, and the others with indent.
-func writeMap(out *strings.Builder, n *yaml.Node, lead, indent string) error {
-	for entry := range slices.Chunk(n.Content, 2) {
-		key, err := formatScalar(entry[0])
+func writeMap(out *strings.Builder, n *doctree.Node, lead, indent string) error {
+	for entry := range slices.Chunk(n.Items, 2) {
+		key, err := formatScalar(&entry[0])
 		if err != nil {
 			return err
 		}
-		if len(entry[0].Value) > maxSimpleKey {
+		if len(entry[0].Text) > maxSimpleKey {
 			key = "? " + key + "\n" + indent
 		}
 		out.WriteString(lead + key + ":")
-		if err := writeValue(out, entry[1], indent+"  "); err != nil {
+		if err := writeValue(out, &entry[1], indent+"  "); err != nil {
 			return err
 		}
 		lead = indent
@@ -78,16 +89,16 @@ func writeMap(out *strings.Builder, n *yaml.Node, lead, indent string) error {
 }
 
 // writeValue finishes a line with n, or puts n under it.
-func writeValue(out *strings.Builder, n *yaml.Node, indent string) error {
+func writeValue(out *strings.Builder, n *doctree.Node, indent string) error {
 	switch n.Kind {
-	case yaml.MappingNode:
+	case doctree.Map:
 		out.WriteString("\n")
 		return writeMap(out, n, indent, indent)
-	case yaml.SequenceNode:
+	case doctree.List:
 		out.WriteString("\n")
-		for _, item := range n.Content {
+		for i := range n.Items {
 			out.WriteString(indent + "-")
-			if err := writeValue(out, item, indent+"  "); err != nil {
+			if err := writeValue(out, &n.Items[i], indent+"  "); err != nil {
 				return err
 			}
 		}
@@ -102,15 +113,15 @@ func writeValue(out *strings.Builder, n *yaml.Node, indent string) error {
 var plainText = regexp.MustCompile(`^[\w/](:?[\w/.%{}-]| )*$`)
 
 // formatScalar leaves to the encoder whatever may need quotes.
-func formatScalar(n *yaml.Node) (string, error) {
-	untagged := yaml.Node{Kind: yaml.ScalarNode, Value: n.Value}
-	if n.Tag == "" || plainText.MatchString(n.Value) && untagged.ShortTag() == n.Tag {
-		return n.Value, nil
+func formatScalar(n *doctree.Node) (string, error) {
+	untagged := yaml.Node{Kind: yaml.ScalarNode, Value: n.Text}
+	if n.Kind == doctree.Literal || plainText.MatchString(n.Text) && untagged.ShortTag() == "!!str" {
+		return n.Text, nil
 	}
-	if n.Value == "*" { // every imported hot-spot rule has one
+	if n.Text == "*" { // every imported hot-spot rule has one
 		return "'*'", nil
 	}
-	text, err := yaml.Marshal(n)
+	text, err := yaml.Marshal(n.YAML())
 	return strings.TrimSuffix(string(text), "\n"), err
 }
 

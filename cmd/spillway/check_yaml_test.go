@@ -33,10 +33,14 @@ func FuzzCheckPrintsWhatTheEncoderWould(f *testing.F) {
 		if set.Validate() != nil {
 			set = rules.Set{}
 		}
+		tree, err := treeOf(set)
+		if err != nil {
+			t.Fatal(err)
+		}
 		var got, want strings.Builder
 		encoder := yaml.NewEncoder(&want)
 		encoder.SetIndent(2)
-		if err := errors.Join(encoder.Encode(set), encoder.Close(), printYAML(&got, []checkedFile{{"a", set}})); err != nil {
+		if err := errors.Join(encoder.Encode(tree.YAML()), encoder.Close(), printYAML(&got, []checkedFile{{"a", set}})); err != nil {
 			t.Fatal(err)
 		}
 		_, document, _ := strings.Cut(got.String(), "\n")

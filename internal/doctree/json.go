@@ -16,7 +16,8 @@ type jsonReader struct {
 	open    []Node // the items so far of every unfinished list and map
 }
 
-func readJSON(text string) (*Node, error) {
+// ReadValidJSON returns the tree of a list or map that is known to be valid JSON.
+func ReadValidJSON(text string) (*Node, error) {
 	r := jsonReader{text: text}
 	root, err := r.value()
 	if err != nil {
@@ -73,7 +74,7 @@ func (r *jsonReader) items(of Kind) ([]Node, error) {
 		}
 		if len(r.open) == cap(r.open) {
 			// Left to append, a long list grows by a quarter and is copied far more often.
-			r.open = slices.Grow(r.open, max(len(r.open), 32))
+			r.open = slices.Grow(r.open, max(len(r.open), 4))
 		}
 		r.open = append(r.open, item)
 	}

@@ -30,7 +30,7 @@ func ReadLooseJSON(text string) (*Node, error) {
 			return nil, errorAt(text, at, "not valid JSON: "+quotedLetter.ReplaceAllString(syntax.Error(), "character")+"; "+likelyJSONFix(text[at:]))
 		}
 	}
-	return readJSON(text + " ") // the space ends a text that is one literal
+	return ReadValidJSON(text + " ") // the space ends a text that is one literal
 }
 
 // likelyJSONFix is given the text from a syntax error on.

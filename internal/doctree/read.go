@@ -47,7 +47,7 @@ func Read(text string) (*Node, error) {
 	}
 	data := []byte(bare)
 	if json.Valid(data) {
-		return readJSON(bare)
+		return ReadValidJSON(bare)
 	}
 	root, err := readYAML(text)
 	if _, isSyntax := errors.AsType[*Error](err); isSyntax && strings.HasPrefix(strings.TrimSpace(start), `"`) {

@@ -26,7 +26,7 @@ func readYAML(text string) (*Node, error) {
 		second := documents[1]
 		return nil, &Error{int32(second.Line), int32(second.Column), "a second YAML document starts here; join the two, or give each its own file"}
 	}
-	return FromYAML(documents[0]), nil
+	return fromYAML(documents[0]), nil
 }
 
 // parseYAML returns the documents of text that are not empty, up to the second.
@@ -87,8 +87,7 @@ func tagDirective(text string) int {
 	}
 }
 
-// FromYAML returns the tree of a node that the YAML library has parsed.
-func FromYAML(y *yaml.Node) *Node {
+func fromYAML(y *yaml.Node) *Node {
 	if y.Kind == yaml.DocumentNode && len(y.Content) == 1 {
 		y = y.Content[0]
 	}
