@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.uber.org/zap"
@@ -147,10 +148,31 @@ func TestRedisCluster(t *testing.T) {
 	}
 	equal(t, "calls passed after the script was lost", crowd("second"), 60*5)
 	equal(t, "StoreLost events", guards[0].lost.Load()+guards[1].lost.Load(), 0)
+}
 
-	nodes[2].Stop()
-	eventually(t, "the store is lost", func() bool {
-		crowd("third")
-		return guards[0].lost.Load() > 0
-	})
+func TestRedisClusterLosesOnlyTheKeysOfADeadMaster(t *testing.T) {
+	t.Parallel()
+	nodes := startCluster(t)
+	g := nodes[0].guard(quota("rate: 1000000/h, per: user, on_store_error: block"))
+	const users = 60
+	served := func() (n int) {
+		for i := range users {
+			n += g.offer("A", 1, user(strconv.Itoa(i)))
+		}
+		return n
+	}
+	equal(t, "users served", served(), users)
+	elsewhere := users - len(nodes[0].keys())
+
+	nodes[0].Kill() // the one in the URL
+	for end := time.Now().Add(1500 * time.Millisecond); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		equal(t, "users served by the other masters", served(), elsewhere)
+	}
+	equal(t, "the store is reported lost", g.Store().Err != nil, true)
+
+	must(t, nodes[0].Revive())
+	eventually(t, "all are served", func() bool { return served() == users && g.Store().Err == nil })
+	if lost := g.lost.Load(); lost > 2 { // it may seem back once, before the master is given up
+		t.Errorf("the store was reported lost %d times", lost)
+	}
 }

@@ -1,9 +1,7 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha1"
 	"encoding/hex"
 	"fmt"
@@ -14,10 +12,6 @@ import (
 	"github.com/spillway-go/spillway/internal/redisscript"
 	"github.com/spillway-go/spillway/internal/remote"
 )
-
-// probeKeys is how many keys a new connection to a Redis Cluster is tried with, so that
-// they are likely to reach every master.
-const probeKeys = 32
 
 var scriptHash = fmt.Sprintf("%x", sha1.Sum([]byte(redisscript.Source)))
 
@@ -52,10 +46,10 @@ func (b *batch) sort(jobs []*job) {
 	}
 }
 
-// run carries out jobs and sets the reply or the error of each. It returns the first error.
+// run carries out jobs and sets the reply or the error of each.
 //
 // One script serves all keys, except in a Redis Cluster, where they lie in different slots.
-func (s *Store) run(ctx context.Context, client rueidis.Client, b *batch, jobs []*job) (first error) {
+func (s *Store) run(ctx context.Context, client rueidis.Client, b *batch, jobs []*job) {
 	b.sort(jobs)
 	scripts := [][]group{b.groups}
 	if client.Mode() == rueidis.ClientModeCluster {
@@ -93,9 +87,7 @@ func (s *Store) run(ctx context.Context, client rueidis.Client, b *batch, jobs [
 				j.err = err
 			}
 		}
-		first = cmp.Or(first, err)
 	}
-	return first
 }
 
 // call runs the script once for each list of groups, by its hash or with its source.
@@ -104,7 +96,7 @@ func (s *Store) call(ctx context.Context, client rueidis.Client, scripts [][]gro
 	for i, groups := range scripts {
 		keys, args := make([]string, len(groups)), make([]byte, 0, 64*len(groups))
 		for k, g := range groups {
-			keys[k] = string(hex.AppendEncode(append(make([]byte, 0, 96), s.prefix...), g.work[0].Key[:]))
+			keys[k] = s.name(g.work[0].Key)
 			args = redisscript.Append(args, g.work)
 		}
 		if n, requests := int64(len(keys)), rueidis.BinaryString(args); withSource {
@@ -119,27 +111,7 @@ func (s *Store) call(ctx context.Context, client rueidis.Client, scripts [][]gro
 	return client.DoMulti(ctx, commands...)
 }
 
-// connect returns a client whose servers have shown that they can write: a replica or a
-// full Redis would accept the connection, and then fail every call.
-func (s *Store) connect() (rueidis.Client, error) {
-	client, err := rueidis.NewClient(s.client)
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	probes := make([]*job, 1, probeKeys)
-	if client.Mode() == rueidis.ClientModeCluster {
-		probes = probes[:probeKeys]
-	}
-	for i := range probes {
-		probes[i] = new(job)
-		probes[i].Op, probes[i].Limit = remote.Probe, remote.Limit{Algorithm: remote.FixedWindow, Size: 1, Unit: 1}
-		rand.Read(probes[i].Key[:])
-	}
-	ctx, cancel := context.WithTimeout(s.life, s.client.Dialer.Timeout)
-	defer cancel()
-	if err := s.run(ctx, client, new(batch), probes); err != nil {
-		client.Close()
-		return nil, err
-	}
-	return client, nil
+// name returns a key as Redis knows it.
+func (s *Store) name(key remote.Key) string {
+	return string(hex.AppendEncode(append(make([]byte, 0, 96), s.prefix...), key[:]))
 }

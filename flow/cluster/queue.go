@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,6 +30,7 @@ type queue struct {
 type job struct {
 	redisscript.Job
 	deadline time.Duration // by the store's stopwatch
+	master   *master
 	err      error
 	done     chan struct{}
 	claimed  atomic.Bool // by the sender that has finished it, or the caller that has left
@@ -40,7 +42,7 @@ var jobs = sync.Pool{New: func() any { return &job{done: make(chan struct{}, 1)}
 // the deadline of its oldest job, and the one before it no later.
 func (s *Store) submit(ctx context.Context, r remote.Request) (remote.Reply, error) {
 	j := jobs.Get().(*job)
-	j.Request, j.deadline = r, s.waited.read()+s.timeout
+	j.Request, j.Reply, j.deadline = r, remote.Reply{}, s.waited.read()+s.timeout
 	j.claimed.Store(false)
 
 	if s.queue.add(j) {
@@ -109,18 +111,29 @@ func (s *Store) sendBatch() (more bool) {
 }
 
 func (s *Store) send(due []*job) {
+	s.using.Lock()
+	defer s.using.Unlock()
 	l := s.line.Load()
-	if l.err != nil {
-		for _, j := range due {
-			s.finish(j, l.err)
+	due = slices.DeleteFunc(due, func(j *job) bool {
+		err := l.err
+		if err == nil {
+			j.master = s.masterOf(l, j.Key)
+			err = j.master.err
 		}
+		if err != nil {
+			s.finish(j, err)
+		}
+		return err != nil
+	})
+	if len(due) == 0 {
 		return
 	}
 	s.waited.start(due[0].deadline)
-	err := s.run(context.Background(), l.client, &s.queue.batch, due)
+	s.run(context.Background(), l.client, &s.queue.batch, due)
 	s.waited.stop()
-	l.note(err)
+	l.note(due)
 	for _, j := range due {
+		j.Reply.Partial = j.err == nil && l.partial
 		s.finish(j, j.err)
 	}
 }

@@ -21,15 +21,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/redis/rueidis"
-
 	"github.com/spillway-go/spillway/internal/remote"
 )
 
 const (
 	// openWithin is how long Open waits to learn whether Redis is there.
 	openWithin = 250 * time.Millisecond
-	// giveUpAfter is how many batches must fail in a row before calls stop trying.
+	// giveUpAfter is how many batches must fail in a row at a master before calls stop trying it.
 	giveUpAfter = 3
 
 	firstRetry, lastRetry = 100 * time.Millisecond, 2 * time.Second
@@ -43,6 +41,8 @@ type Store struct {
 	settings
 	line  atomic.Pointer[line] // nil until the first attempt to connect has ended
 	known chan struct{}        // closed then
+	using sync.Mutex           // held by the batch under way
+	nodes []string             // of a Redis Cluster, as last seen; only stayConnected uses them
 
 	impatient atomic.Int32 // the calls that have waited for that in vain
 	queue     queue
@@ -51,15 +51,6 @@ type Store struct {
 	life    context.Context
 	end     context.CancelFunc
 	workers sync.WaitGroup
-}
-
-// A line is one connection to Redis, or the reason why there is none.
-type line struct {
-	client rueidis.Client
-	err    error
-
-	failures int        // in a row; only the batch under way uses it
-	broken   chan error // told when there have been too many
 }
 
 // Open returns a store on the Redis at a URL:
@@ -124,47 +115,39 @@ func (s *Store) ready(ctx context.Context) error {
 	return s.explain(errors.New("not connected yet"))
 }
 
-// stayConnected keeps a line in service, or else tries to open one, until Close.
+// stayConnected opens a new line whenever the one in service does not reach every master,
+// until Close.
 func (s *Store) stayConnected() {
-	first := sync.OnceFunc(func() { close(s.known) })
-	publish := func(l *line) {
-		s.line.Store(l)
-		first()
-	}
-	defer publish(&line{err: errClosed})
+	defer s.replace(&line{err: errClosed})
 
 	for pause := firstRetry; s.life.Err() == nil; pause = min(2*pause, lastRetry) {
-		client, err := s.connect()
+		l, err := s.connect()
 		if err != nil {
-			publish(&line{err: err})
-			select {
-			case <-time.After(pause):
-			case <-s.life.Done():
-			}
-			continue
+			l = &line{err: err}
 		}
-		l := &line{client: client, broken: make(chan error, 1)}
-		publish(l)
+		var retry <-chan time.Time
+		if err != nil || l.partial {
+			retry = time.After(pause)
+		}
+		s.replace(l)
 		select {
-		case err = <-l.broken:
+		case <-retry:
+		case <-l.broken:
+			pause = firstRetry / 2
 		case <-s.life.Done():
-			err = errClosed
 		}
-		publish(&line{err: err})
-		client.Close()
-		pause = firstRetry / 2
 	}
 }
 
-// note counts the outcome of a batch.
-func (l *line) note(err error) {
-	if err == nil {
-		l.failures = 0
-	} else if l.failures++; l.failures == giveUpAfter {
-		select {
-		case l.broken <- err:
-		default:
-		}
+// replace puts a line in service, and closes the last one once no batch is using it.
+func (s *Store) replace(l *line) {
+	old := s.line.Swap(l)
+	if old == nil {
+		close(s.known)
+	} else if old.client != nil {
+		s.using.Lock()
+		s.using.Unlock() //nolint:staticcheck // a later batch finds the new line, and need not wait for Close
+		old.client.Close()
 	}
 }
 

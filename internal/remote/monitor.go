@@ -34,10 +34,10 @@ func (m *Monitor) Status() (since time.Time, cause error) {
 	return m.since, m.cause
 }
 
-// Do passes a request on.
+// Do passes a request on. A store is not back until it is for all keys.
 func (m *Monitor) Do(ctx context.Context, r Request) (Reply, error) {
 	reply, err := m.Store.Do(ctx, r)
-	if m.lost.Load() != (err != nil) && !Interrupted(ctx, err) && m.change(err) {
+	if m.lost.Load() != (err != nil) && !reply.Partial && !Interrupted(ctx, err) && m.change(err) {
 		m.OnChange(err)
 	}
 	return reply, err

@@ -71,4 +71,7 @@ type Reply struct {
 	Used      float64
 	Remaining int64
 	Reset     time.Duration
+
+	// Partial is set while the store is lost for some other keys.
+	Partial bool
 }
