@@ -1,58 +1,97 @@
 package spillway_test
 
 import (
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/spillway-go/spillway/rules"
 )
 
+// filesNamed returns the project's files whose names match a pattern.
+func filesNamed(t *testing.T, pattern string) (paths []string) {
+	t.Helper()
+	must(t, filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != "." && path[0] == '.' {
+			return filepath.SkipDir
+		}
+		if matches, _ := filepath.Match(pattern, filepath.Base(path)); matches {
+			paths = append(paths, path)
+		}
+		return err
+	}))
+	if len(paths) == 0 {
+		t.Fatalf("no file is named %s", pattern)
+	}
+	return paths
+}
+
+func textOf(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	must(t, err)
+	return strings.ReplaceAll(string(data), "\r\n", "\n")
+}
+
+var fence = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```")
+
 // fenced returns the code blocks of a page that are marked with a language.
 func fenced(t *testing.T, page, language string) (blocks []string) {
 	t.Helper()
-	text, err := os.ReadFile(page)
-	must(t, err)
-	for _, match := range regexp.MustCompile("(?ms)^```"+language+"\r?\n(.*?)^```").FindAllSubmatch(text, -1) {
-		blocks = append(blocks, string(match[1]))
+	for _, match := range fence.FindAllStringSubmatch(textOf(t, page), -1) {
+		if match[1] == language {
+			blocks = append(blocks, match[2])
+		}
 	}
 	return blocks
 }
 
-func manual(t *testing.T) []string {
+// goTool runs the go command on the files of one package, within this module.
+func goTool(t *testing.T, command string, sources ...string) string {
 	t.Helper()
-	pages, err := filepath.Glob("docs/*.md")
-	must(t, err)
-	return append(pages, "README.md")
-}
-
-// goTool runs the go command on one file of source, within this module.
-func goTool(t *testing.T, command, source string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "main.go")
-	write(t, path, source)
-	out, err := exec.CommandContext(t.Context(), "go", command, path).CombinedOutput()
+	dir, args := t.TempDir(), []string{command}
+	for i, source := range sources {
+		args = append(args, filepath.Join(dir, fmt.Sprintf("file%d.go", i)))
+		write(t, args[i+1], source)
+	}
+	out, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput()
 	if err != nil {
-		t.Fatalf("go %s: %v\n%s\n%s", command, err, out, source)
+		t.Fatalf("go %s: %v\n%s", command, err, out)
 	}
 	return string(out)
 }
 
+// In the manual, yaml marks rules and yml marks settings.
 func TestManualsRuleDocumentsAreValid(t *testing.T) {
-	checked := 0
-	for _, page := range manual(t) {
+	check := func(name, document string) {
+		if _, err := (rules.Parser{File: name}).Parse([]byte(document)); err != nil {
+			t.Error(err)
+		}
+	}
+	hasSection := regexp.MustCompile(`"(flow|degrade|access|system|priority)":`)
+	for _, page := range filesNamed(t, "*.md") {
 		for _, document := range fenced(t, page, "yaml") {
-			checked++
-			if _, err := (rules.Parser{File: page}).Parse([]byte(document)); err != nil {
-				t.Error(err)
+			check(page, document)
+		}
+		for _, document := range fenced(t, page, "json") {
+			if hasSection.MatchString(document) {
+				check(page, document)
 			}
 		}
 	}
-	if checked == 0 {
-		t.Error("found no rule document")
+	for _, file := range filesNamed(t, "rules.y*ml") {
+		check(file, textOf(t, file))
 	}
 }
 
@@ -63,53 +102,118 @@ func TestReadmeProgramPrintsWhatItSays(t *testing.T) {
 	equal(t, "output", got, want)
 }
 
+// A snippet is a whole program, or declarations. Those need no import of a package whose
+// name means just one thing in the project's code, or is that of one of its own.
 func TestManualsGoSnippetsCompile(t *testing.T) {
-	var snippets string
-	for _, page := range manual(t) {
-		if page != "README.md" {
-			snippets += strings.Join(fenced(t, page, "go"), "\n")
+	known := knownImports(t)
+	var files []string
+	for _, page := range filesNamed(t, "*.md") {
+		text := textOf(t, page)
+		for _, snippet := range fenced(t, page, "go") {
+			line := 1 + strings.Count(text[:strings.Index(text, snippet)], "\n")
+			placed := fmt.Sprintf("//line %s:%d\n%s", page, line, snippet)
+			if strings.HasPrefix(snippet, "package ") {
+				goTool(t, "vet", placed)
+			} else {
+				files = append(files, "package manual\n"+importsFor(t, placed, known)+placed)
+			}
 		}
 	}
-	goTool(t, "vet", `package manual
-import (
-	"context"
-	"log/slog"
-	"net/http"
-	"net/netip"
-	"os"
-	"time"
+	goTool(t, "vet", files...)
+}
 
-	sentinelsource "github.com/alibaba/sentinel-golang/ext/datasource"
-	"github.com/gin-gonic/gin"
-	"github.com/go-chi/chi/v5"
-	"github.com/gofiber/fiber/v3"
-	"github.com/labstack/echo/v5"
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/spf13/pflag"
-	"github.com/spf13/viper"
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.opentelemetry.io/otel/sdk/metric"
-	"go.yaml.in/yaml/v3"
-	"google.golang.org/grpc"
+var majorVersion = regexp.MustCompile(`/v\d+$`)
 
-	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/adapters/spillgrpc"
-	"github.com/spillway-go/spillway/adapters/spillecho"
-	"github.com/spillway-go/spillway/adapters/spillfiber"
-	"github.com/spillway-go/spillway/adapters/spillgin"
-	"github.com/spillway-go/spillway/adapters/spillhttp"
-	"github.com/spillway-go/spillway/adapters/spillotel"
-	"github.com/spillway-go/spillway/adapters/spillprom"
-	"github.com/spillway-go/spillway/adapters/spillsentinel"
-	"github.com/spillway-go/spillway/admin"
-	"github.com/spillway-go/spillway/config"
-	"github.com/spillway-go/spillway/datasource"
-	"github.com/spillway-go/spillway/datasource/etcd"
-	"github.com/spillway-go/spillway/datasource/file"
-	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/flow/cluster"
-	"github.com/spillway-go/spillway/rules"
-	"github.com/spillway-go/spillway/rules/sentinel"
+func nameAndPath(spec *ast.ImportSpec) (name, importPath string) {
+	importPath = strings.Trim(spec.Path.Value, `"`)
+	if spec.Name != nil {
+		return spec.Name.Name, importPath
+	}
+	return path.Base(majorVersion.ReplaceAllString(importPath, "")), importPath
+}
+
+// knownImports returns the public packages that the project imports under each name.
+func knownImports(t *testing.T) map[string][]string {
+	t.Helper()
+	known, own := map[string][]string{}, map[string][]string{}
+	for _, source := range filesNamed(t, "*.go") {
+		file, err := parser.ParseFile(token.NewFileSet(), source, nil, parser.ImportsOnly)
+		must(t, err)
+		for _, spec := range file.Imports {
+			switch name, path := nameAndPath(spec); {
+			case strings.Contains(path, "/internal/"), slices.Contains(known[name], path):
+			case strings.HasPrefix(path, "github.com/spillway-go/spillway"):
+				own[name] = []string{path}
+			default:
+				known[name] = append(known[name], path)
+			}
+		}
+	}
+	maps.Copy(known, own)
+	return known
+}
+
+// importsFor returns the imports that a snippet lacks.
+func importsFor(t *testing.T, snippet string, known map[string][]string) (imports string) {
+	t.Helper()
+	positions := token.NewFileSet()
+	file, err := parser.ParseFile(positions, "", "package manual\n"+snippet, 0)
+	must(t, err)
+	has := map[string]bool{}
+	for _, spec := range file.Imports {
+		name, _ := nameAndPath(spec)
+		has[name] = true
+	}
+	for _, id := range file.Unresolved { //nolint:staticcheck // deprecated as inexact, but the compiler checks the result
+		switch paths := known[id.Name]; {
+		case has[id.Name]:
+		case len(paths) == 1:
+			imports += fmt.Sprintf("import %s %q\n", id.Name, paths[0])
+		case len(paths) > 1:
+			t.Errorf("%s: %s may be any of %v; import it in the snippet", positions.Position(id.Pos()), id.Name, paths)
+		}
+		has[id.Name] = true
+	}
+	return imports
+}
+
+var (
+	link        = regexp.MustCompile(`\]\(([^)\s]+)\)`)
+	codeSpan    = regexp.MustCompile("`[^`\n]*`")
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)`)
+	punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
 )
-`+snippets)
+
+func proseOf(t *testing.T, page string) string {
+	t.Helper()
+	return fence.ReplaceAllString(textOf(t, page), "")
+}
+
+// anchorsOf spells a page's headings as GitHub does.
+func anchorsOf(t *testing.T, page string) (anchors []string) {
+	t.Helper()
+	for _, match := range heading.FindAllStringSubmatch(proseOf(t, page), -1) {
+		anchors = append(anchors, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+	}
+	return anchors
+}
+
+func TestManualsLinksResolve(t *testing.T) {
+	for _, page := range filesNamed(t, "*.md") {
+		for _, match := range link.FindAllStringSubmatch(codeSpan.ReplaceAllString(proseOf(t, page), ""), -1) {
+			if strings.Contains(match[1], "://") {
+				continue
+			}
+			target := page
+			name, anchor, hasAnchor := strings.Cut(match[1], "#")
+			if name != "" {
+				target = filepath.Join(filepath.Dir(page), name)
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if hasAnchor && !slices.Contains(anchorsOf(t, target), anchor) {
+				t.Errorf("%s: %s has no heading for #%s", page, target, anchor)
+			}
+		}
+	}
 }
