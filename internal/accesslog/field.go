@@ -42,8 +42,8 @@ var roleNames = [roleCount]string{
 	rolePeer: "ip requestclientip clientip clienthost remoteaddr remoteip remoteaddress requestremoteip requestremoteaddr " +
 		"downstreamremoteaddress reqremoteaddress httprequestremoteip clientaddr clientaddress sourceip ipaddress",
 	roleStatus: "status statuscode responsecode downstreamstatus responsestatus httpstatus resstatuscode " +
-		"httpresponsestatuscode httprequeststatus",
-	roleFailure: "failed error",
+		"httpresponsestatuscode httprequeststatus outcome",
+	roleFailure: "failed error errormessage",
 	roleLatency: "latencyns latencyus latencyms latencys latencyseconds durationns durationus durationms durations durationseconds " +
 		"requesttimems responsetimems elapsedms requesttime httprequestlatency latency duration responsetime elapsed",
 	roleWeight:   "weight",

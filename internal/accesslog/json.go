@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,12 +38,16 @@ type jsonParser struct {
 	times       timeParser
 	root        field
 	fields      int
+	jsonLine
+}
 
-	// These are about one line.
+// A jsonLine is what has been found in the line at hand.
+type jsonLine struct {
 	record    *Record
 	found     [roleCount]finding
 	otherTime finding // the runner-up
 	repeated  *field  // one that has a role and two values
+	isRequest bool    // it has a field for one, if only a blank
 	numbers   []byte
 }
 
@@ -60,7 +64,7 @@ func (p *jsonParser) parse(line []byte, r *Record) error {
 	if err != nil {
 		return errJSON // the parser's error quotes the line
 	}
-	p.record, p.found, p.otherTime, p.repeated, p.numbers = r, [roleCount]finding{}, finding{}, nil, p.numbers[:0]
+	p.jsonLine = jsonLine{record: r, numbers: p.numbers[:0]}
 	p.visit(&p.root, object, 0)
 	if p.repeated != nil {
 		return fmt.Errorf("it has %q twice, with different values", p.repeated.path)
@@ -112,7 +116,8 @@ func (p *jsonParser) note(f *field, value []byte) {
 	if f.role == noRole {
 		return
 	}
-	if value = bytes.TrimSpace(value); isBlank(value) && f.role != roleRequestLine {
+	p.isRequest = p.isRequest || f.role == roleRequestLine || f.role == roleTarget
+	if value = bytes.TrimSpace(value); isBlank(value) {
 		return
 	}
 	best, other := &p.found[f.role], finding{f, value}
@@ -159,10 +164,8 @@ func (p *jsonParser) readCall() error {
 	}
 
 	// nginx's uri is rewritten and decoded, so its request line comes first.
-	if p.found[roleRequestLine].field != nil {
-		if r.setRequestLine(p.text(roleRequestLine)); r.Target != "" {
-			return nil
-		}
+	if r.setRequestLine(p.text(roleRequestLine)); r.Target != "" {
+		return nil
 	}
 	r.Method, r.Target = p.text(roleMethod), p.text(roleTarget)
 	if line := p.found[roleRequestLine].value; r.Target == "" && bytes.HasPrefix(line, []byte("/")) {
@@ -171,7 +174,7 @@ func (p *jsonParser) readCall() error {
 	if query := p.found[roleQuery]; query.field != nil && r.Target != "" && !strings.Contains(r.Target, "?") {
 		r.Target += "?" + strings.TrimPrefix(string(query.value), "?")
 	}
-	if r.Resource == "" && r.Target == "" && p.found[roleRequestLine].field == nil {
+	if r.Resource == "" && !p.isRequest {
 		return errNoCall
 	}
 	if strings.ContainsFunc(r.Method, isNotInMethod) {
@@ -202,21 +205,31 @@ var statusWords = map[string]Outcome{
 	"canceled": Canceled, "cancelled": Canceled,
 }
 
+// noFailure is how programs print that there was none.
+var noFailure = []string{"false", "0", "no", "none", "null", "nil", "<nil>", "undefined", "ok"}
+
+// outcome goes by the status before an error, since a client's own mistake has one too.
+func (p *jsonParser) outcome() Outcome {
+	status, _ := cutWord(p.found[roleStatus].value) // as in "503 Service Unavailable"
+	var outcome Outcome
+	if code, ok := parseDecimal(status); ok {
+		outcome = outcomeOf(int(min(code.whole, math.MaxInt32)))
+	} else {
+		outcome = statusWords[strings.ToLower(string(status))]
+	}
+	switch failure := p.found[roleFailure]; {
+	case failure.field == nil, outcome != Unknown && !failure.is("failed"):
+		return outcome
+	case slices.Contains(noFailure, strings.ToLower(string(failure.value))):
+		return cmp.Or(outcome, Succeeded)
+	}
+	return Failed
+}
+
 // readEnd reads the outcome and the latency.
 func (p *jsonParser) readEnd() error {
 	r := p.record
-	if status := p.found[roleStatus].value; isDigits(status) {
-		code, _ := strconv.Atoi(string(status)) // 0 stands for no answer, as does no status
-		r.Outcome = outcomeOf(code)
-	} else {
-		r.Outcome = statusWords[strings.ToLower(string(status))]
-	}
-	if failure := p.found[roleFailure]; failure.field != nil && r.Outcome == Unknown {
-		if r.Outcome = Failed; string(failure.value) == "false" || string(failure.value) == "0" {
-			r.Outcome = Succeeded
-		}
-	}
-
+	r.Outcome = p.outcome()
 	latency := p.found[roleLatency]
 	if latency.field == nil {
 		return nil

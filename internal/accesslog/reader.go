@@ -79,8 +79,11 @@ func NewReader(log io.Reader, latencyUnit time.Duration) (*Reader, error) {
 const gzipMagic = "\x1f\x8b"
 
 func explain(err error) error {
-	if errors.Is(err, io.ErrUnexpectedEOF) {
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("the gzipped data is cut short")
+	case errors.Is(err, gzip.ErrHeader):
+		return errors.New("the gzipped data is damaged, or goes on as plain text; join logs of both kinds with zcat -f")
 	}
 	return err
 }

@@ -74,6 +74,11 @@ var readable = map[string]string{
 	`192.0.2.1 - "" ` + stamp + ` "GET /" 200 5`:             read,
 	`192.0.2.1 - a [b] ` + stamp + ` "GET /" 499 0`:          `0s GET / peer=192.0.2.1 canceled user="a [b]"`,
 	`192.0.2.1 ident ann ` + stamp + ` "GET /" - -`:          `0s GET / peer=192.0.2.1 user="ann"`,
+	`192.0.2.1 ident - ` + stamp + ` "GET /" 200 5`:          read,
+	`192.0.2.1 - a - [b] \"c ` + stamp + ` "GET /" 401 5`:    read + ` user="a - [b] \"c"`,
+	`192.0.2.1 - - ` + stamp + ` "GET  /  HTTP/1.1" 200 5`:   read,
+	common + ` "-" "-" "2.48"`:                               read + ` x-forwarded-for="2.48"`,
+	common + ` "-" "-" "-" "2.48" "0.250"`:                   `0s at end GET / peer=192.0.2.1 took=250ms ok`,
 	`example.com:443 ` + common:                              `0s GET / host=example.com:443 peer=192.0.2.1 ok`,
 	`198.51.100.1, ` + common:                                read,
 	`Jan 31 13:00:00 web nginx: ` + common:                   read,
@@ -91,6 +96,13 @@ var readable = map[string]string{
 	`{"time":" 1769860800 ","method":" GET ","path":"/a"}`:                                                                     `0s GET /a`,
 	`{"time":1769860800,"method":"ＧＥＴ","path":"/a"}`:                                                                           `0s`,
 	`{"time":1769860800100,"resource":"a","weight":0,"failed":false}`:                                                          `100ms precise resource=a weight=0 ok`,
+	`{"time":1769860800,"resource":"a","error":"None"}`:                                                                        `0s resource=a ok`,
+	`{"time":1769860800,"resource":"a","error":{"message":"lost"}}`:                                                            `0s resource=a failed`,
+	`{"time":1769860800,"resource":"a","status":404,"error":"no such user"}`:                                                   `0s resource=a ok`,
+	`{"time":1769860800,"resource":"a","status":200,"failed":"True"}`:                                                          `0s resource=a failed`,
+	`{"time":1769860800,"resource":"a","status":500.0}`:                                                                        `0s resource=a failed`,
+	`{"time":1769860800,"resource":"a","status":"503 Service Unavailable"}`:                                                    `0s resource=a failed`,
+	`{"time":1769860800,"method":"-","uri":"-","status":400}`:                                                                  `0s ok`,
 	`{"time":"1769860800100000","resource":"a"}`:                                                                               `100ms precise resource=a`,
 	`{"time":1769860800100000000,"resource":"a"}`:                                                                              `100ms precise resource=a`,
 	`{"time":1.7698608001e9,"resource":"a"}`:                                                                                   `100ms precise resource=a`,
@@ -178,6 +190,9 @@ func TestHowLogsAreSaved(t *testing.T) {
 	}
 	if _, _, err := readAll(gzipped(t, log)[:40], 0); !strings.Contains(fmt.Sprint(err), "cut short") {
 		t.Errorf("half a gzipped file: got %v", err)
+	}
+	if _, _, err := readAll(gzipped(t, log)+log, 0); !strings.Contains(fmt.Sprint(err), "zcat -f") {
+		t.Errorf("a gzipped file and a plain one: got %v", err)
 	}
 }
 

@@ -107,8 +107,8 @@ func isBlank(value []byte) bool { return len(value) == 0 || len(value) == 1 && v
 // setRequestLine takes the method and the target from a line such as "GET / HTTP/1.1".
 func (r *Record) setRequestLine(line string) {
 	method, rest, _ := strings.Cut(line, " ")
-	target, version, hasVersion := strings.Cut(rest, " ")
-	if method != "" && !strings.ContainsFunc(method, isNotInMethod) && (!hasVersion || strings.HasPrefix(version, "HTTP/")) {
+	target, version, hasVersion := strings.Cut(strings.Trim(rest, " "), " ") // nginx takes any number of spaces
+	if method != "" && !strings.ContainsFunc(method, isNotInMethod) && (!hasVersion || strings.HasPrefix(strings.TrimLeft(version, " "), "HTTP/")) {
 		r.Method, r.Target = method, target
 	}
 }

@@ -22,14 +22,14 @@ type textParser struct {
 }
 
 func (p *textParser) parse(line []byte, r *Record) error {
-	head, rest, _ := bytes.Cut(line, []byte(`"`))
+	head, rest, hasRequest := cutQuoted(line)
 	// The user's name, which the client chooses, may have a bracket too. Apache quotes an empty one.
 	if after, ok := bytes.CutPrefix(rest, []byte(`" [`)); ok && bytes.IndexByte(head, ']') < 0 {
-		_, rest, _ = bytes.Cut(after, []byte(`"`))
-		head = line[:max(len(line)-len(rest)-1, 0)]
+		_, rest, hasRequest = cutQuoted(after)
+		head = line[:len(line)-len(rest)]
 	}
 	opening, closing := bytes.LastIndexByte(head, '['), bytes.LastIndexByte(head, ']')
-	if opening < 0 || closing < opening || len(head) == len(line) {
+	if !hasRequest || opening < 0 || closing < opening {
 		return errFormat
 	}
 	if err := p.times.parse(head[opening+1:closing], 0, r); err != nil {
@@ -63,7 +63,7 @@ func readClient(head []byte, r *Record) {
 		if next, rest = cutWord(rest); i == 0 {
 			user = rest
 		}
-		if string(next) == "-" {
+		if string(next) == "-" && len(rest) > 0 { // the last word is the user
 			peer, user, position = word, rest, i
 			break
 		}
@@ -88,15 +88,19 @@ var quotedFields = []string{"header.referer", "header.user-agent", "header.x-for
 func (p *textParser) readTail(tail []byte, r *Record) error {
 	var word []byte
 	for quoted := 0; len(tail) > 0; {
+		mayBeLatency := true
 		if tail[0] != '"' {
 			word, tail = cutWord(tail)
-		} else if word, tail, _ = cutQuoted(tail[1:]); quoted < len(quotedFields) {
-			r.addAttr(quotedFields[quoted], "", unescape(word))
+		} else {
+			if word, tail, _ = cutQuoted(tail[1:]); quoted < len(quotedFields) {
+				r.addAttr(quotedFields[quoted], "", unescape(word))
+			}
 			if quoted++; quoted < len(quotedFields) { // the last may as well be something else
 				word = nil
 			}
+			mayBeLatency = !isRatio(word)
 		}
-		if !r.Timed {
+		if mayBeLatency && !r.Timed {
 			readLatency(word, r)
 		}
 	}
@@ -104,6 +108,13 @@ func (p *textParser) readTail(tail []byte, r *Record) error {
 		return r.setLatency(word, p.latencyUnit, "the number at its end")
 	}
 	return nil
+}
+
+// isRatio reports whether a quoted word ends as nginx's gzip_ratio does, in two decimals. Its
+// times have three.
+func isRatio(word []byte) bool {
+	_, decimals, _ := bytes.Cut(word, []byte("."))
+	return len(decimals) == 2 && isDigits(decimals)
 }
 
 // readLatency takes a word for the latency if it is nginx's, as in 0.250 or rt=0.250, or has
