@@ -51,6 +51,8 @@ skipped if the log has none, and system rules always are.`,
 				return errors.New("simulate needs a rules file and one log, or - for standard input; join several logs with zcat -f, oldest first")
 			case paths[0] == "-" && paths[1] == "-":
 				return errors.New("the rules and the log cannot both be standard input")
+			case isYAML(paths[1]) && !isYAML(paths[0]):
+				return errors.New("simulate takes the rules first, and then the log")
 			}
 			return nil
 		},
@@ -64,6 +66,10 @@ skipped if the log has none, and system rules always are.`,
 	f.StringVar(&flags.latencyUnit, "latency-unit", "", "the `UNIT` of a latency that is a bare number: s, ms, us, ns, or none to ignore it")
 	f.BoolVar(&flags.spread, "spread", true, "spread times in whole seconds over their second")
 	return cmd
+}
+
+func isYAML(path string) bool {
+	return strings.HasSuffix(path, ".yaml") || strings.HasSuffix(path, ".yml")
 }
 
 var latencyUnits = map[string]time.Duration{

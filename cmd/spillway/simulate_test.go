@@ -53,6 +53,9 @@ GET /a                     4           4      4       4             4        4  
 Times are in whole seconds, so the calls of each second were spread evenly over it. Real traffic has more bursts.
 The lines were in order of time. Slightly unordered ones would have been sorted.
 The log has no latencies, so calls end at once and rules that need latency are skipped.
+Lines have an X-Forwarded-For, so ip may be a proxy's address. If it is, give --trusted-proxies.
+Rates leave out silent seconds and minutes. A sliding window can meet up to twice the peak, so replay the limit that you choose.
+The log spans less than two minutes, so the rates per minute may be too low.
 `
 	if status, stdout, stderr := simulate("rules.yaml access.log --latency-unit none --per query.k"); status != 0 || stdout != want || stderr != "" {
 		t.Errorf("got status %d, %q and\n%s", status, stderr, stdout)
@@ -68,7 +71,8 @@ The log has no latencies, so calls end at once and rules that need latency are s
 		"rules.yaml":                           "needs a rules file and one log",
 		"- -":                                  "cannot both",
 		"rules.yaml missing.log":               "missing.log",
-		"access.log rules.yaml":                "access.log:1:",
+		"access.log rules.yaml":                "the rules first",
+		"access.log access.log":                "access.log:1:",
 		"rules.yaml rules.yaml":                "rules.yaml: no line can be read",
 		"rules.yaml -":                         "<stdin>: line 1: the rules need latencies",
 		"rules.yaml - --latency-unit h":        "--latency-unit takes",

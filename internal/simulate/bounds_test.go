@@ -3,6 +3,7 @@ package simulate
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -28,10 +29,25 @@ func TestOrderHoldsOnlySoMuch(t *testing.T) {
 	}
 	o.flush()
 
-	const want = "[1m40s 1m40.125s 1m40.25s 1m40.375s 1m40.5s 1m40.5625s 1m40.625s 1m40.6875s 1m40.75s 1m40.833333333s 1m40.916666666s 277777h46m40s]"
+	const want = "[1m40s 1m40.125s 1m40.25s 1m40.375s 1m40.5s 1m40.5625s 1m40.625s 1m40.6875s 1m40.75s 1m40.833333334s 1m40.916666668s 277777h46m40.000000002s]"
 	if got := fmt.Sprint(emitted); got != want || o.late != 1 || o.tooLate != 1 {
 		t.Errorf("got %s with %d late and %d too late, want %s with one of each", got, o.late, o.tooLate, want)
 	}
+}
+
+func TestSpreadingKeepsCallsInTheirSecond(t *testing.T) {
+	o := order{drift: time.Second/3 - 10, emit: func(c *call) {
+		if c.at.Truncate(time.Second) != c.logged {
+			t.Fatalf("a call of %v came at %v", c.logged, c.at)
+		}
+	}}
+	for second, calls := range append(slices.Repeat([]int{3}, 10), 70_001, 1) {
+		for range calls {
+			at := time.Duration(second) * time.Second
+			o.add(&call{at: at, logged: at}, false)
+		}
+	}
+	o.flush()
 }
 
 func TestDistinctEstimatesPastItsBound(t *testing.T) {

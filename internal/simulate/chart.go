@@ -36,6 +36,9 @@ func (a *axis) offsetOf(at time.Duration) time.Duration {
 // end returns the offset of the last arrival.
 func (a *axis) end() time.Duration { return a.last - a.first.Truncate(time.Second) - a.skipped }
 
+// span returns the time from the first arrival to the last.
+func (a *axis) span() time.Duration { return a.last - a.first }
+
 // columnWidth returns the width of a column in a chart that ends with the last arrival.
 func (a *axis) columnWidth() time.Duration {
 	bin := binWidth(a.end())

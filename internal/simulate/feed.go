@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/spillway-go/spillway/internal/accesslog"
@@ -31,6 +33,7 @@ type feed struct {
 	tally                                  accesslog.Tally
 	calls, notRequests                     int64
 	timed, withOutcome, weighed, movedBack int64
+	proxied                                bool
 }
 
 func newFeed(routes *route.Table, n needs, options Options) *feed {
@@ -101,12 +104,23 @@ func (f *feed) take(r *accesslog.Record, line int64) error {
 		c.at = max(c.at-c.latency.Round(time.Second), 0)
 	}
 	f.calls++
+	f.proxied = f.proxied || isProxied(r)
 	f.timed += count(r.Timed)
 	f.withOutcome += count(r.Outcome != accesslog.Unknown)
 	f.weighed += count(r.Weight != 1)
 	f.movedBack += count(c.at != c.logged)
 	f.order.add(c, r.Precise)
 	return nil
+}
+
+// isProxied reports whether a request says that it was made for another client than its peer.
+func isProxied(r *accesslog.Record) bool {
+	client, _, _ := strings.Cut(r.Attr("header.x-forwarded-for"), ",")
+	if client == "" || client == r.Peer {
+		return false
+	}
+	_, err := netip.ParseAddr(client) // formats have other fields in that place too
+	return err == nil
 }
 
 func count(holds bool) int64 {

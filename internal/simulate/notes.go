@@ -3,6 +3,7 @@ package simulate
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/route"
@@ -26,8 +27,12 @@ func (n *notes) addCount(lines int64, format string) {
 func notesOn(r *replay, f *feed) []string {
 	var n notes
 	o := &f.order
-	n.addIf(!o.precise && !o.noSpread, "Times are in whole seconds, so the calls of each second were spread evenly over it. Real traffic has more bursts.")
+	n.addIf(o.spreadOut > 0, "Times are in whole seconds, so the calls of each second were spread evenly over it. Real traffic has more bursts.")
 	n.addIf(!o.precise && o.noSpread, "Times are in whole seconds, and the calls of each second all came at its start.")
+	n.addIf(o.whole == 0, "Times have fractions of a second, and were taken as they are. Whole seconds would have been spread evenly.")
+	if o.precise {
+		n.addCount(o.whole-o.spreadOut, "Other times have fractions of a second, so the whole seconds of %s were taken as exact, and not spread.")
+	}
 	n.addIf(o.unordered == 0, "The lines were in order of time. Slightly unordered ones would have been sorted.")
 	n.addCount(o.unordered, "Out of order: %s. Lines are sorted by time, up to "+number(heldCalls)+" at once.")
 	n.addCount(o.late, "Too far back to be sorted in, and so replayed late: %s.")
@@ -37,8 +42,11 @@ func notesOn(r *replay, f *feed) []string {
 	if f.timed > 0 && r.needs.latency {
 		n.addCount(f.calls-f.timed, "No latency on %s; such a call ends at once.")
 	}
+	n.addIf(f.proxied && len(f.options.TrustedProxies) == 0, "Lines have an X-Forwarded-For, so ip may be a proxy's address. If it is, give --trusted-proxies.")
+	n = append(n, "Rates leave out silent seconds and minutes. A sliding window can meet up to twice the peak, so replay the limit that you choose.")
+	n.addIf(r.axis.span() < 2*time.Minute, "The log spans less than two minutes, so the rates per minute may be too low.")
 	n.addIf(f.weighed > 0, "Calls have weights, so the rates seen are in permits.")
-	n.addIf(r.survey.resources[route.Unmatched] != nil, `Requests that match no rule's route are "unmatched". To see a route by itself, name it in a rule, if only a dry_run.`)
+	n.addIf(r.survey.resources[route.Unmatched] != nil, `Requests that match no rule's route are "unmatched". To see a route by itself, name it in a rule as "GET /path", if only a dry_run.`)
 	n.addIf(len(r.survey.resources) > maxSurveyed, "Resources after the first "+number(maxSurveyed)+" are counted together, as "+rulebook.OtherResources+".")
 	n.addIf(r.survey.minutes.crowded, "Some minute had over "+number(maxCounters)+" keys, so the rates of quiet keys may be too low.")
 	n.addIf(r.axis.skipped > 0, "The charts leave out gaps of more than 31 days.")
@@ -50,7 +58,7 @@ func notesOn(r *replay, f *feed) []string {
 	return n
 }
 
-func (t *ruleTally) notes(status *rulebook.Status, f *feed) []string {
+func (t *ruleTally) notes(status *rulebook.Status, a *axis, f *feed) []string {
 	var n notes
 	for _, attribute := range slices.Compact(slices.Sorted(slices.Values(t.needs.attributes))) {
 		n.addIf(f.namer.lacks(attribute), fmt.Sprintf("No line has the attribute %q.", attribute))
@@ -59,6 +67,7 @@ func (t *ruleTally) notes(status *rulebook.Status, f *feed) []string {
 	n.addIf(t.overflowed, "It had more keys than max_keys. Which then shared a state is left to chance, so its counts may vary.")
 	if flow := status.Flow; flow != nil {
 		_, _, isAuto := flow.Limit.Auto()
+		n.addIf(flow.Limit.Period() > a.span()+time.Second, "Its period is longer than the log, so it may block more over a whole one.")
 		n.addIf(flow.Cluster, "It counted in this process, as if the log were that of the whole cluster.")
 		n.addIf(isAuto, "The logged latencies do not fall when it blocks calls, as a service's would, so its counts are only a hint.")
 	}

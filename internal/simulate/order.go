@@ -29,10 +29,12 @@ type order struct {
 	second     []*call // those that have left held with that arrival
 	secondSize int
 	used       time.Duration // of their second, by calls for which there was no room
+	drift      time.Duration // what rounding has added to the seconds so far
 
 	precise                  bool
 	previous                 time.Duration // the time on the last line
 	unordered, late, tooLate int64
+	whole, spreadOut         int64 // the calls whose times had no fraction, and those that were given one
 }
 
 func (o *order) add(c *call, precise bool) {
@@ -42,6 +44,7 @@ func (o *order) add(c *call, precise bool) {
 		o.tooLate++
 		return
 	}
+	o.whole += count(!precise)
 	o.late += count(c.at < o.last)
 	c.at = max(c.at, o.last)
 	heap.Push(&o.held, arrival{c.at, c.line, c})
@@ -73,14 +76,30 @@ func (o *order) release() {
 
 // spread emits the calls of the present second, over what is left of it up to end.
 func (o *order) spread(end time.Duration) {
-	for i, c := range o.second {
-		if !o.precise && !o.noSpread {
-			c.at += o.used + (end-o.used)*time.Duration(i)/time.Duration(len(o.second))
-		}
+	if len(o.second) > 0 && !o.precise && !o.noSpread {
+		o.space(end - o.used)
+	}
+	for _, c := range o.second {
 		o.emit(c)
 	}
 	clear(o.second)
 	o.second, o.secondSize, o.used = o.second[:0], 0, end
+}
+
+// space gives the calls of the present second equal shares of a span. A share is rounded up,
+// since a leaky bucket of 3/s blocks a call that is a third of a nanosecond early. So the seconds
+// that follow start a little later, until that would push a call out of its own.
+func (o *order) space(span time.Duration) {
+	n := time.Duration(len(o.second))
+	share := (span + n - 1) / n
+	if o.drift+o.used+(n-1)*share >= time.Second {
+		o.drift = 0
+	}
+	for i, c := range o.second {
+		c.at += min(o.drift+o.used+time.Duration(i)*share, time.Second-1)
+	}
+	o.drift += n*share - span
+	o.spreadOut += int64(n)
 }
 
 // An arrival has what calls are sorted by at hand, which saves most cache misses.

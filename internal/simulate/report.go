@@ -148,7 +148,7 @@ func (t *ruleTally) report(status *rulebook.Status, a *axis, f *feed) Rule {
 	for _, need := range missing {
 		rule.Notes = append(rule.Notes, "Skipped in part: it needs "+need+".")
 	}
-	rule.Notes = append(rule.Notes, t.notes(status, f)...)
+	rule.Notes = append(rule.Notes, t.notes(status, a, f)...)
 	if t.keys != nil {
 		rule.Keys = &RuleKeys{Seen: min(t.seenKeys.count(), t.calls), Estimated: t.seenKeys.estimated()}
 		rule.Keys.Hit = min(t.blockedKeys.count(), rule.Keys.Seen, t.blocked.total)

@@ -26,7 +26,33 @@ func TestWholeSecondsAreSpread(t *testing.T) {
 
 	// Encoders drop a fraction of zero, so one time with a fraction makes all precise.
 	log.calls(1, time.Minute, "other", "")
-	decided(t, replay(t, document, log).Counts, 3, 0, 28)
+	report = replay(t, document, log)
+	decided(t, report.Counts, 3, 0, 28)
+	says(t, report, "whole seconds of 30 lines were taken as exact")
+}
+
+func TestTrafficAtItsLimitPassesWhenSpread(t *testing.T) {
+	for _, qps := range []int{3, 7, 60, 333} {
+		log := new(logOf)
+		for second := range 5 {
+			log.requests(qps, second, "192.0.2.1", "GET /")
+		}
+		for _, algorithm := range []string{"leaky-bucket", "leaky-bucket, wait: 1s", "token-bucket, burst: 1", "fixed-window"} {
+			report := replay(t, fmt.Sprintf(`flow: [{resource: GET /, qps: %d, algorithm: %s}]`, qps, algorithm), log)
+			decided(t, report.Counts, 5*int64(qps), 0, 0)
+		}
+	}
+}
+
+func TestWarningsComeOnlyWhenTheyApply(t *testing.T) {
+	const document = `flow: [{resource: a, rate: 100/h}]`
+	short := output(t, replay(t, document, new(logOf).calls(1, 0, "a", `"ip":"10.0.0.1","x_forwarded_for":"192.0.2.1, 10.0.0.2"`)))
+	long := output(t, replay(t, document, new(logOf).calls(1, 0, "a", `"x_forwarded_for":"192.0.2.1"`).calls(1, time.Hour, "a", `"ip":"::1","x_forwarded_for":"web"`)))
+	for _, warning := range []string{"--trusted-proxies", "less than two minutes", "period is longer than the log"} {
+		if !strings.Contains(short, warning) || strings.Contains(long, warning) {
+			t.Errorf("%q should be in the first alone of\n%s\n%s", warning, short, long)
+		}
+	}
 }
 
 func TestFixedWindowsGoByTheEpochOfTheLog(t *testing.T) {
