@@ -69,7 +69,10 @@ func (p *jsonParser) parse(line []byte, r *Record) error {
 	if p.repeated != nil {
 		return fmt.Errorf("it has %q twice, with different values", p.repeated.path)
 	}
-	return cmp.Or(p.readTime(), p.readCall(), p.readTraits(), p.readEnd())
+	if err := p.readTime(); err != nil {
+		return err
+	}
+	return cmp.Or(p.readCall(), p.readTraits(), p.readEnd())
 }
 
 func (p *jsonParser) visit(f *field, v *fastjson.Value, depth int) {

@@ -139,6 +139,7 @@ var unreadable = []struct{ line, cause, text string }{
 	{`{'user': 'secret', time: 1}`, "whole JSON object", `{'user': '***', ***}`},
 	{`[{"time":1}]`, "JSON array", ""},
 	{`{"resource":"a"}`, "no time", ""},
+	{`{"request":"GET / HTTP/1.1","request_time":"0.010"}`, "no time", ""},
 	{`{"time":1}`, `neither a "resource"`, ""},
 	{`{"time":"9999-01-01T00:00:00Z","resource":"a"}`, "1970 and 2100", ""},
 	{`{"time":20260131120000,"resource":"a"}`, "1970 and 2100", ""},
