@@ -24,7 +24,9 @@ func newTable() *table {
 }
 
 func (t *table) Bind(p *Policy) Breaker {
-	t.policies.Add(p)
+	if t.policies.Add(p); p.keys != nil && p.keys.VirtualTime {
+		t.circuits.UseVirtualTime()
+	}
 	return &breaker{p, t}
 }
 

@@ -21,8 +21,15 @@ func newTable[S any, M meterOf[S]]() *table[S, M] {
 
 func (t *table[S, M]) Bind(p *Policy, _ time.Duration) Limiter { return t.bind(limiter{p, t}) }
 
+// serve notes a policy that counts in the table.
+func (t *table[S, M]) serve(p *Policy) {
+	if t.policies.Add(p); p.keys != nil && p.keys.VirtualTime {
+		t.states.UseVirtualTime()
+	}
+}
+
 func (t *table[S, M]) bind(l limiter) Limiter {
-	t.policies.Add(l.Policy)
+	t.serve(l.Policy)
 	if l.wait > 0 || l.reserves || l.mixes {
 		return &l
 	}
@@ -115,7 +122,7 @@ type slidingTable struct {
 }
 
 func (t *slidingTable) Bind(p *Policy, _ time.Duration) Limiter {
-	t.buckets.policies.Add(p)
+	t.buckets.serve(p)
 	return t.bind(limiter{p, t})
 }
 

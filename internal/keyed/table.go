@@ -6,6 +6,7 @@
 package keyed
 
 import (
+	"math"
 	"sync/atomic"
 	"time"
 )
@@ -21,6 +22,8 @@ const (
 	searchBudget = 4096
 	cheapYield   = 64
 	restPerState = 200 * time.Nanosecond
+	// In virtual time it rests for at least one call in visitsPerCall of those states.
+	visitsPerCall = 16
 )
 
 // A Key names a state.
@@ -61,18 +64,25 @@ type Rules[S, X any] interface {
 // A Table holds states of type S, in shards that each have a lock and an X. It is
 // safe for concurrent use.
 type Table[S, X any] struct {
-	rules  Rules[S, X]
-	shards atomic.Pointer[[shardCount]atomic.Pointer[Shard[S, X]]] // all made on first use
+	rules   Rules[S, X]
+	shards  atomic.Pointer[[shardCount]atomic.Pointer[Shard[S, X]]] // all made on first use
+	virtual bool                                                    // see UseVirtualTime
 
 	_         [64]byte // every call reads what is above, and new keys write what is below
 	len       atomic.Int64
 	hand      atomic.Uint32 // where the search for room goes on
 	restUntil atomic.Int64
 	restCalls atomic.Int64
+	owedCalls atomic.Int64 // the least of the rest, in virtual time
 }
 
 // New returns an empty table.
 func New[S, X any](rules Rules[S, X]) *Table[S, X] { return &Table[S, X]{rules: rules} }
+
+// UseVirtualTime is for a table on one goroutine whose time passes at no cost, and so
+// cannot pay for sweeps: a month of minutes would visit each state 43,200 times. The table
+// then sweeps only to make room, and only calls pay for that.
+func (t *Table[S, X]) UseVirtualTime() { t.virtual = true }
 
 // Len returns the number of keys that have a state of their own.
 func (t *Table[S, X]) Len() int { return int(t.len.Load()) }
@@ -130,7 +140,7 @@ func (t *Table[S, X]) lock(key Key, now time.Duration) *Shard[S, X] {
 	slot := &shards[key.Hash>>1%shardCount]
 	sh := slot.Load()
 	if sh == nil {
-		slot.CompareAndSwap(nil, &Shard[S, X]{tidyAt: now + tidyEvery})
+		slot.CompareAndSwap(nil, t.newShard(now))
 		sh = slot.Load()
 	}
 	sh.mu.Lock()
@@ -138,6 +148,13 @@ func (t *Table[S, X]) lock(key Key, now time.Duration) *Shard[S, X] {
 		t.sweep(sh)
 	}
 	return sh
+}
+
+func (t *Table[S, X]) newShard(now time.Duration) *Shard[S, X] {
+	if t.virtual {
+		return &Shard[S, X]{tidyAt: math.MaxInt64}
+	}
+	return &Shard[S, X]{tidyAt: now + tidyEvery}
 }
 
 // add returns the state for a key that has none of its own.
@@ -179,6 +196,9 @@ func (t *Table[S, X]) reserve(most int) bool {
 }
 
 func (t *Table[S, X]) maySearch(now time.Duration) bool {
+	if t.virtual && t.owedCalls.Add(-1) >= 0 {
+		return false
+	}
 	return int64(now) >= t.restUntil.Load() || t.restCalls.Add(-1) < 0
 }
 
@@ -197,6 +217,7 @@ func (t *Table[S, X]) search(now time.Duration, most int) {
 	if seen > cheapYield*freed {
 		t.restUntil.Store(int64(now + time.Duration(seen)*restPerState))
 		t.restCalls.Store(int64(seen))
+		t.owedCalls.Store(int64(seen / visitsPerCall))
 	}
 }
 

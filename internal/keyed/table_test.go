@@ -198,3 +198,39 @@ func TestShardShrinksAfterFlood(t *testing.T) {
 		t.Errorf("%d states in %d entries are left", table.Len(), len(sh.entries))
 	}
 }
+
+// countingRules count the states that sweeps visit.
+type countingRules struct {
+	leaseRules
+	visits int
+}
+
+func (r *countingRules) Idle(x *struct{}, id ID, s *lease, now time.Duration) bool {
+	r.visits++
+	return r.leaseRules.Idle(x, id, s, now)
+}
+
+func TestVirtualTimePaysForNoSweeps(t *testing.T) {
+	const calls = 40_000
+	for _, c := range []struct {
+		most, longest int
+		lasts         time.Duration
+	}{
+		{most: calls, longest: calls, lasts: calls * time.Minute},
+		{most: calls / 4, longest: calls / 4, lasts: calls * time.Minute},
+		{most: calls, longest: shardCount * 2 * smallShard, lasts: time.Minute},
+	} {
+		rules, random := new(countingRules), rand.New(rand.NewPCG(1, 2))
+		table := New(rules)
+		table.UseVirtualTime()
+		for i := range calls {
+			now := time.Duration(i) * time.Minute
+			sh, s, _ := table.Open(Key{Hash: random.Uint64()}, now, c.most)
+			s.until = now + c.lasts
+			sh.Unlock()
+		}
+		if rules.visits > 2*visitsPerCall*calls || table.Len() > c.longest {
+			t.Errorf("%+v: %d visits, and %d states", c, rules.visits, table.Len())
+		}
+	}
+}

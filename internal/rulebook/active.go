@@ -81,6 +81,7 @@ func (b *Book) compile(a *Active) {
 	if len(t.per) > 0 {
 		keys = &scope.Keys{
 			Per: t.per, Shared: a.shape.shared, Seed: b.config.Env.Seed, NetworkBits: b.config.NetworkBits, Absence: &a.counts.absence,
+			VirtualTime: b.config.VirtualTime,
 			OnAbsent: func(c *chain.Call, attribute string) {
 				b.config.OnAbsent(c.ResourceName(), a.Name, attribute)
 				c.Restart()

@@ -39,6 +39,8 @@ type Config struct {
 	// [New] sets its Seed and Resolve.
 	Env    *chain.Env
 	Origin time.Time
+	// VirtualTime says that the Env's time is a replay's, and that one goroutine makes all calls.
+	VirtualTime bool
 	// MaxResources is the most resources that no rule names with a chain of their own.
 	MaxResources int
 	// Store is where cluster rules count. With nil, they count like any other.

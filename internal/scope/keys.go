@@ -20,6 +20,8 @@ type Keys struct {
 	Seed maphash.Seed
 	// NetworkBits is how much of an IPv6 address names a client.
 	NetworkBits int
+	// VirtualTime is set in a replay; see [keyed.Table.UseVirtualTime].
+	VirtualTime bool
 	// Absence counts the calls that lack an attribute.
 	Absence *Absence
 	// OnAbsent is told of an attribute that none of the first calls has had.

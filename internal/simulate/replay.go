@@ -43,6 +43,7 @@ func newReplay(ctx context.Context, set rules.Set) *replay {
 	r.book = rulebook.New(rulebook.Config{
 		Env:          r.env,
 		Origin:       time.Unix(0, 0),
+		VirtualTime:  true,
 		MaxResources: rulebook.DefaultMaxResources,
 		NetworkBits:  rulebook.DefaultNetworkBits,
 		OnFull:       func() {},
