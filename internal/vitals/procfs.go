@@ -59,15 +59,18 @@ func (l *linux) memoryShare() (float64, error) {
 	r := reader{root: l.root}
 	total := r.number("/proc", place{"meminfo", "MemTotal:", 1}) * 1024
 	share := r.number("/proc/self", place{"statm", "", 1}) * float64(os.Getpagesize()) / total
-	for _, folder := range l.memory.folders {
-		limits := [...]place{{"memory.limit_in_bytes", "", 0}, {"memory.stat", "hierarchical_memory_limit", 1}}
+	for i, folder := range l.memory.folders {
+		limits := []place{{"memory.limit_in_bytes", "", 0}}
+		if i == 0 { // this covers groups out of sight; further out, the file sums up a whole host
+			limits = append(limits, place{"memory.stat", "hierarchical_memory_limit", 1})
+		}
 		used, cached := place{"memory.usage_in_bytes", "", 0}, place{"memory.stat", "total_inactive_file", 1}
 		if l.memory.v2 {
-			limits = [...]place{{"memory.max", "", 0}, {"memory.high", "", 0}}
+			limits = []place{{"memory.max", "", 0}, {"memory.high", "", 0}}
 			used, cached = place{"memory.current", "", 0}, place{"memory.stat", "inactive_file", 1}
 		}
 		// v1 writes no limit as a huge number.
-		if limit := min(r.limit(folder, limits[0]), r.limit(folder, limits[1])); limit < noMemoryLimit {
+		if limit := r.limit(folder, limits...); limit < noMemoryLimit {
 			share = max(share, (r.number(folder, used)-r.optional(folder, cached))/min(limit, total))
 		}
 	}
@@ -113,12 +116,16 @@ func (r *reader) optional(folder string, p place) float64 {
 	return n
 }
 
-// limit reads a limit. A group has none if its controller is off, or it says max or -1.
-func (r *reader) limit(folder string, p place) float64 {
-	if n := r.optional(folder, p); n >= 1 {
-		return n
+// limit reads the lowest of some limits. A group has none if its controller is off, or it says
+// max or -1.
+func (r *reader) limit(folder string, places ...place) float64 {
+	lowest := unlimited
+	for _, p := range places {
+		if n := r.optional(folder, p); n >= 1 {
+			lowest = min(lowest, n)
+		}
 	}
-	return unlimited
+	return lowest
 }
 
 func (r *reader) read(folder string, p place) (float64, error) {

@@ -149,6 +149,11 @@ func TestMemoryIsAShareOfTheTightestLimit(t *testing.T) {
 		"v1, a parent out of sight": {groupsV1, mountsV1, files{
 			"memory/memory.limit_in_bytes": noneV1, "memory/memory.usage_in_bytes": gib(1), "memory/memory.stat": "hierarchical_memory_limit " + gib(2),
 		}, 0.5},
+		"v1, a fuller parent, and a host whose sums are not read": {"4:memory:/pod/app\n", "1 0 0:1 / /sys/fs/cgroup rw - cgroup cgroup rw,memory", files{
+			"pod/app/memory.limit_in_bytes": noneV1, "pod/app/memory.usage_in_bytes": gib(1), "pod/app/memory.stat": "hierarchical_memory_limit " + gib(5),
+			"pod/memory.limit_in_bytes": gib(5), "pod/memory.usage_in_bytes": gib(4),
+			"memory.limit_in_bytes": noneV1, "memory.stat": "hierarchical_memory_limit unread",
+		}, 0.8},
 		"v1, no limit": {groupsV1, mountsV1, files{
 			"memory/memory.limit_in_bytes": noneV1, "memory/memory.usage_in_bytes": gib(60), "memory/memory.stat": "hierarchical_memory_limit " + noneV1,
 		}, 1.0 / 64},

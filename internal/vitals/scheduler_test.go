@@ -23,4 +23,8 @@ func TestSchedulerDelayIsThatOfTheLatestWaits(t *testing.T) {
 
 	h.Counts[3]++
 	reads(t, s, 5*time.Second, 0)
+
+	h.Counts[2] += 4
+	readsNothing(t, s, 6*time.Second)
+	reads(t, s, 7*time.Second, 0.015)
 }
