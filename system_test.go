@@ -119,6 +119,18 @@ func TestSystemLatency(t *testing.T) {
 		equal(t, "Shedding", r.Rules()[0].Shedding, 0)
 		time.Sleep(slow)
 	})
+	bubble(t, "calls that take no time count", func(t *testing.T) {
+		r := newRig(t, systemRule("latency: 10ms"))
+		r.shedOfSlow(10*time.Second, slow, func(entry.Entry) {})
+		r.shedOf("A", 3*time.Second, entry.Inbound())
+		shareIs(t, "shed", r.shedOf("A", time.Second, entry.Inbound()), 0, 0)
+	})
+	bubble(t, "streams do not lower the mean", func(t *testing.T) {
+		r := newRig(t, systemRule("latency: 1s"))
+		r.shedOfSlow(time.Second, quick, func(entry.Entry) {})
+		r.shedOfSlow(time.Second, quick, entry.Entry.Untimed)
+		equal(t, "readings", r.Rules()[0].Readings, spillway.Readings{Latency: quick})
+	})
 	for name, c := range map[string]struct {
 		finish    func(entry.Entry)
 		low, high float64

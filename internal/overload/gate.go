@@ -55,8 +55,12 @@ func (g *Gate) Exit(c *chain.Call, grant *chain.Grant, o chain.Outcome) {
 	if g.latency == 0 || o == chain.Ignored {
 		return
 	}
-	// An untimed call has no latency. A caller who gave up tells only that it was too long.
-	if latency := c.Latency(); latency > g.latency || latency > 0 && o != chain.Canceled {
+	switch latency := c.Latency(); {
+	case o == chain.Canceled && latency <= g.latency: // a caller who gave up tells only that it was too long
+	case latency > 0:
 		s.time(c.Lane(), latency)
+	default:
+		// It was untimed, or quicker than the clock. Only the latter has a weight in the statistics.
+		count(&s.timed, c.Lane(), c.Sample())
 	}
 }

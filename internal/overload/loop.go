@@ -13,10 +13,14 @@ const (
 	// Below this share of the throughput at which it began to shed, shedding is evidently
 	// no cure. A loop then cuts ten times more gently, so as not to have far to come back.
 	futileShare = 0.02
+	// A wait that ends while the rate is below this share of that throughput seems to have had
+	// another cause. Rising with the usual care would then take many seconds.
+	hopefulShare, hopefulRise = 0.1, 1.1
 	// A backlog is cleared at no less than this share of the rate that would fit.
 	backlogShare = 0.6
-	// A loop lets go after this many periods in which it has had nothing to do.
-	calmPeriods = 10
+	// A loop lets go after this many periods in which it has had nothing to do. One with no
+	// reading is longer, and counts as several.
+	calmPeriods, silentPeriods = 10, 5
 	// Readings that are too few to act on are kept for about this long.
 	sparseSmoothing = 10 * time.Second
 )
@@ -42,10 +46,11 @@ type loop struct {
 	isUrgent bool
 
 	// The rest is zero unless it is shedding.
-	rate   float64 // calls a second
-	futile float64
-	streak float64 // periods of change in one direction: negative for cuts
-	calm   int
+	rate      float64 // calls a second
+	origin    float64 // the throughput at which it began
+	streak    float64 // periods of change in one direction: negative for cuts
+	calm      float64 // periods
+	isHopeful bool    // see hopefulShare
 	// The period under way.
 	traffic interval
 	reading mean
@@ -60,6 +65,17 @@ func (l *loop) shown() float64 {
 }
 
 func (l *loop) release() { *l = loop{temper: l.temper, threshold: l.threshold, smoothed: l.smoothed} }
+
+// moveThreshold keeps what the loop has learnt, unless the threshold has been raised clear of
+// the reading: far above it, or above one that shedding could not hold at the old threshold.
+func (l *loop) moveThreshold(threshold float64) {
+	const holdsWithin = 1.1
+	reading := l.shown()
+	if threshold > max(l.threshold, reading) && (threshold > 2*reading || reading > holdsWithin*l.threshold) {
+		l.release()
+	}
+	l.threshold = threshold
+}
 
 // observe takes the latest interval and its reading. Recently the rule's calls have been
 // completed at the rate throughput, and it has admitted them at up to the rate inForce.
@@ -91,7 +107,7 @@ func (l *loop) consider(reading, throughput float64) {
 	hasLasted := l.smoothed.weight >= l.evidence && l.smoothed.value() > l.threshold
 	if isOver && l.wasOver && (hasLasted || l.isUrgent) {
 		l.rate = max(throughput*math.Exp(max(l.change(l.smoothed.value()), deepestCut)), lowestRate)
-		l.futile = throughput * futileShare
+		l.origin = throughput
 	}
 	l.wasOver = isOver
 }
@@ -129,25 +145,49 @@ func (l *loop) adjust(throughput, inForce float64) {
 	reading := l.reading.value()
 	reading += l.lead * (reading - l.smoothed.value())
 
-	if reading <= l.threshold {
-		periods := 1.0
-		if l.reading.weight > 0 { // good news that was long in coming makes up for the time
-			periods = max(l.traffic.length.Seconds()/l.shortestPeriod().Seconds(), 1)
-		}
-		l.streak = max(l.streak, 0) + periods
-		l.rate *= math.Exp(min(l.change(reading)*periods, highestRise*min(periods, 2))) * l.clearance()
-		if l.calm++; l.traffic.shed > 0 && l.rate < 100*inForce {
-			l.calm = 0
-		}
-		if l.calm >= calmPeriods {
-			l.release()
-		}
-		return
+	if reading > l.threshold {
+		l.cut(reading, throughput, inForce)
+	} else {
+		l.raise(reading, inForce)
 	}
+}
 
-	l.streak, l.calm = min(l.streak, 0)-1, 0
-	change := max(l.change(reading), deepestCut)
-	if l.rate < l.futile {
+func (l *loop) raise(reading, inForce float64) {
+	periods, calm, clearance := 1.0, float64(silentPeriods), l.clearance()
+	hasReading := l.reading.weight > 0
+	if hasReading {
+		// Good news that was long in coming makes up for the time.
+		periods = max(l.traffic.length.Seconds()/l.shortestPeriod().Seconds(), 1)
+		calm = periods
+		l.isHopeful = l.isHopeful || l.queue && !l.wasOver && l.rate < l.origin*hopefulShare
+		l.wasOver = false
+		if l.streak >= calmPeriods { // a queue would have shown by now, so the calls that stay are streams
+			clearance = max(clearance, 0)
+		}
+	}
+	l.streak = max(l.streak, 0) + periods
+	change := min(l.change(reading)*periods, highestRise*min(periods, 2))
+	if l.isHopeful && hasReading {
+		change = hopefulRise
+	}
+	l.rate = max(l.rate*math.Exp(change+clearance), lowestRate)
+
+	// It has nothing to do if another loop is far stricter.
+	if l.calm += calm; l.traffic.shed > 0 && l.rate < 100*inForce {
+		l.calm = 0
+	}
+	if l.calm >= calmPeriods {
+		l.release()
+	}
+}
+
+func (l *loop) cut(reading, throughput, inForce float64) {
+	l.streak, l.calm, l.wasOver = min(l.streak, 0)-1, 0, true
+	if l.isHopeful { // in vain: the service can do less than it could
+		l.isHopeful, l.origin = false, throughput
+	}
+	change := max(l.change(reading), deepestCut) + l.clearance()
+	if l.rate < l.origin*futileShare {
 		change /= 10
 	}
 	l.rate = min(l.rate, inForce)
@@ -160,18 +200,19 @@ func (l *loop) adjust(throughput, inForce float64) {
 		// to do afterwards.
 		least = max(least, min(l.rate, backlogShare*throughput*l.threshold/reading))
 	}
-	l.rate = max(l.rate*math.Exp(change)*l.clearance(), least)
+	l.rate = max(l.rate*math.Exp(change), least)
 }
 
 // fewCalls is a number of calls that says little. Added to counts, it keeps chance from
 // deciding their ratio.
 const fewCalls = 3
 
-// clearance returns by how much more calls have left a queue than have joined it. Following
-// that holds the wait where it is, so that a change need only make up for how far it is off.
+// clearance returns the logarithm of the factor by which more calls have left a queue than have
+// joined it. Following that holds the wait where it is, so that a change need only make up for
+// how far it is off.
 func (l *loop) clearance() float64 {
 	if !l.queue {
-		return 1
+		return 0
 	}
-	return min(max(float64(l.traffic.completed+fewCalls)/float64(l.traffic.admitted+fewCalls), 0.5), 2)
+	return math.Log(min(max(float64(l.traffic.completed+fewCalls)/float64(l.traffic.admitted+fewCalls), 0.5), 2))
 }

@@ -22,6 +22,8 @@ type service struct {
 	free []time.Duration // when each worker is
 	// pause is how long a call waits for something else before its work.
 	pause time.Duration
+	// streams is set if calls stay open after their work.
+	streams bool
 	// These add to the readings of CPU, memory and scheduler delay, whatever the calls do.
 	others, memory, delay float64
 
@@ -99,7 +101,9 @@ func (s *service) sample() (busy float64) {
 	s.jobs = slices.DeleteFunc(s.jobs, func(j job) bool {
 		busy += max(min(j.end, s.now)-max(j.start, s.now-tick), 0).Seconds() / tick.Seconds() / float64(len(s.free))
 		if j.end <= s.now {
-			count(&s.completed, 0, 1)
+			if !s.streams {
+				count(&s.completed, 0, 1)
+			}
 			s.time(0, j.end-j.arrival)
 			delays = append(delays, (j.start - j.arrival - s.pause).Seconds())
 		}
@@ -200,11 +204,13 @@ func TestComesBackFromWhatSheddingCannotCure(t *testing.T) {
 	for name, c := range map[string]struct {
 		thresholds Values
 		ill, well  func(*service)
+		seconds    float64
 	}{
-		"cpu":             {Values{CPU: 0.8}, func(s *service) { s.others = 1 }, func(s *service) { s.others = 0 }},
-		"memory":          {Values{Memory: 0.9}, func(s *service) { s.memory = 0.91 }, func(s *service) { s.memory = 0.899 }},
-		"scheduler_delay": {Values{SchedulerDelay: 0.005}, func(s *service) { s.delay = 0.05 }, func(s *service) { s.delay = 0 }},
-		"latency":         {Values{Latency: 0.1}, func(s *service) { s.pause = 300 * ms }, func(s *service) { s.pause = 0 }},
+		"cpu":             {Values{CPU: 0.8}, func(s *service) { s.others = 1 }, func(s *service) { s.others = 0 }, 4},
+		"memory":          {Values{Memory: 0.9}, func(s *service) { s.memory = 0.91 }, func(s *service) { s.memory = 0.899 }, 10},
+		"scheduler_delay": {Values{SchedulerDelay: 0.005}, func(s *service) { s.delay = 0.05 }, func(s *service) { s.delay = 0 }, 4},
+		"with streams":    {Values{SchedulerDelay: 0.005}, func(s *service) { s.delay, s.streams = 0.05, true }, func(s *service) { s.delay = 0 }, 4},
+		"latency":         {Values{Latency: 0.1}, func(s *service) { s.pause = 300 * ms }, func(s *service) { s.pause = 0 }, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, traffic := newService(c.thresholds, 4, 10*ms), mix{normal: 0.3}
@@ -217,12 +223,61 @@ func TestComesBackFromWhatSheddingCannotCure(t *testing.T) {
 			for seconds < 100 && s.run(time.Second, traffic).shed.normal > 0 {
 				seconds++
 			}
-			within(t, "seconds to recover", float64(seconds), 0, 10)
+			within(t, "seconds to recover", float64(seconds), 0, c.seconds)
 			if s.run(3*time.Second, traffic); s.pace.Load() != nil {
 				t.Error("it has not let go")
 			}
 		})
 	}
+}
+
+func TestLetsGoWhenTrafficHasStopped(t *testing.T) {
+	s := newService(Values{Latency: 0.02}, 4, 2*ms)
+	s.pause = 100 * ms
+	s.run(10*time.Second, mix{normal: 0.5})
+	s.pause = 0
+	s.run(3*time.Second, mix{normal: 1e-6})
+	within(t, "shed", s.run(time.Second, mix{normal: 0.5}).shed.normal, 0, 0)
+}
+
+func TestHoldsAServiceThatHasLostMostOfItsWorkers(t *testing.T) {
+	s := newService(Values{Latency: 0.1}, 100, 20*ms)
+	s.run(5*time.Second, mix{normal: 1.5})
+	s.free = s.free[:5]
+	s.run(30*time.Second, mix{normal: 30})
+	o := s.run(20*time.Second, mix{normal: 30})
+	within(t, "goodput", o.goodput, 0.95, 1.05)
+	within(t, "p99", o.p99, 0, 200*ms)
+}
+
+func TestARaisedThreshold(t *testing.T) {
+	t.Run("ends shedding that was no cure", func(t *testing.T) {
+		s := newService(Values{Memory: 0.8}, 4, 10*ms)
+		s.memory = 0.95
+		s.run(10*time.Second, mix{normal: 0.5})
+		s.setThresholds(Values{Memory: 0.97}, s.now)
+		within(t, "shed", s.run(time.Second, mix{normal: 0.5}).shed.normal, 0, 0)
+	})
+	t.Run("lets no flood in", func(t *testing.T) {
+		s := newService(Values{CPU: 0.8}, 1, 2*ms)
+		s.run(10*time.Second, mix{normal: 3})
+		s.setThresholds(Values{CPU: 0.9}, s.now)
+		within(t, "p99", s.run(3*time.Second, mix{normal: 3}).p99, 0, 25*ms)
+	})
+}
+
+func TestHighPriorityStaysAheadAtATrickle(t *testing.T) {
+	p := newPace(lowestRate, nil, 0)
+	passed := map[chain.Level]float64{}
+	for range 100 {
+		for _, level := range []chain.Level{chain.Low, chain.High} {
+			if p.take(level, 0) {
+				passed[level]++
+			}
+		}
+	}
+	within(t, "low", passed[chain.Low], 1, 1)
+	within(t, "high", passed[chain.High], 3, 3)
 }
 
 func TestAShortSpikeShedsNothing(t *testing.T) {

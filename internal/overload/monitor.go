@@ -3,6 +3,7 @@ package overload
 import (
 	"cmp"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -14,7 +15,8 @@ type Monitor struct {
 	// OnError is told when a reading starts to fail. It must not call Close.
 	OnError func(error)
 
-	samplers sync.WaitGroup
+	goroutines  sync.WaitGroup
+	nextReclaim atomic.Int64 // a time
 
 	mu       sync.Mutex
 	shedders map[*Shedder]bool
@@ -41,7 +43,7 @@ func (m *Monitor) Bind(p *Policy, s *Shedder) *Gate {
 	if m.stop == nil {
 		stop := make(chan struct{})
 		m.shedders, m.stop = make(map[*Shedder]bool), stop
-		m.samplers.Go(func() { m.sample(stop) })
+		m.goroutines.Go(func() { m.sample(stop) })
 	}
 	m.shedders[s], s.gate = true, g
 	m.want(g, +1)
@@ -83,7 +85,7 @@ func (m *Monitor) Close() {
 		m.drop(s)
 	}
 	m.mu.Unlock()
-	m.samplers.Wait()
+	m.goroutines.Wait()
 }
 
 // A Status is what a rule sees and does at present.

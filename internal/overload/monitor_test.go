@@ -2,7 +2,7 @@ package overload
 
 import (
 	"errors"
-	"runtime/metrics"
+	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -69,18 +69,40 @@ func TestAReadingThatFailsIsReportedOnceAndShedsNothing(t *testing.T) {
 }
 
 func TestSheddingForMemoryCollectsGarbage(t *testing.T) {
-	forced := func() float64 {
-		sample := []metrics.Sample{{Name: "/gc/cycles/forced:gc-cycles"}}
-		metrics.Read(sample)
-		return float64(sample[0].Value.Uint64())
-	}
-	for dryRun, want := range map[bool]float64{false: 3, true: 0} {
+	defer func() { freeMemory = debug.FreeOSMemory }()
+	for name, c := range map[string]struct {
+		dryRun bool
+		takes  time.Duration
+		want   float64
+	}{
+		"a small heap": {false, 0, 10},
+		"a large heap": {false, time.Second, 2},
+		"a dry run":    {true, 0, 0},
+	} {
 		synctest.Test(t, func(t *testing.T) {
+			var collections atomic.Int32
+			freeMemory = func() { collections.Add(1); time.Sleep(c.takes) }
 			useFullSensor(t, Memory)
-			before := forced()
-			watch(t, rules.System{Memory: 0.5, DryRun: dryRun}, nil)
-			time.Sleep(25 * time.Second)
-			within(t, "collections", forced()-before, want, want)
+			watch(t, rules.System{Memory: 0.5, DryRun: c.dryRun}, nil)
+			time.Sleep(30 * time.Second)
+			within(t, "collections for "+name, float64(collections.Load()), c.want, c.want)
 		})
 	}
+}
+
+func TestReadingsGoOnDuringACollection(t *testing.T) {
+	defer func() { freeMemory = debug.FreeOSMemory }()
+	synctest.Test(t, func(t *testing.T) {
+		var finished atomic.Bool
+		sensor := useFullSensor(t, Memory)
+		freeMemory = func() { sensor.broken.Store(true); time.Sleep(time.Minute); finished.Store(true) }
+		m, g := watch(t, rules.System{Memory: 0.5}, func(error) {})
+		time.Sleep(time.Second)
+		if err := m.Status(g).Err; !errors.Is(err, errBroken) {
+			t.Errorf("got %v, want the error of a later reading", err)
+		}
+		if m.Close(); !finished.Load() {
+			t.Error("the collection outlived Close")
+		}
+	})
 }

@@ -23,7 +23,7 @@ func newPace(rate float64, last *pace, now time.Duration) *pace {
 	// At a low rate, chance calls for a lead of some calls and not only of some time.
 	lead := func(calls, least, most time.Duration) time.Duration { return min(max(calls*spacing, least), most) }
 	p := &pace{spacing: spacing, leads: [...]time.Duration{
-		lead(2, 25*ms, 250*ms), lead(10, 100*ms, 1000*ms), lead(20, 300*ms, 2000*ms) + spacing,
+		lead(2, 25*ms, 250*ms), lead(10, 100*ms, 1000*ms), lead(20, 300*ms, 2000*ms) + 3*spacing,
 	}}
 
 	var ahead time.Duration

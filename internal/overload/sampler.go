@@ -1,24 +1,18 @@
 package overload
 
 import (
-	"runtime/debug"
 	"time"
 
 	"github.com/spillway-go/spillway/internal/vitals"
 )
 
-const (
-	// tick is the time between two readings.
-	tick = 100 * time.Millisecond
-	// reclaimEvery is the least time between two garbage collections that a rule asks for.
-	reclaimEvery = 10 * time.Second
-)
+// tick is the time between two readings.
+const tick = 100 * time.Millisecond
 
 // A sampler is the state of a monitor's goroutine.
 type sampler struct {
 	*Monitor
-	sensors     [signalCount]vitals.Sensor // nil unless wanted
-	nextReclaim time.Duration
+	sensors [signalCount]vitals.Sensor // nil unless wanted
 }
 
 func (m *Monitor) sample(stop chan struct{}) {
@@ -36,11 +30,8 @@ func (m *Monitor) sample(stop chan struct{}) {
 		for _, err := range news {
 			m.OnError(err)
 		}
-		// A process that takes no calls allocates too little to collect its garbage, and
-		// would go on shedding for memory that it does not need.
-		if needsMemory && m.Now() >= s.nextReclaim {
-			debug.FreeOSMemory()
-			s.nextReclaim = m.Now() + reclaimEvery
+		if needsMemory {
+			m.reclaim()
 		}
 	}
 }

@@ -36,17 +36,13 @@ func count(c *stripe.Counter, lane uint32, n int64) {
 	}
 }
 
-// setThresholds keeps what the loops have learnt, unless that no longer matters.
 func (s *Shedder) setThresholds(thresholds Values, now time.Duration) {
 	for i, threshold := range thresholds {
-		l := &s.loops[i]
-		switch {
-		case threshold == 0 || l.threshold == 0:
-			*l = loop{temper: &tempers[i]}
-		case threshold > l.threshold && threshold > 2*l.shown():
-			l.release()
+		if l := &s.loops[i]; threshold > 0 && l.threshold > 0 {
+			l.moveThreshold(threshold)
+		} else {
+			*l = loop{temper: &tempers[i], threshold: threshold}
 		}
-		l.threshold = threshold
 	}
 	s.setPace(now)
 }
