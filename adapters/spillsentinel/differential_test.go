@@ -124,7 +124,7 @@ func TestDiffersFromSentinelAsDocumented(t *testing.T) {
 		{"Hot-spot spacing", contest{"hot-spot queue", hot(hotspot.Rule{MetricType: hotspot.QPS, ControlBehavior: hotspot.Throttling, Threshold: 600, DurationInSec: 1}), traffic{perSecond: 3000, length: 200 * ms, vary: oneUser}}, 0.5, 0.55},
 		{"Hot-spot values", contest{"more values than Sentinel keeps", hot(hotspot.Rule{MetricType: hotspot.QPS, Threshold: 2, DurationInSec: 1, ParamsMaxCapacity: 2}), traffic{perSecond: 20, grid: 1001 * ms, vary: users}}, 0.7, 0.8},
 		{"Blocked calls", contest{"hot-spot and breaker", quotaAndBreaker, traffic{perSecond: 20, vary: all(oneUser, outages)}}, 1.1, 1.5},
-		{"Overload", contest{"system latency", systemRule(system.AvgRT, 100), traffic{perSecond: 30, vary: all(inbound, slowSpell)}}, 0.5, 0.95},
+		{"Overload", contest{"system latency", systemRule(system.AvgRT, 100), traffic{perSecond: 30, vary: all(inbound, slowSpell)}}, 0.7, 1.05},
 	} {
 		if !strings.Contains(string(manual), "\n| "+c.row+" |") {
 			t.Errorf("the manual has no row %q", c.row)
