@@ -105,10 +105,17 @@ func TestSystemRuleShedsByDegrees(t *testing.T) {
 
 func TestSystemLatency(t *testing.T) {
 	const slow, quick = 300 * time.Millisecond, 20 * time.Millisecond
+	// A call that ends during a reading may have its time counted in the next.
+	readsQuick := func(t *testing.T, r *rig) {
+		t.Helper()
+		readings := r.Rules()[0].Readings
+		readings.Latency = readings.Latency.Round(quick / 4)
+		equal(t, "readings", readings, spillway.Readings{Latency: quick})
+	}
 	bubble(t, "sheds and recovers", func(t *testing.T) {
 		r, finish := newRig(t, systemRule("latency: 100ms")), func(entry.Entry) {}
 		shareIs(t, "shed when quick", r.shedOfSlow(5*time.Second, quick, finish), 0, 0)
-		equal(t, "readings", r.Rules()[0].Readings, spillway.Readings{Latency: quick})
+		readsQuick(t, r)
 
 		r.shedOfSlow(5*time.Second, slow, finish)
 		shareIs(t, "shed when slow", r.shedOfSlow(5*time.Second, slow, finish), 0.9, 0.999)
@@ -129,7 +136,7 @@ func TestSystemLatency(t *testing.T) {
 		r := newRig(t, systemRule("latency: 1s"))
 		r.shedOfSlow(time.Second, quick, func(entry.Entry) {})
 		r.shedOfSlow(time.Second, quick, entry.Entry.Untimed)
-		equal(t, "readings", r.Rules()[0].Readings, spillway.Readings{Latency: quick})
+		readsQuick(t, r)
 	})
 	for name, c := range map[string]struct {
 		finish    func(entry.Entry)

@@ -10,6 +10,8 @@ const (
 	deepestCut, highestRise = -0.35, 0.5
 	// lowestRate, in calls a second, keeps a trickle going to learn from.
 	lowestRate = 0.1
+	// Only calls can show that a wait has ended. A busy service keeps this many a second.
+	probeRate = 2
 	// Below this share of the throughput at which it began to shed, shedding is evidently
 	// no cure. A loop then cuts ten times more gently, so as not to have far to come back.
 	futileShare = 0.02
@@ -194,13 +196,13 @@ func (l *loop) cut(reading, throughput, inForce float64) {
 	if l.traffic.shed == 0 { // it was not holding anything back, so start from what came
 		l.rate = min(l.rate, float64(l.traffic.admitted+fewCalls)/l.traffic.length.Seconds())
 	}
-	least := lowestRate
+	least := min(l.origin*futileShare, probeRate)
 	if !l.queue {
 		// A reading stays high until a backlog is cleared. Cutting on would leave nothing
 		// to do afterwards.
-		least = max(least, min(l.rate, backlogShare*throughput*l.threshold/reading))
+		least = min(l.rate, backlogShare*throughput*l.threshold/reading)
 	}
-	l.rate = max(l.rate*math.Exp(change), least)
+	l.rate = max(l.rate*math.Exp(change), least, lowestRate)
 }
 
 // fewCalls is a number of calls that says little. Added to counts, it keeps chance from

@@ -7,12 +7,14 @@ import (
 )
 
 const (
-	// The runtime times one wait in eight. A reading takes fewestWaits of those. A process that
-	// has not had as many after longestGathering is idle, or so starved that little runs. The
-	// median of fewestForMedian tells which.
+	// The runtime times one wait in eight. A reading takes fewestWaits of those, and a process
+	// that has not had as many after longestGathering is idle.
 	fewestWaits      = 10
-	fewestForMedian  = 3
 	longestGathering = 2 * time.Second
+	// So little runs in a starved process that it has few waits too. If their median is above
+	// starvedDelay, fewestStarved are enough.
+	fewestStarved = 3
+	starvedDelay  = 20 * time.Millisecond
 
 	delayQuantile = 0.9
 )
@@ -41,20 +43,18 @@ func (s *schedulerSensor) Read(now time.Duration) (delay float64, ok bool, err e
 		waits += h.Counts[i] - before
 	}
 	switch ok = s.counts != nil; {
-	case waits >= fewestWaits:
-		delay = s.waitAt(h, delayQuantile*float64(waits))
+	case waits >= fewestWaits, waits >= fewestStarved && s.quantile(h, waits, 0.5) > starvedDelay.Seconds():
+		delay = s.quantile(h, waits, delayQuantile)
 	case ok && now-s.at < longestGathering:
 		return 0, false, nil
-	case waits >= fewestForMedian:
-		delay = s.waitAt(h, float64(waits)/2)
 	}
 	s.at, s.counts = now, append(s.counts[:0], h.Counts...) // the runtime reuses its own
 	return delay, ok, nil
 }
 
-// waitAt returns the wait of a rank, taking those in a bucket to be evenly spread over it.
-func (s *schedulerSensor) waitAt(h *metrics.Float64Histogram, rank float64) float64 {
-	i := 0
+// quantile takes the waits in a bucket to be evenly spread over it.
+func (s *schedulerSensor) quantile(h *metrics.Float64Histogram, waits uint64, q float64) float64 {
+	i, rank := 0, q*float64(waits)
 	for ; float64(h.Counts[i]-s.counts[i]) < rank; i++ {
 		rank -= float64(h.Counts[i] - s.counts[i])
 	}

@@ -24,7 +24,18 @@ func TestSchedulerDelayIsThatOfTheLatestWaits(t *testing.T) {
 	h.Counts[3]++
 	reads(t, s, 5*time.Second, 0)
 
-	h.Counts[2] += 4
-	readsNothing(t, s, 6*time.Second)
-	reads(t, s, 7*time.Second, 0.015)
+}
+
+func TestAStarvedSchedulerIsReadFromFewWaits(t *testing.T) {
+	h := &metrics.Float64Histogram{Buckets: []float64{0, 0.001, 0.101}, Counts: []uint64{0, 0}}
+	s := &schedulerSensor{histogram: func() *metrics.Float64Histogram { return h }}
+	readsNothing(t, s, 0)
+	h.Counts[1] += 2
+	readsNothing(t, s, time.Second/10)
+	h.Counts[1]++
+	reads(t, s, time.Second/5, 0.091)
+
+	h.Counts[0] += 3
+	h.Counts[1] += 2
+	readsNothing(t, s, time.Second)
 }
