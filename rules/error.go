@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spillway-go/spillway/internal/doctree"
+	"github.com/spillway-go/spillway/internal/pattern"
 )
 
 // maxFaults bounds a report, and the work spent on a hopeless document.
@@ -70,6 +71,8 @@ type report struct {
 	file   string
 	faults []Fault
 	names  map[string]Position // of the rules seen so far
+
+	patterns pattern.Checker
 }
 
 func newReport(file string, names map[string]Position) *report {

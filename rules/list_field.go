@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spillway-go/spillway/internal/doctree"
+	"github.com/spillway-go/spillway/internal/pattern"
 )
 
 // A listType is how a field that takes one text, or a list of them, is read and
@@ -14,7 +15,7 @@ import (
 type listType struct {
 	example string
 	// check's error finishes a sentence that starts with the text.
-	check func(string) error
+	check func(*pattern.Checker, string) error
 	// secret keeps the texts out of every message.
 	secret bool
 }
@@ -39,14 +40,14 @@ func (t listType) readOne(n *doctree.Node, v verdict) string {
 		v.refuse(n, notText(n, t.example))
 		return ""
 	}
-	v.refuse(n, t.fault(n.Text))
+	v.refuse(n, t.fault(n.Text, v))
 	// The copy keeps a rule from holding its whole document in memory.
 	return strings.Clone(n.Text)
 }
 
 // fault returns what is wrong with one text, as a whole sentence.
-func (t listType) fault(text string) error {
-	switch err := t.check(text); {
+func (t listType) fault(text string, v verdict) error {
+	switch err := t.check(&v.report.patterns, text); {
 	case err == nil:
 		return nil
 	case t.secret:
@@ -108,14 +109,14 @@ func resourceField[R any](of func(*R) scope) field[R] {
 			s := of(rule)
 			if *s.resource == "" {
 				for _, resource := range *s.resources {
-					v.refuse(nil, resourceList.fault(resource))
+					v.refuse(nil, resourceList.fault(resource, v))
 				}
 				return len(*s.resources) > 0
 			}
 			if len(*s.resources) > 0 {
 				v.refuse(nil, errors.New("both Resource and Resources are set; list them all in Resources"))
 			}
-			v.refuse(nil, resourceList.fault(*s.resource))
+			v.refuse(nil, resourceList.fault(*s.resource, v))
 			return true
 		},
 		write: func(rule *R) (doctree.Node, bool) {
@@ -130,7 +131,7 @@ func resourceField[R any](of func(*R) scope) field[R] {
 
 const maxPer = 16
 
-var attributeList = listType{example: "user", check: checkAttribute}
+var attributeList = listType{example: "user", check: func(_ *pattern.Checker, name string) error { return checkAttribute(name) }}
 
 func perField[R any](of func(*R) keying) field[R] {
 	checkCount := func(per []string) error {
@@ -150,7 +151,7 @@ func perField[R any](of func(*R) keying) field[R] {
 		check: func(rule *R, v verdict) bool {
 			per := *of(rule).per
 			for _, attribute := range per {
-				v.refuse(nil, attributeList.fault(attribute))
+				v.refuse(nil, attributeList.fault(attribute, v))
 			}
 			v.refuse(nil, checkCount(per))
 			return len(per) > 0

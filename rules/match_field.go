@@ -54,7 +54,7 @@ func (m Match) check(v verdict) {
 			refuse(t.errEmpty())
 		}
 		for _, p := range m[attribute] {
-			refuse(t.fault(p))
+			refuse(t.fault(p, v))
 		}
 	}
 }

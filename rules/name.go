@@ -32,18 +32,18 @@ func checkRelated(resource string) error {
 	return checkName(resource)
 }
 
-func checkPattern(p string) error {
+func checkPattern(c *pattern.Checker, p string) error {
 	if err := checkName(p); err != nil {
 		return err
 	}
-	return pattern.Check(p)
+	return c.Check(p)
 }
 
-func checkAddress(p string) error {
+func checkAddress(c *pattern.Checker, p string) error {
 	if err := checkName(p); err != nil {
 		return err
 	}
-	return pattern.CheckAddress(p)
+	return c.CheckAddress(p)
 }
 
 // checkAddressKey checks the key of an override under "per: ip".
@@ -51,7 +51,7 @@ func checkAddressKey(key string) error {
 	if strings.Contains(key, "/") || pattern.MatchesMany(key) {
 		return errors.New("is a range or a pattern, and overrides are exact; write one address, or give the range its own rule with when")
 	}
-	return checkAddress(key)
+	return checkAddress(new(pattern.Checker), key)
 }
 
 func checkAttribute(name string) error {

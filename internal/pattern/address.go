@@ -9,9 +9,9 @@ import (
 
 // CheckAddress is [Check] for the patterns of IP addresses, which may also be
 // CIDR ranges. It refuses what was meant for an address or a range and is none.
-func CheckAddress(p string) error {
+func (c *Checker) CheckAddress(p string) error {
 	if _, ok := cutRegex(p); ok {
-		return Check(p)
+		return c.Check(p)
 	}
 	if _, ok := parseRange(p); ok {
 		return nil

@@ -26,7 +26,7 @@ func TestCheckAddress(t *testing.T) {
 		"10.0.0.0/33": false, "10.0.0/8": false, "10.*/8": false, "10.0.0.256": false, "010.0.0.1": false,
 		"10.0.0.1:80": false, "10.0.0.1-10.0.0.9": false, "10.*, 11.*": false, "regex:(": false,
 	} {
-		if err := CheckAddress(p); (err == nil) != valid {
+		if err := new(Checker).CheckAddress(p); (err == nil) != valid {
 			t.Errorf("%q: got %v", p, err)
 		}
 	}

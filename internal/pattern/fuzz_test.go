@@ -36,11 +36,11 @@ func FuzzAddress(f *testing.F) {
 	f.Add("10.0.0.0/8", "::ffff:10.1.2.3")
 	f.Add("2001:DB8::1", "2001:db8:0::1%eth0")
 	f.Fuzz(func(t *testing.T, p, address string) {
-		if pattern.CheckAddress(p) != nil {
+		if new(pattern.Checker).CheckAddress(p) != nil {
 			return
 		}
 		canonical := pattern.CanonicalAddress(p)
-		if err := pattern.CheckAddress(canonical); err != nil || pattern.CanonicalAddress(canonical) != canonical {
+		if err := new(pattern.Checker).CheckAddress(canonical); err != nil || pattern.CanonicalAddress(canonical) != canonical {
 			t.Fatalf("%q is not canonical: %v", canonical, err)
 		}
 		got := pattern.CompileAddresses([]string{p}).Match(address)

@@ -33,9 +33,18 @@ func MatchesMany(p string) bool {
 }
 
 // Check returns why p is not a valid pattern, or nil.
-func Check(p string) error {
-	if expr, ok := cutRegex(p); ok {
-		return checkRegex(expr)
+func Check(p string) error { return new(Checker).Check(p) }
+
+// A Checker checks the patterns of one document, and bounds what they cost together.
+type Checker struct {
+	cost int // of the regular expressions so far
+}
+
+// Check returns why p is not a valid pattern, or nil. Once it has reported that the
+// regular expressions are too much, it looks at no more of them.
+func (c *Checker) Check(p string) error {
+	if expr, ok := cutRegex(p); ok && c.cost <= maxRegexCost {
+		return c.checkRegex(expr)
 	}
 	return nil
 }

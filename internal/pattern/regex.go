@@ -18,6 +18,13 @@ const maxRegexSize = 10_000
 var errRegexTooLarge = errors.New("is a regular expression of more than 10,000 characters, with its repeats written out; " +
 	"split it into a list of patterns, or write + for a long repeat")
 
+// maxRegexCost bounds the sizes and ranges of a document's expressions, and with that
+// their memory once compiled. It leaves 100 for each rule of the largest document.
+const maxRegexCost = 10_000_000
+
+var errRegexTooCostly = errors.New("takes the document's regular expressions past 10,000,000 characters, " +
+	`with repeats and classes such as \pL written out; use fewer or simpler ones`)
+
 func cutRegex(p string) (expr string, ok bool) {
 	const keyword = "regex:"
 	if len(p) < len(keyword) || !strings.EqualFold(p[:len(keyword)], keyword) {
@@ -42,7 +49,7 @@ func anchor(expr string) (string, *syntax.Regexp, error) {
 	return open + `\E)\z`, tree, err
 }
 
-func checkRegex(expr string) error {
+func (c *Checker) checkRegex(expr string) error {
 	switch first, _ := utf8.DecodeRuneInString(expr); {
 	case expr == "":
 		return errors.New("has no expression after regex:; write one such as regex:v[0-9]+")
@@ -57,10 +64,28 @@ func checkRegex(expr string) error {
 		return fmt.Errorf("is not a valid regular expression: %s; use RE2 syntax, with a backslash before punctuation that stands for itself", e.Code)
 	}
 	const anchors = 2
-	if err == nil && size(tree)-anchors > maxRegexSize {
+	if err != nil {
+		return err
+	}
+	n := size(tree) - anchors
+	if n > maxRegexSize {
 		return errRegexTooLarge
 	}
-	return err
+	if c.cost += n + classRanges(tree); c.cost > maxRegexCost {
+		return errRegexTooCostly
+	}
+	return nil
+}
+
+// classRanges counts the ranges of each class in re beyond its first. \pL has over 600.
+func classRanges(re *syntax.Regexp) (n int) {
+	if re.Op == syntax.OpCharClass {
+		return max(len(re.Rune)/2-1, 0)
+	}
+	for _, sub := range re.Sub {
+		n += classRanges(sub)
+	}
+	return n
 }
 
 // size counts the characters and classes of re with its repeats written out.
