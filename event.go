@@ -20,9 +20,9 @@ const (
 	// RulesApproximated: a document in another format, such as Sentinel's, is in force,
 	// but its rules differ from what it says. The event has Source and Notes.
 	RulesApproximated EventKind = "rules approximated"
-	// RuleRestarted: a rule's algorithm, period, per, shared or relate changed, or it
-	// was split off a shared rule, so it counts afresh. The event has Source,
-	// Resource and Rule.
+	// RuleRestarted: a rule's algorithm, period, per, shared or relate changed, it was
+	// split off a shared rule, or it has a new place in the store, so it counts afresh.
+	// The event has Source, Resource and Rule, and Notes if that concerns only some keys.
 	RuleRestarted EventKind = "rule restarted"
 	// BreakerChanged: a breaker changed state. The event has Resource, Rule, From
 	// and To, OpenFor if it opened, and Key if the rule shows its keys.
@@ -52,7 +52,7 @@ type Event struct {
 	Added, Changed, Removed int
 	// Err is why rules were refused, or the store was lost.
 	Err error
-	// Notes are those of [DocumentStatus], one a line.
+	// Notes are remarks, one a line, such as those of [DocumentStatus].
 	Notes string
 
 	// Resource and Rule name the rule concerned.

@@ -88,6 +88,10 @@ func (g *Guard) enforce(from *feed) (events []Event) {
 	for _, a := range diff.Restarted {
 		events = append(events, Event{Kind: RuleRestarted, Source: a.Source, Resource: a.Resource(), Rule: a.Name})
 	}
+	for _, a := range diff.Rekeyed {
+		const notes = "only for the keys whose override has changed how they are counted"
+		events = append(events, Event{Kind: RuleRestarted, Source: a.Source, Resource: a.Resource(), Rule: a.Name, Notes: notes})
+	}
 	return events
 }
 

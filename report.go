@@ -99,7 +99,11 @@ func (r *reporter) log(events []Event) {
 		case RulesApproximated:
 			r.logger.Warn(message, source, zap.Strings("notes", strings.Split(e.Notes, "\n")))
 		case RuleRestarted:
-			r.logger.Warn(message, source, resource, rule)
+			notes := zap.Skip()
+			if e.Notes != "" {
+				notes = zap.String("notes", e.Notes)
+			}
+			r.logger.Warn(message, source, resource, rule, notes)
 		case BreakerChanged:
 			if !r.mayLogBreaker() {
 				break

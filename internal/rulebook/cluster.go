@@ -56,6 +56,11 @@ func (r *Rule) identity() string {
 	}
 }
 
+// movesInStore reports whether a rule's next version counts in the store, at another place.
+func movesInStore(old, next *Rule) bool {
+	return old != next && next.Flow != nil && next.Flow.Cluster && (!old.Flow.Cluster || old.identity() != next.identity())
+}
+
 // links returns the rule's links, given one that has its conditions.
 func (b clusterBinding) links(link chain.Link) []chain.Link {
 	link.Step, link.Needs, link.Last = b.step, chain.NeedsWalk, true

@@ -12,6 +12,8 @@ type Diff struct {
 	Added, Changed, Removed int
 	// Restarted are the changed rules whose state could not be carried over.
 	Restarted []*Active
+	// Rekeyed are the other changed rules in which some keys with an override start afresh.
+	Rekeyed []*Active
 }
 
 // A revision is one replacement of the rules. All the work that calls cannot notice
@@ -104,6 +106,9 @@ func (r *revision) succeed(old *binding, next *Active) *binding {
 		r.restarted[next] = true
 		return nil
 	}
+	if r.config.Store != nil && movesInStore(old.Rule, next.Rule) {
+		r.restarted[next] = true // though what stands in for an outage carries over
+	}
 	return old
 }
 
@@ -115,6 +120,8 @@ func (r *revision) diff() (d Diff) {
 		}
 		if d.Changed++; r.restarted[a] {
 			d.Restarted = append(d.Restarted, a)
+		} else if rekeys(a.predecessor.Flow, a.Flow) {
+			d.Rekeyed = append(d.Rekeyed, a)
 		}
 	}
 	for _, a := range r.gone {
