@@ -110,8 +110,8 @@ func TestManualsGoSnippetsCompile(t *testing.T) {
 	for _, page := range filesNamed(t, "*.md") {
 		text := textOf(t, page)
 		for _, snippet := range fenced(t, page, "go") {
-			line := 1 + strings.Count(text[:strings.Index(text, snippet)], "\n")
-			placed := fmt.Sprintf("//line %s:%d\n%s", page, line, snippet)
+			above, _, _ := strings.Cut(text, snippet)
+			placed := fmt.Sprintf("//line %s:%d\n%s", page, 1+strings.Count(above, "\n"), snippet)
 			if strings.HasPrefix(snippet, "package ") {
 				goTool(t, "vet", placed)
 			} else {
@@ -164,7 +164,7 @@ func importsFor(t *testing.T, snippet string, known map[string][]string) (import
 		name, _ := nameAndPath(spec)
 		has[name] = true
 	}
-	for _, id := range file.Unresolved { //nolint:staticcheck // deprecated as inexact, but the compiler checks the result
+	for _, id := range file.Unresolved {
 		switch paths := known[id.Name]; {
 		case has[id.Name]:
 		case len(paths) == 1:
