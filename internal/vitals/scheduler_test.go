@@ -23,7 +23,6 @@ func TestSchedulerDelayIsThatOfTheLatestWaits(t *testing.T) {
 
 	h.Counts[3]++
 	reads(t, s, 5*time.Second, 0)
-
 }
 
 func TestAStarvedSchedulerIsReadFromFewWaits(t *testing.T) {
