@@ -54,7 +54,7 @@ Times are in whole seconds, so the calls of each second were spread evenly over 
 The lines were in order of time. Slightly unordered ones would have been sorted.
 The log has no latencies, so calls end at once and rules that need latency are skipped.
 Lines have an X-Forwarded-For, so ip may be a proxy's address. If it is, give --trusted-proxies.
-Rates leave out silent seconds and minutes. A sliding window can meet up to twice the peak, so replay the limit that you choose.
+Rates leave out silent seconds and minutes. A sliding window can meet twice the peak, so replay your limit.
 The log spans less than two minutes, so the rates per minute may be too low.
 `
 	if status, stdout, stderr := simulate("rules.yaml access.log --latency-unit none --per query.k"); status != 0 || stdout != want || stderr != "" {

@@ -88,19 +88,18 @@ var quotedFields = []string{"header.referer", "header.user-agent", "header.x-for
 func (p *textParser) readTail(tail []byte, r *Record) error {
 	var word []byte
 	for quoted := 0; len(tail) > 0; {
-		mayBeLatency := true
 		if tail[0] != '"' {
 			word, tail = cutWord(tail)
 		} else {
 			if word, tail, _ = cutQuoted(tail[1:]); quoted < len(quotedFields) {
 				r.addAttr(quotedFields[quoted], "", unescape(word))
 			}
-			if quoted++; quoted < len(quotedFields) { // the last may as well be something else
+			// The last of those may as well be something else.
+			if quoted++; quoted < len(quotedFields) || isRatio(word) {
 				word = nil
 			}
-			mayBeLatency = !isRatio(word)
 		}
-		if mayBeLatency && !r.Timed {
+		if !r.Timed {
 			readLatency(word, r)
 		}
 	}

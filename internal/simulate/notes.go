@@ -43,7 +43,7 @@ func notesOn(r *replay, f *feed) []string {
 		n.addCount(f.calls-f.timed, "No latency on %s; such a call ends at once.")
 	}
 	n.addIf(f.proxied && len(f.options.TrustedProxies) == 0, "Lines have an X-Forwarded-For, so ip may be a proxy's address. If it is, give --trusted-proxies.")
-	n = append(n, "Rates leave out silent seconds and minutes. A sliding window can meet up to twice the peak, so replay the limit that you choose.")
+	n = append(n, "Rates leave out silent seconds and minutes. A sliding window can meet twice the peak, so replay your limit.")
 	n.addIf(r.axis.span() < 2*time.Minute, "The log spans less than two minutes, so the rates per minute may be too low.")
 	n.addIf(f.weighed > 0, "Calls have weights, so the rates seen are in permits.")
 	n.addIf(r.survey.resources[route.Unmatched] != nil, `Requests that match no rule's route are "unmatched". To see a route by itself, name it in a rule as "GET /path", if only a dry_run.`)
