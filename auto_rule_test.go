@@ -76,7 +76,7 @@ func TestAutoIsALimit(t *testing.T) {
 
 func TestAutoInARush(t *testing.T) {
 	bubble(t, "only some calls are timed", func(t *testing.T) {
-		at := func(seconds float64) sim.Phase { return phase(seconds, 80, 2*time.Millisecond, 1.5) }
+		at := func(seconds float64) sim.Phase { return sim.Offer(seconds, 80, 2*time.Millisecond, 1.5) }
 		copes(t, lastOf(uniform.Run(newDoor(t, "max: 1000"), 1, at(1), at(0.25))))
 	})
 }

@@ -62,15 +62,10 @@ func (d *door) limit(key ...entry.Option) int {
 	return int(u.Limit)
 }
 
-// phase returns a time in which a service is offered a multiple of its capacity.
-func phase(seconds float64, workers int, work time.Duration, load float64) sim.Phase {
-	p := sim.Phase{Length: time.Duration(seconds * float64(time.Second)), Workers: workers, Work: work}
-	p.Rate = load * p.Capacity()
-	return p
-}
-
 // typical is a phase of a service that can do 200 calls a second.
-func typical(seconds, load float64) sim.Phase { return phase(seconds, 20, 100*time.Millisecond, load) }
+func typical(seconds, load float64) sim.Phase {
+	return sim.Offer(seconds, 20, 100*time.Millisecond, load)
+}
 
 var uniform = sim.Service{Shape: sim.Uniform}
 
@@ -99,7 +94,7 @@ func TestAutoUnderOverload(t *testing.T) {
 		load    float64
 	}{{8, 50 * time.Millisecond, 2}, {20, 250 * time.Millisecond, 3}, {100, time.Second, 2}} {
 		bubble(t, fmt.Sprint(c), func(t *testing.T) {
-			whole, half := phase(15, c.workers, c.work, c.load), phase(15, c.workers/2, c.work, 3)
+			whole, half := sim.Offer(15, c.workers, c.work, c.load), sim.Offer(15, c.workers/2, c.work, 3)
 			results := uniform.Run(newDoor(t, ""), uint64(seed), whole, whole, half, half, whole, whole)
 			copes(t, results[1])
 			copes(t, results[3])
@@ -118,10 +113,12 @@ func TestAutoUnderOverloadOfOtherKinds(t *testing.T) {
 		"time-outs":         {sim.Service{Shape: sim.Uniform, Timeout: 500 * time.Millisecond}, typical(1, 3), typical(15, 3)},
 		"a bounded queue":   {sim.Service{Shape: sim.Uniform, Backlog: 60}, typical(10, 0.9), typical(15, 2)},
 		"shared processors": {sim.Service{Shape: sim.Uniform, Shares: true}, typical(10, 0.6), typical(15, 2)},
+		"crowding":          {sim.Service{Shape: sim.Uniform, Crowding: 1}, sim.Offer(20, 120, time.Second, 0.6), sim.Offer(15, 120, time.Second, 2)},
+		"even arrivals":     {sim.Service{Shape: sim.Constant, Even: true}, typical(0, 0), sim.Offer(15, 250, time.Second, 3)},
 		"a mild one":        {uniform, typical(20, 0.8), typical(20, 1.3)},
 		"clients that wait": {uniform, typical(0, 0), clients},
-		"the work grows":    {uniform, phase(5, 20, 30*time.Millisecond, 2), typical(15, 2)},
-		"the work dwindles": {uniform, phase(15, 20, 300*time.Millisecond, 2), typical(15, 2)},
+		"the work grows":    {uniform, sim.Offer(5, 20, 30*time.Millisecond, 2), typical(15, 2)},
+		"the work dwindles": {uniform, sim.Offer(15, 20, 300*time.Millisecond, 2), typical(15, 2)},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			copes(t, lastOf(c.Run(newDoor(t, ""), 1, c.first, c.then, c.then)))
@@ -131,7 +128,7 @@ func TestAutoUnderOverloadOfOtherKinds(t *testing.T) {
 
 func TestAutoDoesNotGetUsedToOverload(t *testing.T) {
 	bubble(t, "ten minutes", func(t *testing.T) {
-		at := func(seconds, load float64) sim.Phase { return phase(seconds, 20, 250*time.Millisecond, load) }
+		at := func(seconds, load float64) sim.Phase { return sim.Offer(seconds, 20, 250*time.Millisecond, load) }
 		service := sim.Service{Shape: sim.Uniform, Timeout: 5 * time.Second}
 		results := service.Run(newDoor(t, ""), 1, at(60, 0.75), at(60, 2), at(60, 2), at(420, 2), at(60, 2), at(30, 0.75), at(30, 0.75))
 		second, last := results[2], results[4]
@@ -150,10 +147,10 @@ func TestAutoLeavesAHealthyServiceAlone(t *testing.T) {
 	} {
 		service := sim.Service{Shape: shape}
 		bubble(t, name+", ten times the traffic", func(t *testing.T) {
-			leftAlone(t, service.Run(newDoor(t, ""), 1, phase(30, 6, work, 0.07), phase(60, 6, work, 0.7))...)
+			leftAlone(t, service.Run(newDoor(t, ""), 1, sim.Offer(30, 6, work, 0.07), sim.Offer(60, 6, work, 0.7))...)
 		})
 		bubble(t, name+", three times slower", func(t *testing.T) {
-			leftAlone(t, service.Run(newDoor(t, ""), 1, phase(10, 40, work, 0.25), phase(30, 40, 3*work, 0.75))...)
+			leftAlone(t, service.Run(newDoor(t, ""), 1, sim.Offer(10, 40, work, 0.25), sim.Offer(30, 40, 3*work, 0.75))...)
 		})
 	}
 	bubble(t, "bursts", func(t *testing.T) {
@@ -169,8 +166,8 @@ func TestAutoLeavesAHealthyServiceAlone(t *testing.T) {
 		leftAlone(t, uniform.Run(newDoor(t, ""), 1, typical(36_000, 1.0/12_000), typical(10, 0.7))...)
 	})
 	bubble(t, "ten times slower", func(t *testing.T) {
-		slow := phase(30, 400, time.Second, 0.25)
-		leftAlone(t, lastOf(uniform.Run(newDoor(t, ""), 1, phase(10, 400, work, 0.025), slow, slow)))
+		slow := sim.Offer(30, 400, time.Second, 0.25)
+		leftAlone(t, lastOf(uniform.Run(newDoor(t, ""), 1, sim.Offer(10, 400, work, 0.025), slow, slow)))
 	})
 }
 

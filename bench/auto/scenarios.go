@@ -29,9 +29,7 @@ type size struct {
 
 // at returns a phase in which the service is offered a multiple of its capacity.
 func (s size) at(load float64, length time.Duration) sim.Phase {
-	p := sim.Phase{Length: length, Workers: s.workers, Work: s.work}
-	p.Rate = load * p.Capacity()
-	return p
+	return sim.Offer(length.Seconds(), s.workers, s.work, load)
 }
 
 // span returns how long to measure for: a minute, or less if that is enough for many calls.
@@ -74,6 +72,10 @@ var scenarios = []scenario{
 	}},
 	{"processors", "Overloaded, and shares its workers among all calls", false, func(service *sim.Service, s size, load float64) []sim.Phase {
 		service.Shares = true
+		return overload(s, load)
+	}},
+	{"crowding", "Overloaded, and a call's latency is in proportion to the calls that it meets", false, func(service *sim.Service, s size, load float64) []sim.Phase {
+		service.Crowding = 1
 		return overload(s, load)
 	}},
 	{"clients", "Four to six clients for each worker, who each wait for their answer", false, func(_ *sim.Service, s size, load float64) []sim.Phase {

@@ -54,7 +54,17 @@ func (l *Limit) supervise() {
 	}
 	if l.draining && l.inFlight <= l.limit+0.5 {
 		l.draining, l.drainedAt = false, l.now
+		if l.suspected > 0 && l.streak.late == 0 {
+			l.gauge()
+		}
 	}
+}
+
+// gauge takes the capacity from the calls that have ended since the queue formed, for no worker
+// has been idle. Until the queue has been worked off they are few.
+func (l *Limit) gauge() {
+	l.capacity = l.streak.throughput(l.now)
+	l.peak = l.capacity
 }
 
 // change sets the limit, and measures afresh once the service has got used to it.
@@ -85,10 +95,14 @@ func (l *Limit) settling(c Call, latency float64) bool {
 	return true
 }
 
-// sinceChange returns a latency without what was spent in a queue before the excess drained.
+// sinceChange returns a latency without what the excess added to it before it drained.
 // A call that was being worked on by then is allowed twice the mean age of such calls.
 func (l *Limit) sinceChange(latency float64) float64 {
-	latency = min(latency, l.now-l.drainedAt+l.base.mean*(1+l.base.spread()))
+	since := l.now - l.drainedAt
+	if latency > since && l.known() { // the crowd that it met may have slowed it for good
+		latency = min(latency, l.base.mean*(1+sure*math.Sqrt(l.base.spread())))
+	}
+	latency = min(latency, since+l.base.mean*(1+l.base.spread()))
 	l.slowest = max(latency, 0.98*l.slowest)
 	return latency
 }

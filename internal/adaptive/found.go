@@ -3,8 +3,9 @@ package adaptive
 // founders are the first calls to enter. They meet no queue even in an overload,
 // whereas the first to end are just the quickest.
 type founders struct {
-	enlisted, returned, lost int
-	early                    estimate // of the first calls to end
+	enlisted int
+	lost     float64  // those that timed out
+	early    estimate // of the first calls to end
 }
 
 // Enlisting reports whether [Limit.Enlist] must be told of the next call.
@@ -22,33 +23,48 @@ func (l *Limit) Enlist() bool {
 // Discharge makes way for another founder, in place of one that is not given to [Limit.Learn].
 func (l *Limit) Discharge() { l.enlisted-- }
 
-// found sets the first base, once the founders are back or seem to be streams.
+// found sets the first base, once the founders are back or seem to be streams. In a crowd that
+// is not thinning, half of them will do: if calls share processors, the rest end ever later.
 func (l *Limit) found(c Call, latency float64) {
 	w := &l.window
 	switch {
 	case !c.Founder:
 	case !c.Failed:
-		l.returned++
-		l.base.blend(estimate{latency, latency * latency, 1}, 1/float64(l.returned))
-	case l.returned > 0 && latency > l.base.mean:
+		l.base.blend(estimate{latency, latency * latency, 1}, 1/(l.base.calls+1))
+	case l.base.calls > 0 && latency > l.base.mean:
 		l.lost++ // one that took its place would meet a queue
 	default:
 		l.Discharge()
 	}
 	if w.timed == 1 {
-		w.since = l.now - latency
+		w.since, w.before = l.now-latency, l.inFlight
 	}
 	if w.calls <= several {
 		l.early = w.estimate()
 	}
-	if l.returned+l.lost < fewest {
-		if w.calls < several || l.age() < max(20*l.early.mean, longest) {
-			return
-		}
-		if l.returned < 2 {
-			l.base = l.early
-		}
+	switch back := l.base.calls; {
+	case back+l.lost >= fewest:
+	case back >= fewest/2 && l.inFlight >= max(w.before-1, fewest):
+		least := max(latency, l.base.mean) // that the rest will take
+		l.base.blend(estimate{least, least * least, 0}, 1-back/fewest)
+	case w.calls < several || l.age() < max(20*l.early.mean, longest):
+		return
+	case back < 2:
+		l.base = l.early
 	}
 	l.usual = w.throughput(l.now)
 	l.open()
+}
+
+// refound replaces a first base that was taken in haste, once calls have stopped piling up and
+// some are quick. It may be far too low: of uneven work, the first half to end are the quickest.
+func (l *Limit) refound() bool {
+	w := &l.window
+	if l.base.calls >= fewest || w.quick == 0 || w.calls == 0 || l.inFlight > w.before {
+		return false
+	}
+	l.base = w.estimate()
+	l.base.calls = fewest
+	l.open()
+	return true
 }

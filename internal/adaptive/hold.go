@@ -12,6 +12,7 @@ type course struct {
 	nextProbe float64
 	proven    float64 // a limit that is known to suit the base
 	rising    bool    // the last window showed no queue
+	onTarget  bool    // its latency was about the target, or less
 
 	load    load
 	peak    float64 // the greatest throughput under overload
@@ -51,12 +52,19 @@ func (l *Limit) steer() {
 	if !plain && !l.enough(noise) {
 		return
 	}
+	if w := &l.window; step < 0 && e.spread() > 2*l.base.spread() && w.quick > 0.75*w.timed {
+		// A queue would hold up every call. These are slow ones that the base has missed.
+		l.base.blend(e, e.calls/(e.calls+l.base.calls))
+		l.newWindow()
+		return
+	}
 	if step >= 0 {
 		l.proven = min(l.proven, l.limit)
 	}
 	inVain := l.limit < 0.75*l.proven && step < -notable-noise // perhaps calls have become slower
 	grown := l.limit > 1.5*l.proven && step < notable          // or quicker
-	due := l.now >= l.nextProbe && !plain
+	l.onTarget = step > -notable
+	due := l.now >= l.nextProbe && l.onTarget && !plain
 	if l.limit < l.least+1 && plain && step < 0 { // no cut is left to try
 		due = l.now >= l.nextProbe || math.Abs(math.Log(e.mean/l.atLeast)) > notable+sure*noise
 	}
@@ -65,6 +73,7 @@ func (l *Limit) steer() {
 		step -= math.Copysign(noise, step)
 	} else {
 		step /= 1 + (noise/notable)*(noise/notable)
+		step *= l.age() / (l.age() + e.mean/2) // the window is partly the work of the last limit
 	}
 	l.reckonParked()
 	l.capacity = (l.share() - 0.5) * math.Exp(step) / l.target()

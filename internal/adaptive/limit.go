@@ -37,7 +37,7 @@ const (
 	// A measurement ends when its noise is down to precision, or after the longest time.
 	glance, patience, longest, precision = 0.1, 0.5, 3, 0.025
 
-	// forgetAfter is how long a limit goes unused before it is as good as new.
+	// forgetAfter is the longest that a limit goes unused before it is as good as new.
 	forgetAfter = 60
 	nanosecond  = 1e-9
 )
@@ -101,9 +101,11 @@ func (l *Limit) Permits() int64 {
 // Limiting reports whether the service is taken to be overloaded.
 func (l *Limit) Limiting() bool { return l.phase >= probing }
 
-// Idle reports whether so little would be lost that l may be dropped.
+// Idle reports whether so little would be lost that l may be dropped. What is known of a
+// healthy service is kept no longer than it took to learn, so a brief visit leaves nothing.
 func (l *Limit) Idle(now time.Duration) bool {
-	return l.phase == founding || now.Seconds()-l.now > forgetAfter
+	unused := now.Seconds() - l.now
+	return l.phase == founding || unused > forgetAfter || !l.Limiting() && unused > l.calm
 }
 
 // Advance tells l the time and the permits in flight, before a call enters or exits.
@@ -133,6 +135,9 @@ func (l *Limit) Learn(c Call) {
 	if l.Limiting() {
 		l.load.calls++
 		l.load.ended += c.permits()
+		if l.suspected > 0 {
+			l.streak.add(c, latency, l.isQuick(latency))
+		}
 	}
 	if c.Failed && !c.Founder && latency < l.base.mean/4 { // it was turned away, and met no queue
 		l.window.failed++

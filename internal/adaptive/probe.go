@@ -40,6 +40,8 @@ func (l *Limit) measure() {
 		l.hold(2*max(l.usual, l.capacity)*l.target() + chanceQueue)
 	case !l.enough(noise) && !confirmed:
 	case l.busy() < (l.inFlight-l.parked)/2 && l.age() < 3*longest: // the slow calls have yet to end
+	case l.onTarget && e.mean > (1+sure*noise)*l.target(): // the service has changed meanwhile, and it cannot say how
+		l.hold(l.share())
 	case shift > 0 && l.least > l.probeLimit(probeShare):
 		l.probeAbove(e)
 	case saturated && shift < -notable-noise && l.limit > max(l.least, l.parked+1): // calls may still queue
@@ -69,8 +71,11 @@ func (l *Limit) probeAbove(e estimate) {
 // difference from the base.
 func (l *Limit) conclude(e estimate, doubt float64, slower bool) {
 	shift := math.Log(e.mean / l.base.mean)
-	switch calmer := e.calls >= 3*several && e.spread() < l.base.spread()/4; {
-	case calmer || math.Abs(shift) > sure*doubt:
+	first := l.suspected > 0 && !l.known() && e.calls >= 3*several // good measurement, so a rise is no surprise
+	calmer := e.calls >= 3*several && e.spread() < l.base.spread()/4
+	alone := l.share() < 1.5 && shift > 2*notable // no queue explains that
+	switch {
+	case calmer || alone || math.Abs(shift) > sure*doubt:
 		l.base = e
 	case shift > 2*notable: // a base that is too low costs throughput, and then there is less to learn from
 		l.base.calls = min(l.base.calls, e.calls/2)
@@ -79,11 +84,11 @@ func (l *Limit) conclude(e estimate, doubt float64, slower bool) {
 		l.base.calls = min(l.base.calls, max(4*e.calls, 3*several))
 		l.base.blend(e, e.calls/(e.calls+l.base.calls))
 	}
-	permits := l.capacity * l.target()
-	if slower { // it has no fewer workers for that
+	permits := max(l.capacity*l.target(), 1) // one call at a time shows nothing of the capacity
+	if slower {                              // it has no fewer workers for that
 		permits = max(permits, l.proven-l.parked)
 	}
-	if l.hold(permits); shift > notable+doubt || shift < -2*(notable+doubt) { // calls may have queued even so
+	if l.hold(permits); shift > notable+doubt && !first || shift < -2*(notable+doubt) { // calls may have queued even so
 		l.nextProbe = l.now + (l.nextProbe-l.now)/5
 	}
 }

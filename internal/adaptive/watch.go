@@ -17,7 +17,7 @@ type watch struct {
 	usual    float64 // the throughput when all was well
 	emptyAt  float64 // when there was last too little in flight for a queue
 	crowd    float64 // the most permits in flight since then, unless they were an overload
-	streak   tally   // the latest windows, if too few of their calls were quick
+	streak   tally   // the latest windows, if too few of their calls were quick; and the first probe
 	filling  float64 // if calls piled up in the streak before this one, its least latency
 	usualFor float64 // the time that usual rests on
 	calm     float64 // the time for which all has been well
@@ -45,7 +45,7 @@ func (l *Limit) known() bool { return l.calm > 5*l.base.mean }
 // look judges the window, if it is long enough.
 func (l *Limit) look() {
 	w := &l.window
-	if w.timed < fewest || l.age() < max(glance, l.base.mean/2) {
+	if w.timed < fewest || l.age() < max(glance, l.base.mean/2) || l.refound() {
 		return
 	}
 	if w.quick >= w.timed/4 || l.emptyAt >= w.since {
@@ -78,9 +78,12 @@ func (l *Limit) follow() {
 		l.reckonParked()
 	}
 	e := w.estimate()
-	e.calls = min(e.calls, several) // the calls of one window share their luck
-	share := max(e.calls/(l.base.calls+e.calls), min(l.age()/memory, e.calls/standing))
+	e.calls = min(e.calls, several)              // the calls of one window share their luck
 	trust := min(slowdown*l.base.mean/e.mean, 1) // it may be the end of a backlog
+	if w.quick == 0 && w.before < w.permits/2 {  // there was none, so the base is out of date
+		l.base.calls, trust = fewest, 1
+	}
+	share := max(e.calls/(l.base.calls+e.calls), min(l.age()/memory, e.calls/standing))
 	l.base.blend(e, share*trust*trust)
 }
 
@@ -117,7 +120,8 @@ func (l *Limit) crowded() bool {
 func (l *Limit) judgeStreak() {
 	s, e := &l.streak, l.streak.estimate()
 	calls, span := standing*(1+l.base.spread()), 4*max(patience, e.mean)
-	if !l.known() {
+	queue := (l.inFlight - l.parked) * (1 - l.base.mean/max(e.mean, s.quickest))
+	if !l.known() && queue >= 0.75*chanceQueue { // it may have been overloaded from the start
 		calls, span = calls/6, span/4
 	}
 	if s.timed < calls || l.now-s.since < span {
@@ -159,8 +163,8 @@ func (l *Limit) suspect() {
 	s := &l.streak
 	s.extend(&l.window)
 	s.since = max(s.since, l.emptyAt)
-	l.control = control{capacity: s.throughput(l.now), suspected: s.estimate().mean, lastFull: l.now}
-	l.peak = l.capacity
+	l.control = control{suspected: s.estimate().mean, lastFull: l.now}
+	l.gauge()
 	l.base.calls, l.lastBase = min(l.base.calls/4, fewest), 0 // it may include some queueing
 	l.probe(probeShare)
 }

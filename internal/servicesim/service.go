@@ -47,6 +47,11 @@ type Service struct {
 	Backlog int
 	// Shares makes it work on all calls at once, each more slowly, as processors do.
 	Shares bool
+	// Crowding, if set, makes it start every call at once. The work is multiplied by the calls in
+	// flight for each worker, to this power: above 1, the more it is asked, the less it gets done.
+	Crowding float64
+	// Even spaces the arrivals evenly, instead of at random.
+	Even bool
 	// Batch, if set, is the number of calls that arrive together.
 	Batch int
 }
@@ -56,10 +61,17 @@ type Phase struct {
 	Length  time.Duration
 	Workers int
 	Work    time.Duration // the mean
-	// Rate is the calls a second that arrive at random, whatever becomes of them.
+	// Rate is the calls a second that arrive, whatever becomes of them.
 	Rate float64
 	// Clients each make one call after the other, and pause for Work when blocked.
 	Clients int
+}
+
+// Offer returns a phase in which a service is offered a multiple of its capacity.
+func Offer(seconds float64, workers int, work time.Duration, load float64) Phase {
+	p := Phase{Length: time.Duration(seconds * float64(time.Second)), Workers: workers, Work: work}
+	p.Rate = load * p.Capacity()
+	return p
 }
 
 // Capacity returns the calls a second that the service can do.
@@ -148,7 +160,11 @@ func (r *run) nextArrival() time.Duration {
 	if r.Rate == 0 {
 		return math.MaxInt64
 	}
-	return r.now + time.Duration(r.arrivals.ExpFloat64()*float64(max(r.Batch, 1))/r.Rate*float64(time.Second))
+	gap := float64(max(r.Batch, 1)) / r.Rate * float64(time.Second)
+	if !r.Even {
+		gap *= r.arrivals.ExpFloat64()
+	}
+	return r.now + time.Duration(gap)
 }
 
 // pace returns the share of a worker that each call of a service that shares has.
@@ -206,8 +222,9 @@ func (r *run) arrive(ofClient bool) {
 }
 
 func (r *run) dispatch() {
-	for ; r.working < r.Workers && len(r.queue) > 0; r.queue = r.queue[1:] {
-		work := time.Duration(r.Shape(r.works) * float64(r.Work))
+	for ; (r.working < r.Workers || r.Crowding > 0) && len(r.queue) > 0; r.queue = r.queue[1:] {
+		crowding := math.Pow(max(float64(r.working+1)/float64(r.Workers), 1), r.Crowding)
+		work := time.Duration(r.Shape(r.works) * crowding * float64(r.Work))
 		if r.Shares {
 			heap.Push(&r.sharing, event{r.progress + work, workDone, r.queue[0]})
 		} else {

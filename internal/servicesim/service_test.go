@@ -29,6 +29,7 @@ func TestAgreesWithTheory(t *testing.T) {
 		"exponential":        {sim.Service{Shape: sim.Exponential}, 1, 0.5},
 		"two humps, shared":  {sim.Service{Shape: sim.Humps(0.1, 10), Shares: true}, 1, 0.5},
 		"log-normal, shared": {sim.Service{Shape: sim.LogNormal(1), Shares: true}, 1, 0.5},
+		"evenly spaced":      {sim.Service{Shape: sim.Uniform, Even: true}, 0.5, 0.5},
 		"room for two":       {sim.Service{Shape: sim.Exponential, Backlog: 1}, 4.0 / 7, 3.0 / 7},
 		"time-outs":          {sim.Service{Shape: sim.Exponential, Timeout: 2 * time.Second}, 1 - 1/math.E, (1 - 1/math.E) / 2},
 	} {
