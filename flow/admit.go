@@ -67,7 +67,7 @@ func (l *limiter) decide(d *desk, c *chain.Call, g *chain.Grant, r request, at l
 		g.Charge = d.charge(r)
 		return admitted
 	case d.limit.auto != nil:
-		d.inFlight().learner.Refuse(r.permits)
+		d.inFlight().refuse(r.permits)
 	case r.permits == 1 && !behind && !d.policy.reserves:
 		d.full = turn
 	}

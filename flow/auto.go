@@ -53,9 +53,17 @@ const brief, briefSample = 10 * time.Microsecond, 13
 
 func (d *desk) inFlight() *inFlight { return d.meter.(*inFlight) }
 
-func (f *inFlight) advance(l *limit, now time.Duration) {
+func (f *inFlight) startLearning() *learner {
 	if f.learner == nil {
 		f.learner = new(learner)
+	}
+	return f.learner
+}
+
+// advance brings the learner up to date, if there is one.
+func (f *inFlight) advance(l *limit, now time.Duration) {
+	if f.learner == nil {
+		return
 	}
 	f.learner.Bound(l.auto.least, l.permits)
 	if f.learner.Limiting() {
@@ -66,10 +74,31 @@ func (f *inFlight) advance(l *limit, now time.Duration) {
 	f.learner.Advance(now, f.permits)
 }
 
+// ticket counts a call in that is about to be charged. A learner is large, and callers may
+// choose the keys, so a key gets one only when two of its calls meet.
+func (f *inFlight) ticket(r request, permits int64) int64 {
+	if f.learner == nil {
+		if f.permits == 0 {
+			return 0
+		}
+		f.startLearning()
+		f.advance(r.limit, r.now)
+	}
+	return f.learner.admit(r.level, permits)
+}
+
+func (f *inFlight) limiting() bool { return f.learner != nil && f.learner.Limiting() }
+
+func (f *inFlight) refuse(permits int64) {
+	if f.learner != nil {
+		f.learner.Refuse(permits)
+	}
+}
+
 // limitFor returns the present limit for the calls that a share is for. A reserve
 // leaves the others at least one permit, or nothing could be learnt from them.
 func (f *inFlight) limitFor(s *share) int64 {
-	if !f.learner.Limiting() {
+	if !f.limiting() {
 		return s.capacity
 	}
 	permits := f.learner.Permits()
@@ -165,8 +194,8 @@ func (l *limiter) teach(c *chain.Call, g *chain.Grant, o chain.Outcome, stands i
 	now, charge := c.End(), g.Charge
 	l, key := l.heir(c, g.Key)
 	d := l.open(key, now)
-	if d.limit.auto != nil {
-		charge = d.inFlight().learner.learn(c, charge, o, stands)
+	if a := d.inFlight().learner; a != nil && d.limit.auto != nil {
+		charge = a.learn(c, charge, o, stands)
 	}
 	d.refund(charge, chain.Normal)
 	l.state.close(d)

@@ -73,7 +73,7 @@ func (l *quickKeyedAuto) Enter(c *chain.Call, g *chain.Grant) error {
 	r := request{share, shard.Now(), shard.Now(), n}
 	f.advance(l.base, r.now)
 	if turn := f.turn(r); turn > r.now {
-		f.learner.Refuse(n)
+		f.refuse(n)
 		shard.Unlock()
 		return l.issuer.Refuse(c, l.Reason(), turn)
 	}
@@ -93,10 +93,12 @@ func (l *quickKeyedAuto) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
 		l.limiter.Exit(c, g, o)
 		return
 	}
-	charge, alone := g.Charge, f.permits == g.Permits
-	if stands := f.learner.stands(c, g, alone); stands > 0 {
-		f.advance(l.base, max(c.End(), shard.Now()))
-		charge = f.learner.learn(c, charge, o, stands)
+	charge := g.Charge
+	if a := f.learner; a != nil {
+		if stands := a.stands(c, g, f.permits == g.Permits); stands > 0 {
+			f.advance(l.base, max(c.End(), shard.Now()))
+			charge = a.learn(c, charge, o, stands)
+		}
 	}
 	f.refund(request{}, charge)
 	shard.Unlock()

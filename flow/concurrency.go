@@ -10,7 +10,7 @@ import (
 // they are refunded.
 type inFlight struct {
 	permits int64
-	learner *learner // nil until it first counts under an auto limit
+	learner *learner // nil until an auto limit needs it
 }
 
 func (f *inFlight) adopt(l *limit, now time.Duration) {
@@ -22,7 +22,7 @@ func (f *inFlight) adopt(l *limit, now time.Duration) {
 // free returns the permits that a call may take, which may be less than none.
 func (f *inFlight) free(r request) int64 {
 	free := r.capacity - f.permits
-	if r.limit.auto != nil && f.learner.Limiting() {
+	if r.limit.auto != nil && f.limiting() {
 		return min(free, f.freeUnderLearnt(r))
 	}
 	return free
@@ -40,9 +40,10 @@ func (f *inFlight) turn(r request) time.Duration {
 
 func (f *inFlight) charge(r request) chain.Charge {
 	charge := chain.Charge{Permits: min(r.permits, mostPermits-f.permits)}
-	if f.permits += charge.Permits; r.limit.auto != nil {
-		charge.Ticket = f.learner.admit(r.level, charge.Permits)
+	if r.limit.auto != nil {
+		charge.Ticket = f.ticket(r, charge.Permits)
 	}
+	f.permits += charge.Permits
 	return charge
 }
 

@@ -71,13 +71,12 @@ func newSingle(m meter) *single {
 func (s *single) Bind(p *Policy, now time.Duration) Limiter {
 	s.mu.Lock()
 	s.policy = p
-	s.mu.Unlock()
-	d := s.open(p, keyed.Key{}, now, true)
 	var learner *learner
 	if p.adapts() {
-		learner = d.inFlight().learner
+		learner = s.desk.inFlight().startLearning() // the stripes would hide calls that meet
 	}
-	s.close(d)
+	s.mu.Unlock()
+	s.close(s.open(p, keyed.Key{}, now, true))
 
 	switch l := (limiter{p, s}); {
 	case p.reserves || p.relates:
