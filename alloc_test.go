@@ -110,6 +110,6 @@ func TestSheddingAllocatesNothing(t *testing.T) {
 		r.offer("A", 10, nil)
 		high, passed := []entry.Option{entry.Priority(entry.High)}, 0
 		equal(t, "allocations", testing.AllocsPerRun(1, func() { passed += r.offer("A", 100, nil, high...) }), 0)
-		equal(t, "passed", passed, 1)
+		equal(t, "passed", passed, 3) // the turns by which a High call may run ahead
 	})
 }
