@@ -239,8 +239,12 @@ func TestARuleForEachNetwork(t *testing.T) {
 		ip           string
 		want, offers int
 	}{
-		{"10.3.0.7:443", 2, 2}, {"::ffff:10.3.0.8", 2, 2}, {"[2001:DB8:3::1]:80", 2, 9},
-		{"10.9.0.1", 2, 9}, {"10.3.1.1", 1, 9}, {"unknown", 0, 9},
+		{"10.3.0.7:443", 2, 2},
+		{"::ffff:10.3.0.8", 2, 2},
+		{"[2001:DB8:3::1]:80", 2, 9},
+		{"10.9.0.1", 2, 9},
+		{"10.3.1.1", 1, 9},
+		{"unknown", 0, 9},
 	} {
 		r.admits("A", c.want, c.offers, entry.Attr("ip", c.ip))
 	}

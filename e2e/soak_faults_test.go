@@ -53,10 +53,11 @@ system: [{resource: GET /auto, memory: %d%%}]
 
 // spoil returns a document that must be refused, and would lift all limits if it were not.
 func spoil(document string, rng *rand.Rand) string {
+	cutShort, _, _ := strings.Cut(document, "resource")
 	return [...]string{
 		"",
 		"flow: [{resource: GET /rate, qsp: 1000}]\n",
-		document[:strings.Index(document, "resource")],
+		cutShort,
 		`[{"resource": "GET /rate", "count": 1000}]`,
 		"\x00\xff",
 	}[rng.IntN(5)]

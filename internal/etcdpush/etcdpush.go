@@ -18,10 +18,8 @@ import (
 	"github.com/spillway-go/spillway/datasource"
 )
 
-var (
-	// ErrTooLarge means that the document does not fit in one request.
-	ErrTooLarge = errors.New("the document is over etcd's size limit, which is 1.5 MiB by default; split it into several keys under a prefix")
-)
+// ErrTooLarge means that the document does not fit in one request.
+var ErrTooLarge = errors.New("the document is over etcd's size limit, which is 1.5 MiB by default; split it into several keys under a prefix")
 
 // A Value is what a key holds. The zero Value is that of a key that does not exist.
 type Value struct {

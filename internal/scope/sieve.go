@@ -90,7 +90,8 @@ func (s *Sieve) Sifts() bool { return len(s.meshes) > 0 }
 
 // Sift returns the rules that may apply to a call, in order. It uses the storage of buffer.
 func (s *Sieve) Sift(c *chain.Call, buffer []int) []int {
-	found := append(buffer[:0], s.always...)
+	found := buffer[:0]
+	found = append(found, s.always...)
 	for _, m := range s.meshes {
 		for positions := range m.byValue.Matching(valueOf(c, m.attribute)) {
 			found = append(found, positions...)
