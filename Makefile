@@ -27,7 +27,7 @@ soak: redis-server
 
 fuzz:
 	set -e; go test -list '^Fuzz' ./... | awk '/^Fuzz/ {found[$$1]} /^ok/ {for (f in found) print $$2, f; delete found}' | \
-	while read -r package target; do go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME); done
+	while read -r package target; do go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5x; done
 
 cross:
 	GOOS=darwin GOARCH=arm64 go vet ./...
