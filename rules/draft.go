@@ -69,19 +69,14 @@ type draft struct {
 }
 
 func newDraft(v *vocabulary, r *report) *draft {
-	return &draft{
-		vocabulary: v,
-		report:     r,
-		entries:    make([]doctree.Entry, len(v.names)),
-		states:     make([]state, len(v.names)),
-	}
+	return &draft{vocabulary: v, report: r, states: make([]state, len(v.names))}
 }
 
 // gather starts the draft afresh from the entries of a map, and reports the
 // keys that do not belong. It returns false if it could not see them all.
 func (d *draft) gather(n *doctree.Node) bool {
 	d.node = n
-	clear(d.entries)
+	d.entries = append(d.entries[:0], make([]doctree.Entry, len(d.names))...)
 	clear(d.states)
 	err := n.Entries(func(e doctree.Entry) bool {
 		switch i := indexWord(d.names, e.Key.Text); {
@@ -161,7 +156,12 @@ func (d *draft) given(r role) iter.Seq[string] {
 	}
 }
 
-func (d *draft) entry(field string) doctree.Entry { return d.entries[slices.Index(d.names, field)] }
+func (d *draft) entry(field string) doctree.Entry {
+	if d.node == nil {
+		return doctree.Entry{}
+	}
+	return d.entries[slices.Index(d.names, field)]
+}
 
 // refuse reports a fault at a field, or at its rule if the field is not given.
 // An empty field stands for the whole rule.
