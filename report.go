@@ -12,8 +12,9 @@ import (
 
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/breaker"
 	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/stat"
+	"github.com/spillway-go/spillway/internal/window"
 )
 
 // summaryEvery is the least time between two log lines about blocked calls.
@@ -42,9 +43,9 @@ func newReporter(s settings) *reporter {
 	return &reporter{logger: logger.Named("spillway"), onBlock: s.onBlock, onEvent: s.onEvent}
 }
 
-func (r *reporter) blocked(ctx context.Context, block *entry.BlockError, window *stat.Window, now time.Duration) {
+func (r *reporter) blocked(ctx context.Context, block *entry.BlockError, stats *window.Window, now time.Duration) {
 	if next := r.nextSummary.Load(); int64(now) >= next && r.nextSummary.CompareAndSwap(next, int64(now+summaryEvery)) {
-		stats := window.Snapshot(now)
+		stats := stats.Snapshot(now)
 		r.logger.Info("calls blocked",
 			zap.String("resource", block.Resource), zap.String("rule", block.Rule), zap.String("reason", string(block.Reason)),
 			zap.Int64("blocked", stats.Blocked), zap.Float64("blocked_per_second", stats.BlockedPerSecond))
@@ -76,7 +77,7 @@ func (r *reporter) storeChanged(cause error) {
 	}
 }
 
-func (r *reporter) breakerChanged(c degrade.Change) {
+func (r *reporter) breakerChanged(c breaker.Change) {
 	r.report(Event{Kind: BreakerChanged, Resource: c.Resource, Rule: c.Rule, Key: c.Key, From: c.From, To: c.To, OpenFor: c.OpenFor})
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/window"
 	"github.com/spillway-go/spillway/stat"
 )
 
@@ -49,17 +50,17 @@ func (g *Guard) History(resource string) []stat.Step {
 	if ch == nil {
 		return nil
 	}
-	return stat.History(g.origin, g.now(), ch.Stats())
+	return window.History(g.origin, g.now(), ch.Stats())
 }
 
 // TotalHistory is [Guard.History] for all of [Guard.Resources] together.
 func (g *Guard) TotalHistory() []stat.Step {
 	chains := append(g.resources.Own(), g.resources.Shared())
-	windows := make([]*stat.Window, len(chains))
+	windows := make([]*window.Window, len(chains))
 	for i, ch := range chains {
 		windows[i] = ch.Stats()
 	}
-	return stat.History(g.origin, g.now(), windows...)
+	return window.History(g.origin, g.now(), windows...)
 }
 
 // chainNamed returns the chain that has a resource's statistics, or nil.

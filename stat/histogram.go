@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Each bound is the edge of a bin, so that no call is counted on the wrong side of it.
+// Each bound is the edge of one of a window's bins, so that no call is counted on the wrong side of it.
 var bounds = [...]time.Duration{
 	time.Millisecond, 5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond,
 	50 * time.Millisecond, 100 * time.Millisecond, 250 * time.Millisecond, 500 * time.Millisecond,
@@ -36,18 +36,4 @@ func (h *Histogram) Count() (total uint64) {
 		total += n
 	}
 	return total
-}
-
-func (h *Histogram) include(d *distribution) {
-	i := 0
-	for bin, n := range d {
-		if n == 0 {
-			continue
-		}
-		for i < len(bounds) && bounds[i] <= edges[bin] {
-			i++
-		}
-		h.Counts[i] += uint64(n)
-		h.Seconds += float64(n) * midpoint(bin).Seconds()
-	}
 }

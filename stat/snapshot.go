@@ -1,8 +1,6 @@
-// Package stat counts a resource's calls in a sliding window.
-//
-// Programs read the result as a [Snapshot], from the Stats method of a Guard, and
-// as a [Histogram] and a list of [Step] from its Resources and History methods.
-// [Window] is what the Guard writes to.
+// Package stat has the statistics of a resource's calls: a [Snapshot] of its sliding window,
+// from the Stats method of a Guard, and a [Histogram] and a list of [Step] from its Resources
+// and History methods.
 package stat
 
 import "time"

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/spillway-go/spillway/stat"
+	"github.com/spillway-go/spillway/internal/window"
 )
 
 // A Chain is the way through one resource: its statistics, then its plan. It is
@@ -18,7 +18,7 @@ type Chain struct {
 	name    string // shortened
 	pool    bool
 	dropped atomic.Bool
-	stats   stat.Window
+	stats   window.Window
 }
 
 // NewChain returns the chain of one resource.
@@ -52,7 +52,7 @@ func (ch *Chain) Name() string { return ch.name }
 func (ch *Chain) IsPool() bool { return ch.pool }
 
 // Stats returns the chain's statistics.
-func (ch *Chain) Stats() *stat.Window { return &ch.stats }
+func (ch *Chain) Stats() *window.Window { return &ch.stats }
 
 // Enter takes a call that arrives at the time now through the chain.
 func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, opts []Option) (Handle, error) {

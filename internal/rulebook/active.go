@@ -3,14 +3,14 @@ package rulebook
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/flow"
+	"github.com/spillway-go/spillway/internal/breaker"
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/overload"
 	"github.com/spillway-go/spillway/internal/pattern"
 	"github.com/spillway-go/spillway/internal/refusal"
 	"github.com/spillway-go/spillway/internal/scope"
+	"github.com/spillway-go/spillway/internal/throttle"
 )
 
 // An Active is a rule in force, compiled.
@@ -21,9 +21,9 @@ type Active struct {
 
 	counts  *counts
 	applies func(*chain.Call) bool // nil for all calls
-	flow    *flow.Policy
-	cluster *flow.ClusterPolicy // flow is then its local policy
-	breaker *degrade.Policy
+	flow    *throttle.Policy
+	cluster *throttle.ClusterPolicy // flow is then its local policy
+	breaker *breaker.Policy
 	system  *overload.Policy
 	wall    *refusal.Wall
 
@@ -43,8 +43,8 @@ type counts struct {
 
 // A state is what a rule has counted. It is zero for the kinds that count nothing.
 type state struct {
-	limits   flow.State
-	circuits degrade.Circuits
+	limits   throttle.State
+	circuits breaker.Circuits
 	shedder  *overload.Shedder
 }
 
@@ -54,8 +54,8 @@ type binding struct {
 	*Active
 	state   state
 	born    uint64 // the revision that made the state
-	limiter flow.Limiter
-	breaker degrade.Breaker
+	limiter throttle.Limiter
+	breaker breaker.Breaker
 	gate    *overload.Gate
 
 	id    uint64 // unique in the book
@@ -94,13 +94,13 @@ func (b *Book) compile(a *Active) {
 
 	switch {
 	case a.Flow != nil && a.Flow.Cluster && b.config.Store != nil:
-		a.cluster = flow.NewClusterPolicy(a.Flow, issuer, keys, b.config.Origin, b.config.Store)
+		a.cluster = throttle.NewClusterPolicy(a.Flow, issuer, keys, b.config.Origin, b.config.Store)
 		a.flow = a.cluster.Local
 	case a.Flow != nil:
-		a.flow = flow.NewPolicy(a.Flow, issuer, keys, b.config.Origin)
+		a.flow = throttle.NewPolicy(a.Flow, issuer, keys, b.config.Origin)
 	case a.Degrade != nil:
 		if a.shape.kind == kindBreaker {
-			a.breaker = degrade.NewPolicy(a.Degrade, issuer, keys, b.config.OnChange)
+			a.breaker = breaker.NewPolicy(a.Degrade, issuer, keys, b.config.OnChange)
 		}
 		if a.Degrade.SwitchedOff {
 			a.wall = &refusal.Wall{Issuer: issuer, Reason: entry.ReasonSwitchedOff}
@@ -142,7 +142,7 @@ func (a *Active) newState(many bool) (s state) {
 	case a.flow != nil:
 		s.limits = a.flow.NewState(many)
 	case a.breaker != nil:
-		s.circuits = degrade.NewCircuits(many)
+		s.circuits = breaker.NewCircuits(many)
 	case a.system != nil:
 		s.shedder = new(overload.Shedder)
 	}

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/spillway-go/spillway/degrade"
+	"github.com/spillway-go/spillway/internal/breaker"
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/overload"
 	"github.com/spillway-go/spillway/internal/pattern"
@@ -52,7 +52,7 @@ type Config struct {
 	// OnFull is told when resources start to share a chain.
 	OnFull func()
 	// OnChange is told of each change of a breaker's state.
-	OnChange func(degrade.Change)
+	OnChange func(breaker.Change)
 	// OnOverflow is told when a rule runs out of room for keys.
 	OnOverflow func(c *chain.Call, rule string)
 	// OnAbsent is told when a rule's first calls have all lacked an attribute.

@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/spillway-go/spillway/flow"
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/throttle"
 	"github.com/spillway-go/spillway/rules"
 )
 
 // A clusterBinding is a cluster rule at one resource.
 type clusterBinding struct {
 	*binding
-	step *flow.ClusterStep
+	step *throttle.ClusterStep
 }
 
 // clusterBindings returns the cluster rules among the bindings of a resource, with the

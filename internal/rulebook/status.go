@@ -8,10 +8,10 @@ import (
 
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/flow"
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/overload"
 	"github.com/spillway-go/spillway/internal/refusal"
+	"github.com/spillway-go/spillway/internal/throttle"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -136,7 +136,7 @@ func (s *Status) addSingle(bound *binding, c *chain.Call) {
 
 // A Usage is the state of a rule for one key.
 type Usage struct {
-	flow.Usage
+	throttle.Usage
 	State degrade.State
 }
 

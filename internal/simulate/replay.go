@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/internal/accesslog"
+	"github.com/spillway-go/spillway/internal/breaker"
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/rulebook"
 	"github.com/spillway-go/spillway/rules"
@@ -47,7 +47,7 @@ func newReplay(ctx context.Context, set rules.Set) *replay {
 		MaxResources: rulebook.DefaultMaxResources,
 		NetworkBits:  rulebook.DefaultNetworkBits,
 		OnFull:       func() {},
-		OnChange:     func(degrade.Change) {},
+		OnChange:     func(breaker.Change) {},
 		OnOverflow:   func(_ *chain.Call, rule string) { r.rules[rule].overflowed = true },
 		OnAbsent:     func(_, _, _ string) {},
 	})
