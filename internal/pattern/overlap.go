@@ -7,7 +7,7 @@ import "slices"
 // too. That is exact where either pattern is a literal. Two others are taken to
 // overlap unless their literal prefixes or suffixes rule it out.
 func (x *Index[T]) Overlapping(patterns []string, most int) []T {
-	if most <= 0 {
+	if most <= 0 || len(x.items) == 0 { // as on a first load, which need not compile them twice
 		return nil
 	}
 	found := earliest[T]{most: most}
