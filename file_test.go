@@ -15,10 +15,10 @@ import (
 // saveWithin is how soon a saved file is in force.
 const saveWithin = 250 * time.Millisecond
 
-func must(t *testing.T, err error) {
-	t.Helper()
+func must(tb testing.TB, err error) {
+	tb.Helper()
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 }
 
@@ -177,4 +177,23 @@ func TestErrorLeavesWithItsFile(t *testing.T) {
 		time.Sleep(saveWithin)
 		equal(t, "error", r.Sources()[0].Err, nil)
 	})
+}
+
+// BenchmarkWatch times the start of a Guard, until the rules of a file are in force.
+func BenchmarkWatch(b *testing.B) {
+	for _, n := range []int{10, 10_000, 100_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			path, text := filepath.Join(b.TempDir(), "rules.yaml"), []byte("flow:\n")
+			for i := range n {
+				text = fmt.Appendf(text, "  - resource: GET /orders/%d\n    qps: %[1]d\n", i)
+			}
+			must(b, os.WriteFile(path, text, 0o644))
+			must(b, os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour)))
+			for b.Loop() {
+				guard := spillway.New()
+				must(b, guard.Watch(b.Context(), file.New(path)))
+				guard.Close()
+			}
+		})
+	}
 }

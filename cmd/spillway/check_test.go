@@ -126,3 +126,20 @@ func TestCheckCanBeInterruptedWhileReading(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func BenchmarkCheck(b *testing.B) {
+	for _, n := range []int{10, 10_000, 100_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			var text strings.Builder
+			text.WriteString("flow:\n")
+			for i := range n {
+				fmt.Fprintf(&text, "  - resource: GET /orders/%d\n    qps: %[1]d\n", i)
+			}
+			for b.Loop() {
+				if got := runCheck(b.Context(), strings.NewReader(text.String()), "-"); got.status != 0 {
+					b.Fatal(got.stderr)
+				}
+			}
+		})
+	}
+}
