@@ -30,6 +30,7 @@ type Env struct {
 
 	mu      sync.Mutex
 	changed chan struct{} // closed at the next Rouse; nil if no call has asked
+	alarms  sync.Pool     // not shared between Guards: channels belong to one synctest bubble
 }
 
 // Rouse makes the waiting calls look at their plans and at Life again.

@@ -27,16 +27,6 @@ type Waker interface {
 	Wake()
 }
 
-// A bell is the [Waker] of a call that sleeps. It has room for one ring.
-type bell chan struct{}
-
-func (b bell) Wake() {
-	select {
-	case b <- struct{}{}:
-	default:
-	}
-}
-
 // A Place is a call's place in a queue, and then the permits that it waited for.
 type Place interface {
 	// Check reports whether the wait is over, for better or worse. If not, it
@@ -135,30 +125,20 @@ func (c *Call) yieldPlaces() {
 
 // wait keeps a postponed call until a walk decides it, or it is interrupted.
 func (c *Call) wait() error {
+	env := c.chain.env
+	alarm := env.takeAlarm()
+	defer env.alarms.Put(alarm)
 	c.beginWait()
 	defer c.endWait()
 
-	env, wake := c.chain.env, make(bell, 1)
-	var timer *time.Timer // an unreachable one needs no stopping
 	for {
 		changed := env.nextChange()
-		next, err := c.advance(wake)
+		next, err := c.advance(alarm)
 		if err != errPostponed { //nolint:errorlint // It is never wrapped.
 			return err
 		}
-		if c.waiting.awaited == nil {
-			continue
-		}
-		if timer == nil {
-			timer = time.NewTimer(next - c.start)
-		} else {
-			timer.Reset(next - c.start)
-		}
-		select {
-		case <-wake:
-		case <-timer.C:
-		case <-changed:
-		case <-c.ctx.Done():
+		if c.waiting.awaited != nil {
+			alarm.sleep(c.ctx, next-c.start, changed)
 		}
 	}
 }
