@@ -74,8 +74,13 @@ func (b *bucket) carryOver(l *limit, now time.Duration) {
 		if t.limit.warmUp != nil && l.warmUp != nil {
 			next.spent = b.spentAt(old.ticks(at)) / t.limit.warmUp.stock * l.warmUp.stock
 		}
-		if b.schedule = p.ticks(at).Add(within).Add(p.convert(beyond, old)); p.ticks(at).Less(b.schedule) {
-			b.schedule = b.schedule.Add(p.gap)
+		switch clock, owed := p.ticks(at), within.Add(p.convert(beyond, old)); {
+		case !owed.IsZero():
+			b.schedule = clock.Add(owed).Add(p.gap)
+		case p.perNano == old.perNano && p.keepsUp(b.schedule, clock):
+			b.schedule = uint128.Min(b.schedule, clock)
+		default:
+			b.schedule = clock
 		}
 	}
 	if b.terms = &p.plain; next.excess.pace != nil || l.warmUp != nil {
@@ -114,7 +119,7 @@ func (b *bucket) charge(r request) chain.Charge {
 		e.later = min(e.later+min(r.permits, mostPermits), mostPermits)
 	}
 	from := clock
-	if clock.Less(b.schedule) {
+	if p.keepsUp(b.schedule, clock) {
 		from = b.schedule
 		at = p.time(from)
 	}
@@ -149,7 +154,7 @@ func (b *bucket) refund(r request, part chain.Charge) {
 		e.schedule, cost = e.schedule.Sub(e.pace.convert(cost, p)), cost.Sub(owed)
 	}
 	// A gap goes with the last of the permits before it.
-	if left, clock := b.schedule.Sub(cost), p.ticks(r.now); clock.Add(p.gap).Less(left) {
+	if left, clock := b.schedule.Sub(cost), p.ticks(r.now); clock.Add(p.gap).Less(left) || p.gap.IsZero() && p.keepsUp(left, clock) {
 		b.schedule = left
 	} else {
 		b.schedule = uint128.Min(b.schedule, clock)
@@ -186,8 +191,9 @@ func (b *bucket) idle(now time.Duration) bool {
 	if t == nil {
 		return true
 	}
-	clock := t.limit.pace.ticks(now)
-	return !clock.Less(b.schedule) && t.excess.left(now).IsZero() && (t.spent == 0 || b.spentAt(clock) == 0)
+	p := t.limit.pace
+	clock := p.ticks(now)
+	return (b.schedule == clock || !p.keepsUp(b.schedule, clock)) && t.excess.left(now).IsZero() && (t.spent == 0 || b.spentAt(clock) == 0)
 }
 
 func (b *bucket) limit() *limit {

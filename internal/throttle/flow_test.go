@@ -174,7 +174,8 @@ func TestLateReturnsNeverExceedTheLimit(t *testing.T) {
 		m := modelOf(algorithm, s, origin)
 		uses = slices.DeleteFunc(uses, func(u use) bool { return u.n == 0 })
 		for i, u := range uses {
-			if !m.admits(uses[:i], u.at, u.n) {
+			// A bucket may have counted a use at the turn that a returned one left, within its nanosecond.
+			if !m.admits(uses[:i], u.at, u.n) && (!slices.Contains(algorithms[2:], algorithm) || !m.admits(uses[:i], u.at+1, u.n)) {
 				t.Fatalf("%v: the last of %v is too many", s.rule(algorithm), uses[:i+1])
 			}
 		}

@@ -60,7 +60,8 @@ func (s spec) window() (limit int64, period time.Duration) {
 func (s spec) debt(uses []use, now time.Duration) *big.Rat {
 	debt, last := new(big.Rat), time.Duration(0)
 	for _, u := range append(slices.Clip(uses), use{at: now}) {
-		if debt.Sub(debt, s.earned(u.at-last)).Sign() < 0 {
+		// A use in the first nanosecond after the debt was repaid counts from that moment.
+		if debt.Sub(debt, s.earned(u.at-last)).Cmp(s.earned(-1)) <= 0 || u.n == 0 && debt.Sign() < 0 {
 			debt.SetInt64(0)
 		}
 		debt.Add(debt, rat(u.n))

@@ -22,6 +22,7 @@ const (
 type pace struct {
 	perNano  uint64 // ticks in a nanosecond
 	interval uint64 // ticks for a permit
+	grace    uint64 // ticks; see keepsUp
 	nextPays bool   // leaky: a call's own weight does not delay it
 
 	burst uint128.Uint
@@ -38,6 +39,9 @@ func (l *limit) setPace(rule *rules.Flow, written rules.Limit) {
 	p := &pace{nextPays: rule.Algorithm == rules.LeakyBucket, plain: terms{limit: l}}
 	p.interval, p.perNano = scale(interval(written))
 	p.burst = p.cost(burst)
+	if p.perNano < p.interval { // or else a nanosecond holds whole permits, which would add to the burst
+		p.grace = p.perNano - 1
+	}
 
 	l.pace, l.permits, l.whole.allowance = p, int64(permits), p.burst
 	if p.nextPays {
@@ -63,6 +67,13 @@ func (p *pace) permits(n int64) uint128.Uint { return uint128.Mul(uint64(n), p.i
 // time returns the first nanosecond at or after a tick.
 func (p *pace) time(ticks uint128.Uint) time.Duration {
 	return time.Duration(ticks.CeilDiv(p.perNano, farthest))
+}
+
+// keepsUp reports whether a schedule has left no time unused by a clock's tick. No call can
+// come sooner than the first nanosecond of its turn, so that one is on time. If it lost the
+// fraction, the losses would add up and put a later boundary out of reach.
+func (p *pace) keepsUp(schedule, clock uint128.Uint) bool {
+	return !schedule.Add(uint128.From(p.grace)).Less(clock)
 }
 
 // cost returns the whole ticks in a number of permits.

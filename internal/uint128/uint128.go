@@ -18,6 +18,9 @@ func Mul(x, y uint64) Uint {
 	return Uint{hi, lo}
 }
 
+// From returns x.
+func From(x uint64) Uint { return Uint{lo: x} }
+
 // FromBig returns x, which must fit.
 func FromBig(x *big.Int) Uint {
 	var b [16]byte
