@@ -105,6 +105,7 @@ func (l *limiter) Join(c *chain.Call, g *chain.Grant, waker chain.Waker) (chain.
 	w.lane, w.since, w.lastTurn = laneOf(level, w.hadTurn), d.now, lastTurn
 	turn, behind := d.turn(d.requestOf(w), w.lane)
 	joins := turn <= d.now && !behind || inTime(turn, c.Start(), lastTurn) && d.makeRoom(w)
+	returning := w.hadTurn
 	if joins {
 		d.add(w)
 	}
@@ -112,6 +113,9 @@ func (l *limiter) Join(c *chain.Call, g *chain.Grant, waker chain.Waker) (chain.
 
 	if !joins {
 		return nil, l.issuer.Refuse(c, l.Reason(), turn)
+	}
+	if l.limitsRate() {
+		w.passOnTurns(c, returning)
 	}
 	return w, nil
 }

@@ -119,6 +119,20 @@ func (w *waiter) Leave(now time.Duration) {
 	d.takeBack(w)
 }
 
+// passOnTurns gives back the turns at other rates of a call that has joined a rate's queue
+// at w. They would go to waste while it waits, and the next call may be able to use them.
+//
+// A call that returns to a queue keeps them, or two queues could pass all their waiters to
+// and fro for each one that starts. But none keeps a turn of all keys while it waits for its own.
+func (w *waiter) passOnTurns(c *chain.Call, returning bool) {
+	for _, place := range c.Places() {
+		other, ok := place.(*waiter)
+		if ok && other != w && other.policy.limitsRate() && (!returning || other.policy.keys == nil && w.policy.keys != nil) {
+			other.Leave(c.Start())
+		}
+	}
+}
+
 // takeBack refunds the permits that a waiter holds, if any.
 func (d *desk) takeBack(w *waiter) {
 	if w.held.Permits > 0 && (w.limit == d.limit || d.refundsOld(w.heldAt)) {
