@@ -1,7 +1,10 @@
 package spillway_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/internal/tracetest"
@@ -14,4 +17,13 @@ func TestDecidesAsOtherLimitersDo(t *testing.T) {
 			trace.Replay(t, func() *spillway.Guard { return r.Guard })
 		})
 	}
+}
+
+func TestFloodWarmsARuleWithNoWaitAsGuava(t *testing.T) {
+	traces := tracetest.Read(t, "testdata/traces")
+	trace := traces[slices.IndexFunc(traces, func(tr tracetest.Trace) bool { return tr.Name == "guava/warmup_try_saturated.json" })]
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, flowRule(strings.Replace(trace.Rule(), "wait: 1h", "wait: 0s", 1)))
+		trace.Replay(t, func() *spillway.Guard { return r.Guard })
+	})
 }

@@ -45,6 +45,35 @@ func TestWarmUpClimbsStaysAndCools(t *testing.T) {
 	}
 }
 
+// With little or no wait, no call starts right at its turn.
+func TestLeakyBucketWarmsWhileItBlocks(t *testing.T) {
+	for _, wait := range []string{"0s", "1ms"} {
+		for _, offered := range []int{100, 200, 1000} {
+			plainAndKeyed(t, fmt.Sprint(wait, ", ", offered), func(t *testing.T, more string) {
+				r := newRig(t, flowRule("qps: 100, warm_up: 10s, algorithm: leaky-bucket, wait: "+wait+more))
+				started := r.perSecond(offered, 13)
+				between(t, "first second", started[0], 30, 45)
+				between(t, "ninth second", started[8], 45, 85)
+				between(t, "twelfth second", started[11], 90, 100)
+				between(t, "thirteenth second", started[12], 99, 100)
+				time.Sleep(11 * time.Second)
+				between(t, "first second after a rest", r.perSecond(offered, 1)[0], 30, 45)
+			})
+		}
+	}
+}
+
+func TestRareClumpsDoNotWarmALeakyBucket(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, flowRule("qps: 100, warm_up: 10s, algorithm: leaky-bucket"))
+		for range 600 {
+			r.admits("A", 1, 2)
+			time.Sleep(100 * time.Millisecond)
+		}
+		between(t, "first busy second", r.perSecond(200, 1)[0], 30, 36)
+	})
+}
+
 func TestTinyWarmUpKeepsTheLimit(t *testing.T) {
 	for _, algorithm := range []string{"sliding-window", "leaky-bucket"} {
 		for _, period := range []string{"0s", "1ns", "999ns"} {

@@ -30,7 +30,9 @@ type bucket struct {
 type terms struct {
 	limit  *limit
 	excess excess
-	spent  float64 // see warmUp
+
+	spent      float64 // see warmUp
+	turnedAway bool    // a call since the last charge, while warming up
 }
 
 // An excess is the used permits that a lowered burst had no room for. Paying
@@ -98,6 +100,9 @@ func (b *bucket) turn(r request) time.Duration {
 		due = due.Add(p.permits(r.permits))
 	}
 	if due = due.Sub(r.allowance); p.ticks(r.now).Less(due) {
+		if w := r.limit.warmUp; w != nil {
+			b.terms.turnedAway = w.blocks
+		}
 		return p.time(due)
 	}
 	return r.now
@@ -112,7 +117,7 @@ func (b *bucket) charge(r request) chain.Charge {
 	clock, cost := p.ticks(at), p.permits(r.permits)
 	if w := r.limit.warmUp; w != nil {
 		spent := b.spentAt(clock)
-		b.terms.spent = spent + float64(r.permits)
+		b.terms.spent, b.terms.turnedAway = spent+float64(r.permits), false
 		cost = cost.Add(p.ticks(w.surcharge(spent, b.terms.spent)))
 	}
 	if e := &b.terms.excess; e.pace != nil {
@@ -178,12 +183,10 @@ func (b *bucket) read(r request) reading {
 	return state
 }
 
-// spentAt returns how much of a warm-up's stock is spent at a tick. Time that the
-// schedule leaves unused restores it.
+// spentAt returns how much of a warm-up's stock is spent at a tick.
 func (b *bucket) spentAt(clock uint128.Uint) float64 {
 	l := b.terms.limit
-	rest := clock.Sub(b.schedule).Float() / float64(l.pace.perNano)
-	return max(min(b.terms.spent, l.warmUp.stock)-rest/float64(l.warmUp.length)*l.warmUp.stock, 0)
+	return l.warmUp.after(b.terms.spent, clock.Sub(b.schedule).Float()/float64(l.pace.perNano), b.terms.turnedAway)
 }
 
 func (b *bucket) idle(now time.Duration) bool {

@@ -23,6 +23,9 @@ type warmUp struct {
 	stock float64 // in permits
 	dear  float64 // how many of them cost more
 	extra float64 // nanoseconds more for the very first
+
+	interval float64 // in nanoseconds
+	blocks   bool    // the rule's wait is too short for calls to queue behind a cold one
 }
 
 func newWarmUp(rule *rules.Flow, written rules.Limit) *warmUp {
@@ -31,7 +34,21 @@ func newWarmUp(rule *rules.Flow, written rules.Limit) *warmUp {
 	return &warmUp{
 		length: rule.WarmUp, factor: rule.ColdFactor,
 		stock: dear + length/(2*interval), dear: dear, extra: interval * (rule.ColdFactor - 1),
+		interval: interval, blocks: float64(rule.Wait) < interval*rule.ColdFactor || rule.Queue == rules.NoQueue,
 	}
+}
+
+// after returns how much of the stock is spent once the schedule has been unused for a gap,
+// in nanoseconds. A gap is rest, unless a call was turned away before it and the next came
+// soon. Then it is load, or traffic that cannot wait would cool the bucket as fast as it
+// warms it. The tiny gaps of a flood stay rest, as in Guava: they are too short to stall it.
+func (w *warmUp) after(spent, gap float64, turnedAway bool) float64 {
+	if turnedAway && gap > w.interval/4 {
+		if cost := w.interval + float64(w.surcharge(spent, spent+1)); gap <= 2*cost {
+			spent, gap = spent+gap/cost, 0
+		}
+	}
+	return max(min(spent, w.stock)-gap/float64(w.length)*w.stock, 0)
 }
 
 // surcharge returns what it costs, beyond the intervals, to go from one amount of
