@@ -21,7 +21,7 @@ const (
 	// but its rules differ from what it says. The event has Source and Notes.
 	RulesApproximated EventKind = "rules approximated"
 	// RuleRestarted: a rule's algorithm, period, per, shared or relate changed, it was
-	// split off a shared rule, or it has a new place in the store, so it counts afresh.
+	// split off a shared rule, or it has a new place in the store, so it loses its count.
 	// The event has Source, Resource and Rule, and Notes if that concerns only some keys.
 	RuleRestarted EventKind = "rule restarted"
 	// BreakerChanged: a breaker changed state. The event has Resource, Rule, From

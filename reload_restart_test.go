@@ -3,6 +3,7 @@ package spillway_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,6 +73,60 @@ func TestClusterRuleIsReportedExactlyIfItCountsElsewhere(t *testing.T) {
 				r.load(layOut("flow", "rate: 9/h, "+c[1], []string{resource}))
 				r.admits("A", 1, 1, user("ann"))
 				equal(t, "restarts", len(r.eventsOf(spillway.RuleRestarted)), len(keys)-before)
+			})
+		}
+	}
+}
+
+// A keyCount is a store that grants everything, and notes the limits that count at each key.
+type keyCount map[remote.Key][]float64
+
+func (k keyCount) Do(_ context.Context, r remote.Request) (remote.Reply, error) {
+	k[r.Key] = append(k[r.Key], r.Limit.Size)
+	return remote.Reply{Granted: true}, nil
+}
+
+func TestUnnamedClusterRulesAreReportedExactlyIfTheyChangePlaces(t *testing.T) {
+	// Each rule is a resource, a limit that tells it apart, and its unless.
+	document := func(list string) string {
+		var rules []string
+		for rule := range strings.SplitSeq(list, ", ") {
+			f := strings.Fields(rule)
+			rules = append(rules, fmt.Sprintf("{cluster: true, resource: %q, rate: %s/h, unless: {plan: %s}}", f[0], f[1], f[2]))
+		}
+		return "flow: [" + strings.Join(rules, ", ") + "]"
+	}
+	for _, c := range []struct{ from, to, moved string }{
+		{"R 5 a, R 9 b", "R 9 b, R 5 a", ""},
+		{"R 9 a, R 9 b", "R 9 b, R 9 a", ""},
+		{"R 5 a, R 9 b", "R 6 a, R 9 b", ""},
+		{"R 5 a", "R 5 a, R 9 b", ""},
+		{"R 9 b", "R 5 a, R 9 b", "9"},
+		{"R 5 a, R 9 b", "R 9 b", "9"},
+		{"R 5 a, R 7 b", "R 8 a, R 7 b", "7 8"},
+		{"* 9 b", "R 5 a, * 9 b", "9"},
+		{"R 9 b", "* 5 a, R 9 b", "9"},
+	} {
+		for _, resource := range []string{"A", "A*", "regex:A+"} {
+			bubble(t, fmt.Sprint(resource, c), func(t *testing.T) {
+				keys := keyCount{}
+				r := newRig(t, document(strings.ReplaceAll(c.from, "R", resource)), spillway.WithStore(keys))
+				r.admits("A", 1, 1)
+				r.load(document(strings.ReplaceAll(c.to, "R", resource)))
+				r.admits("A", 1, 1)
+				var moved []string
+				for _, e := range r.eventsOf(spillway.RuleRestarted) {
+					_, rate, _ := strings.Cut(e.Rule, "rate ")
+					moved = append(moved, rate[:1])
+				}
+				slices.Sort(moved)
+				equal(t, "reported", strings.Join(moved, " "), c.moved)
+				if c.moved == "" {
+					for _, limits := range keys {
+						equal(t, fmt.Sprint("the key with ", limits, " changed hands"), slices.Max(limits)-slices.Min(limits) > 1, false)
+					}
+					equal(t, "keys", len(keys), 2)
+				}
 			})
 		}
 	}

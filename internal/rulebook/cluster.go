@@ -12,7 +12,8 @@ import (
 // A clusterBinding is a cluster rule at one resource.
 type clusterBinding struct {
 	*binding
-	step *throttle.ClusterStep
+	step   *throttle.ClusterStep
+	number int // among the rules with its identity
 }
 
 // clusterBindings returns the cluster rules among the bindings of a resource, with the
@@ -35,7 +36,8 @@ func clusterBindings(bindings []*binding) (list []clusterBinding) {
 			if b.Flow.DryRun == dry {
 				identity := b.identity()
 				repeats[identity]++
-				list[i].step = b.cluster.Step(fmt.Sprint(identity, " ", repeats[identity]), b.shape.shared)
+				list[i].number = repeats[identity]
+				list[i].step = b.cluster.Step(fmt.Sprint(identity, " ", list[i].number), b.shape.shared)
 			}
 		}
 	}

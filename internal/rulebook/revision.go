@@ -10,7 +10,7 @@ import (
 // A Diff says what a replacement did.
 type Diff struct {
 	Added, Changed, Removed int
-	// Restarted are the changed rules whose state could not be carried over.
+	// Restarted are the rules whose state could not be carried over.
 	Restarted []*Active
 	// Rekeyed are the other changed rules in which some keys with an override start afresh.
 	Rekeyed []*Active
@@ -51,7 +51,7 @@ func (b *Book) Replace(all []*Rule) Diff {
 	r.pairPages()
 	r.wide.eachMove(r.pairRestarts)
 
-	diff := r.diff()
+	diff, reordered := r.diff(), r.watchOrder()
 	for _, a := range r.gone {
 		delete(b.active, a.Name)
 	}
@@ -61,6 +61,7 @@ func (b *Book) Replace(all []*Rule) Diff {
 	}
 	r.commit()
 	b.config.Env.Rouse()
+	diff.Restarted = append(diff.Restarted, reordered()...)
 	return diff
 }
 
