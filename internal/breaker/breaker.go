@@ -7,6 +7,7 @@ import (
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/heir"
 	"github.com/spillway-go/spillway/internal/keyed"
 	"github.com/spillway-go/spillway/internal/refusal"
 	"github.com/spillway-go/spillway/internal/scope"
@@ -151,10 +152,8 @@ func (b *breaker) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
 // heir returns the policy that now counts a call which b admitted.
 func (b *breaker) heir(c *chain.Call) *Policy {
 	if b.Retired() {
-		for _, step := range c.StepsInForce() {
-			if next, ok := step.(*breaker); ok && next.circuits == b.circuits {
-				return next.Policy
-			}
+		if next, ok := heir.Find(c, func(next *breaker) bool { return next.circuits == b.circuits }); ok {
+			return next.Policy
 		}
 	}
 	return b.Policy

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/heir"
 	"github.com/spillway-go/spillway/internal/keyed"
 	"github.com/spillway-go/spillway/internal/remote"
 	"github.com/spillway-go/spillway/rules"
@@ -53,12 +54,10 @@ func (s *ClusterStep) heir(c *chain.Call, key keyed.Key) (*ClusterStep, keyed.Ke
 	if !s.Local.Retired() {
 		return s, key
 	}
-	for _, step := range c.StepsInForce() {
-		if next, ok := step.(*ClusterStep); ok && next.identity == s.identity {
-			// A limit of 0 has no rate to count at.
-			if same := next.policy.keys.Of(c); same.Hash == key.Hash && next.policy.limitOf(same.Group).permits > 0 {
-				return next, same
-			}
+	if next, ok := heir.Find(c, func(next *ClusterStep) bool { return next.identity == s.identity }); ok {
+		// A limit of 0 has no rate to count at.
+		if same := next.policy.keys.Of(c); same.Hash == key.Hash && next.policy.limitOf(same.Group).permits > 0 {
+			return next, same
 		}
 	}
 	return s, key

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/heir"
 	"github.com/spillway-go/spillway/internal/keyed"
 )
 
@@ -60,10 +61,8 @@ func (l *limiter) heir(c *chain.Call, key keyed.Key) (*limiter, keyed.Key) {
 
 // successor returns the limiter that now counts in l's state, or else l.
 func (l *limiter) successor(c *chain.Call) *limiter {
-	for _, step := range c.StepsInForce() {
-		if next, ok := step.(Limiter); ok && next.core().state == l.state {
-			return next.core()
-		}
+	if next, ok := heir.Find(c, func(next Limiter) bool { return next.core().state == l.state }); ok {
+		return next.core()
 	}
 	// A shared state may be in use still, for other resources than the call's.
 	if p, ok := l.state.solePolicy(); ok {
