@@ -63,6 +63,7 @@ func New(opts ...Option) *Guard {
 		OnChange:     g.reporter.breakerChanged,
 		OnOverflow:   g.reporter.overflowed,
 		OnAbsent:     g.reporter.attributeMissing,
+		OnShadow:     g.reporter.routeShadowed,
 	}
 	if s.store != nil {
 		g.store = &remote.Monitor{Store: s.store, OnChange: g.reporter.storeChanged}

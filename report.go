@@ -2,6 +2,7 @@ package spillway
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/breaker"
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/rulebook"
 	"github.com/spillway-go/spillway/internal/window"
 )
 
@@ -65,6 +67,11 @@ func (r *reporter) attributeMissing(resource, rule, attribute string) {
 	r.report(Event{Kind: AttributeMissing, Resource: resource, Rule: rule, Attribute: attribute})
 }
 
+func (r *reporter) routeShadowed(s rulebook.Shadow) {
+	notes := fmt.Sprintf("requests for %q count as %q, which the rule does not match; spell the route one way", s.Pattern, s.Resource)
+	r.report(Event{Kind: RouteShadowed, Resource: s.Resource, Rule: s.Rule, Notes: notes})
+}
+
 func (r *reporter) overflowed(c *chain.Call, rule string) {
 	r.report(Event{Kind: TableFull, Resource: c.ResourceName(), Rule: rule})
 }
@@ -99,7 +106,7 @@ func (r *reporter) log(events []Event) {
 			r.logger.Error(message, source, zap.Error(e.Err))
 		case RulesApproximated:
 			r.logger.Warn(message, source, zap.Strings("notes", strings.Split(e.Notes, "\n")))
-		case RuleRestarted:
+		case RuleRestarted, RouteShadowed:
 			notes := zap.Skip()
 			if e.Notes != "" {
 				notes = zap.String("notes", e.Notes)

@@ -11,15 +11,23 @@ import (
 // A Table is a router whose routes are the resources that rules name. It is never
 // modified, so any number of goroutines may use it.
 type Table struct {
-	roots [len(methods)]node
+	roots  [len(methods)]node
+	rivals []Rival
 }
+
+// A Rival is a pattern whose requests get a resource that spells the same route in another way.
+type Rival struct{ Pattern, Resource string }
+
+// Rivals returns the patterns that have lost their route, once for each method.
+func (t *Table) Rivals() []Rival { return t.rivals }
 
 // A node is a place between two segments of a path.
 type node struct {
 	resource string // of the route that ends here
 	literals map[string]*node
 	param    *node
-	tails    []tail // the most specific first
+	tails    []tail            // the most specific first
+	tailed   map[string]string // their resources, by their text
 }
 
 // A tail is the rest of a route, from its first segment with a star.
@@ -43,8 +51,12 @@ func NewTable(patterns []string) *Table {
 			continue
 		}
 		for i, known := range methods {
-			if method == known || method == "*" {
-				t.roots[i].add(strings.Trim(path, "/"), known+" "+path)
+			if method != known && method != "*" {
+				continue
+			}
+			own := known + " " + path
+			if resource := t.roots[i].add(strings.Trim(path, "/"), own); resource != own {
+				t.rivals = append(t.rivals, Rival{p, resource})
 			}
 		}
 	}
@@ -54,14 +66,14 @@ func NewTable(patterns []string) *Table {
 	return t
 }
 
-func (n *node) add(path, resource string) {
+// add returns the resource that the route has: the one given, unless it had one already.
+func (n *node) add(path, resource string) string {
 	for path != "" {
 		segment, rest, _ := strings.Cut(path, "/")
 		name, isParam := wildcard(segment)
 		switch {
 		case strings.Contains(segment, "*") || strings.HasSuffix(name, "..."):
-			n.tails = append(n.tails, tail{resource: resource, text: starred(path)})
-			return
+			return n.addTail(starred(path), resource)
 		case isParam:
 			n.param = cmp.Or(n.param, new(node))
 			n = n.param
@@ -75,6 +87,17 @@ func (n *node) add(path, resource string) {
 		path = rest
 	}
 	n.resource = cmp.Or(n.resource, resource)
+	return n.resource
+}
+
+func (n *node) addTail(text, resource string) string {
+	if n.tailed == nil {
+		n.tailed = make(map[string]string)
+	}
+	if n.tailed[text] == "" {
+		n.tailed[text], n.tails = resource, append(n.tails, tail{resource: resource, text: text})
+	}
+	return n.tailed[text]
 }
 
 // starred returns a path with stars in place of its parameters.

@@ -57,6 +57,8 @@ type Config struct {
 	OnOverflow func(c *chain.Call, rule string)
 	// OnAbsent is told when a rule's first calls have all lacked an attribute.
 	OnAbsent func(resource, rule, attribute string)
+	// OnShadow, if set, is told when [Book.Routes] first keeps requests from a rule.
+	OnShadow func(Shadow)
 }
 
 // A Book holds the rules in force. [Book.Resolve] may be called at any time, and
@@ -78,6 +80,7 @@ type Book struct {
 
 	routes  atomic.Pointer[route.Table] // nil until it is asked for
 	routing sync.Mutex                  // held to make it
+	shadows map[[2]string]bool          // the rules and patterns that it has reported
 }
 
 // A page is a resource that some rule names exactly.
