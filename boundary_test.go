@@ -18,7 +18,7 @@ func TestCallsOnEachBoundaryAreAdmitted(t *testing.T) {
 			}
 			time.Sleep(130*time.Second - 1 - time.Since(start))
 			r.blocks("A")
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			r.admits("A", 1, 1)
 		})
 	}
