@@ -21,7 +21,7 @@ const (
 	// but its rules differ from what it says. The event has Source and Notes.
 	RulesApproximated EventKind = "rules approximated"
 	// RuleRestarted: a rule's algorithm, period, per, shared or relate changed, it was
-	// split off a shared rule, or it has a new place in the store, so it counts afresh.
+	// split off a shared rule, or it has a new place in the store, so it loses its count.
 	// The event has Source, Resource and Rule, and Notes if that concerns only some keys.
 	RuleRestarted EventKind = "rule restarted"
 	// BreakerChanged: a breaker changed state. The event has Resource, Rule, From
@@ -30,6 +30,10 @@ const (
 	// AttributeMissing: a rule's first 100 calls have all lacked an attribute that it
 	// keys on, which is likely a typo. The event has Resource, Rule and Attribute.
 	AttributeMissing EventKind = "attribute missing"
+	// RouteShadowed: where the rules name the routes, a rule misses the requests for one of
+	// its own, because another rule spells it in another way. The event has Rule, the
+	// Resource that those requests get, and Notes.
+	RouteShadowed EventKind = "route shadowed"
 	// StoreLost: cluster rules cannot reach their store, and do as their on_store_error
 	// says. The event has Err.
 	StoreLost EventKind = "store lost"

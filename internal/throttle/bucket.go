@@ -30,7 +30,9 @@ type bucket struct {
 type terms struct {
 	limit  *limit
 	excess excess
-	spent  float64 // see warmUp
+
+	spent      float64 // see warmUp
+	turnedAway bool    // a call since the last charge, while warming up
 }
 
 // An excess is the used permits that a lowered burst had no room for. Paying
@@ -74,8 +76,13 @@ func (b *bucket) carryOver(l *limit, now time.Duration) {
 		if t.limit.warmUp != nil && l.warmUp != nil {
 			next.spent = b.spentAt(old.ticks(at)) / t.limit.warmUp.stock * l.warmUp.stock
 		}
-		if b.schedule = p.ticks(at).Add(within).Add(p.convert(beyond, old)); p.ticks(at).Less(b.schedule) {
-			b.schedule = b.schedule.Add(p.gap)
+		switch clock, owed := p.ticks(at), within.Add(p.convert(beyond, old)); {
+		case !owed.IsZero():
+			b.schedule = clock.Add(owed).Add(p.gap)
+		case p.perNano == old.perNano && p.keepsUp(b.schedule, clock):
+			b.schedule = uint128.Min(b.schedule, clock)
+		default:
+			b.schedule = clock
 		}
 	}
 	if b.terms = &p.plain; next.excess.pace != nil || l.warmUp != nil {
@@ -93,6 +100,9 @@ func (b *bucket) turn(r request) time.Duration {
 		due = due.Add(p.permits(r.permits))
 	}
 	if due = due.Sub(r.allowance); p.ticks(r.now).Less(due) {
+		if w := r.limit.warmUp; w != nil {
+			b.terms.turnedAway = w.blocks
+		}
 		return p.time(due)
 	}
 	return r.now
@@ -107,14 +117,14 @@ func (b *bucket) charge(r request) chain.Charge {
 	clock, cost := p.ticks(at), p.permits(r.permits)
 	if w := r.limit.warmUp; w != nil {
 		spent := b.spentAt(clock)
-		b.terms.spent = spent + float64(r.permits)
+		b.terms.spent, b.terms.turnedAway = spent+float64(r.permits), false
 		cost = cost.Add(p.ticks(w.surcharge(spent, b.terms.spent)))
 	}
 	if e := &b.terms.excess; e.pace != nil {
 		e.later = min(e.later+min(r.permits, mostPermits), mostPermits)
 	}
 	from := clock
-	if clock.Less(b.schedule) {
+	if p.keepsUp(b.schedule, clock) {
 		from = b.schedule
 		at = p.time(from)
 	}
@@ -149,7 +159,7 @@ func (b *bucket) refund(r request, part chain.Charge) {
 		e.schedule, cost = e.schedule.Sub(e.pace.convert(cost, p)), cost.Sub(owed)
 	}
 	// A gap goes with the last of the permits before it.
-	if left, clock := b.schedule.Sub(cost), p.ticks(r.now); clock.Add(p.gap).Less(left) {
+	if left, clock := b.schedule.Sub(cost), p.ticks(r.now); clock.Add(p.gap).Less(left) || p.gap.IsZero() && p.keepsUp(left, clock) {
 		b.schedule = left
 	} else {
 		b.schedule = uint128.Min(b.schedule, clock)
@@ -173,12 +183,10 @@ func (b *bucket) read(r request) reading {
 	return state
 }
 
-// spentAt returns how much of a warm-up's stock is spent at a tick. Time that the
-// schedule leaves unused restores it.
+// spentAt returns how much of a warm-up's stock is spent at a tick.
 func (b *bucket) spentAt(clock uint128.Uint) float64 {
 	l := b.terms.limit
-	rest := clock.Sub(b.schedule).Float() / float64(l.pace.perNano)
-	return max(min(b.terms.spent, l.warmUp.stock)-rest/float64(l.warmUp.length)*l.warmUp.stock, 0)
+	return l.warmUp.after(b.terms.spent, clock.Sub(b.schedule).Float()/float64(l.pace.perNano), b.terms.turnedAway)
 }
 
 func (b *bucket) idle(now time.Duration) bool {
@@ -186,8 +194,9 @@ func (b *bucket) idle(now time.Duration) bool {
 	if t == nil {
 		return true
 	}
-	clock := t.limit.pace.ticks(now)
-	return !clock.Less(b.schedule) && t.excess.left(now).IsZero() && (t.spent == 0 || b.spentAt(clock) == 0)
+	p := t.limit.pace
+	clock := p.ticks(now)
+	return (b.schedule == clock || !p.keepsUp(b.schedule, clock)) && t.excess.left(now).IsZero() && (t.spent == 0 || b.spentAt(clock) == 0)
 }
 
 func (b *bucket) limit() *limit {
