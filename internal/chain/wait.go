@@ -108,8 +108,8 @@ func (c *Call) Postpone(q Queue, g *Grant, turn time.Duration, returning bool) e
 // that cannot deadlock. While it waits for a rate it keeps them only at the front
 // of the queue, or one slow key could fill a pool with calls that do nothing.
 //
-// Permits of rates are always kept, and are counted again when the call starts.
-// Returning them would wake the whole queue, one call after the other, in vain.
+// Permits of rates are kept here, and are counted again when the call starts. Only a
+// rate's own queue can tell when passing them on would not wake its waiters in vain.
 func (c *Call) yieldPlaces() {
 	next := &c.waiting.next
 	for i := range c.steps {
