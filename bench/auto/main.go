@@ -20,6 +20,7 @@ var (
 	sizeNames     = flag.String("sizes", "4x2ms,4x1s,8x250ms,20x50ms,20x1s,100x100ms,500x1s", "workers, and the mean work of a call")
 	firstSeed     = flag.Uint64("seed", 1000, "the first seed; an even one offers twice the capacity, an odd one three times")
 	seeds         = flag.Uint64("seeds", 6, "runs for each figure")
+	cached        = flag.Float64("cached", 0, "the share of calls that a cache answers, on top of the load")
 	peers         = flag.Bool("peers", true, "run the other limits too")
 )
 
@@ -90,7 +91,7 @@ func (sc scenario) measure(t *testing.T, run contender, s size, shape string) (f
 	var goodput, p99, shed, shedBefore float64
 	var results []sim.Result
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		service := sim.Service{Shape: shapes[shape]}
+		service := sim.Service{Shape: shapes[shape], Cached: *cached}
 		phases := sc.script(&service, s, float64(2+seed%2))
 		results = run(t, service, seed, phases)
 		last := results[len(results)-1]

@@ -6,6 +6,7 @@ type kind uint8
 
 const (
 	workDone kind = iota
+	cacheAnswers
 	callFails
 	clientCalls
 )

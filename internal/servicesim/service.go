@@ -50,6 +50,9 @@ type Service struct {
 	// Crowding, if set, makes it start every call at once. The work is multiplied by the calls in
 	// flight for each worker, to this power: above 1, the more it is asked, the less it gets done.
 	Crowding float64
+	// Cached is the share of calls that need no worker, and take a fiftieth of the work. They come
+	// on top of a phase's rate, and count in neither goodput nor p99.
+	Cached float64
 	// Even spaces the arrivals evenly, instead of at random.
 	Even bool
 	// Batch, if set, is the number of calls that arrive together.
@@ -89,6 +92,7 @@ type call struct {
 	start    time.Duration
 	exit     func(failed bool) // nil once it has been called
 	ofClient bool
+	cached   bool
 }
 
 type run struct {
@@ -160,7 +164,7 @@ func (r *run) nextArrival() time.Duration {
 	if r.Rate == 0 {
 		return math.MaxInt64
 	}
-	gap := float64(max(r.Batch, 1)) / r.Rate * float64(time.Second)
+	gap := float64(max(r.Batch, 1)) * (1 - r.Cached) / r.Rate * float64(time.Second)
 	if !r.Even {
 		gap *= r.arrivals.ExpFloat64()
 	}
@@ -189,6 +193,8 @@ func (r *run) handle(e event) {
 	case workDone:
 		r.working--
 		r.end(e.call, false)
+	case cacheAnswers:
+		r.end(e.call, false)
 	case callFails:
 		r.end(e.call, true)
 	case clientCalls:
@@ -210,7 +216,11 @@ func (r *run) arrive(ofClient bool) {
 		return
 	}
 	r.inFlight++
-	c := &call{r.now, exit, ofClient}
+	c := &call{r.now, exit, ofClient, r.Cached > 0 && r.works.Float64() < r.Cached}
+	if c.cached {
+		r.schedule(time.Duration(Uniform(r.works)*float64(r.Work)/50), cacheAnswers, c)
+		return
+	}
 	if r.Backlog > 0 && len(r.queue) >= r.Backlog {
 		r.schedule(r.Work/100, callFails, c)
 		return
@@ -240,7 +250,7 @@ func (r *run) end(c *call, failed bool) {
 	}
 	c.exit(failed)
 	c.exit = nil
-	if r.inFlight--; !failed {
+	if r.inFlight--; !failed && !c.cached {
 		r.result.latencies = append(r.result.latencies, r.now-c.start)
 	}
 	if c.ofClient {
