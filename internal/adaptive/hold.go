@@ -26,6 +26,7 @@ type load struct {
 	held           float64 // the permits in flight, summed over time
 	calls          float64 // that have ended
 	ended, refused float64 // permits
+	past           float64 // the permits of calls that went past the queue, which are not in ended
 }
 
 // hold ends a probe, with a limit at which some permits are in flight on average.
@@ -108,6 +109,7 @@ func (l *Limit) relax() {
 	if d.calls < several || span < 2*max(patience, l.base.mean) {
 		return
 	}
+	d.refused *= d.ended / (d.ended + d.past) // the rest would have gone past too
 	held := d.held / span
 	excess := math.Log(held * (1 + d.refused/d.ended) / (0.85 * l.share()))
 	doubt := 2 * math.Sqrt((1+l.base.spread())/d.calls)

@@ -12,6 +12,8 @@
 //
 //	found → watch → probe ⇄ hold → watch
 //
+// While it watches, a climb looks for calls that go past the queue and would hide it.
+//
 // Times are in seconds. Two latencies are compared by the logarithm of their ratio, so
 // 0.1 is about a tenth. The simulation in bench/auto shows what a change here does.
 package adaptive
@@ -60,10 +62,12 @@ type Limit struct {
 	lastHeard          float64 // when a call last said something about latency
 
 	base   estimate
+	floor  float64 // calls quicker than this have been seen to go past the queue
 	parked float64 // permits in flight that no timed call accounts for, such as those of streams
 	watch          // what is above and its first fields are all that most calls touch
 
 	window tally // the calls since the last decision
+	climb  climb
 	control
 	founders
 }
@@ -132,6 +136,10 @@ func (l *Limit) Advance(now time.Duration, inFlight int64) {
 // Learn takes in a call that has just ended.
 func (l *Limit) Learn(c Call) {
 	latency := float64(c.Latency) * nanosecond
+	if latency < l.floor {
+		l.load.past += c.permits()
+		return
+	}
 	if l.Limiting() {
 		l.load.calls++
 		l.load.ended += c.permits()
@@ -155,6 +163,7 @@ func (l *Limit) Learn(c Call) {
 	case founding:
 		l.found(c, latency)
 	case watching:
+		l.ascend(c, latency)
 		l.look()
 	case probing:
 		l.measure()

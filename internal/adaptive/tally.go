@@ -61,6 +61,10 @@ func (t *tally) extend(u *tally) {
 // throughput returns the permits that have succeeded in a second.
 func (t *tally) throughput(now float64) float64 { return t.permits / max(now-t.since, nanosecond) }
 
+// typical returns the mean latency with each call counted for as long as it took, on which
+// brief calls have little effect however many they are.
+func (t *tally) typical() float64 { return t.squares / max(t.latency, nanosecond) }
+
 func (t *tally) estimate() estimate {
 	if t.calls == 0 {
 		return estimate{}

@@ -27,7 +27,7 @@ type watch struct {
 
 // open lifts the limit.
 func (l *Limit) open() {
-	l.phase, l.streak, l.filling = watching, tally{}, 0
+	l.phase, l.streak, l.filling, l.climb = watching, tally{}, 0, climb{}
 	l.newWindow()
 }
 
@@ -50,6 +50,7 @@ func (l *Limit) look() {
 	}
 	if w.quick >= w.timed/4 || l.emptyAt >= w.since {
 		l.streak, l.filling = tally{}, 0
+		l.findFooting()
 		l.follow()
 		l.newWindow()
 		return
