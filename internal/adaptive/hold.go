@@ -119,6 +119,11 @@ func (l *Limit) relax() {
 	l.load, l.relaxed = load{since: l.now, before: l.inFlight}, false
 	queued := (d.ended+d.refused)/span > l.peak && d.held/d.ended > (1+notable)*l.target()
 	switch {
+	case excess > -doubt && !queued && held < l.share()/2 && d.refused > d.ended && d.held/d.ended < l.target():
+		// Bursts are turned away while most permits go unused, and those that get in meet no queue.
+		l.set(l.limit + l.share())
+		l.proven = l.limit
+		l.newWindow()
 	case excess > -doubt || queued:
 		l.crowd, l.peak = 0, max(l.peak, d.ended/span)
 	case l.inFlight-d.before > max(held/2, fewest): // it is still filling

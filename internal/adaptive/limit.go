@@ -127,6 +127,9 @@ func (l *Limit) Advance(now time.Duration, inFlight int64) {
 		l.drain()
 	case l.inFlight < before: // a burst that is being worked off is no overload
 	default:
+		if l.inFlight > before {
+			l.arrive()
+		}
 		if l.crowd = max(l.crowd, l.inFlight-l.parked); l.crowded() {
 			l.suspect()
 		}

@@ -144,3 +144,23 @@ func TestIdle(t *testing.T) {
 		}
 	}
 }
+
+// The slowest calls of a burst end last, and all together, which looks like a queue.
+func TestTailOfABurstIsNoQueue(t *testing.T) {
+	service := sim.Service{Shape: sim.Humps(0.1, 10), Batch: 500}
+	for _, seed := range []uint64{1004, 1006, 1019} {
+		if r := service.Run(newGate(t), seed, sim.Offer(60, 500, time.Second, 0.4))[0]; r.Blocked > 0 {
+			t.Errorf("seed %d: %d healthy calls blocked", seed, r.Blocked)
+		}
+	}
+}
+
+// Between bursts a limit goes unused, so the permits in flight say little of what is needed.
+func TestLowLimitRisesUnderBursts(t *testing.T) {
+	g := newGate(t)
+	uniform.Run(g, 1, sim.Offer(30, 10, time.Second, 3))
+	bursts := sim.Offer(60, 500, time.Second, 0.4)
+	if r := (sim.Service{Shape: sim.Uniform, Batch: 500}).Run(g, 1, bursts, bursts)[1]; r.Shed() > 0.05 {
+		t.Errorf("%.0f%% of calls blocked after a minute", 100*r.Shed())
+	}
+}

@@ -17,6 +17,7 @@ type watch struct {
 	usual    float64 // the throughput when all was well
 	emptyAt  float64 // when there was last too little in flight for a queue
 	crowd    float64 // the most permits in flight since then, unless they were an overload
+	grewAt   float64 // when the crowd last grew
 	streak   tally   // the latest windows, if too few of their calls were quick; and the first probe
 	filling  float64 // if calls piled up in the streak before this one, its least latency
 	usualFor float64 // the time that usual rests on
@@ -27,7 +28,7 @@ type watch struct {
 
 // open lifts the limit.
 func (l *Limit) open() {
-	l.phase, l.streak, l.filling, l.climb = watching, tally{}, 0, climb{}
+	l.phase, l.streak, l.filling, l.climb, l.grewAt = watching, tally{}, 0, climb{}, l.now
 	l.newWindow()
 }
 
@@ -37,6 +38,16 @@ func (l *Limit) drain() {
 	if l.emptyAt = l.now; l.crowd > 0 {
 		l.excused, l.crowd, l.streak = max(l.excused, 2*l.crowd), 0, tally{}
 	}
+}
+
+// arrive notes that the crowd has grown. If it had not for a while, the calls that have ended
+// since were the slowest of an earlier burst, and show no queue.
+func (l *Limit) arrive() {
+	if l.now-l.grewAt > patience+l.base.mean {
+		l.streak = tally{}
+		l.newWindow()
+	}
+	l.grewAt = l.now
 }
 
 // known reports whether the service has been seen in good health.
@@ -128,7 +139,8 @@ func (l *Limit) judgeStreak() {
 	if s.timed < calls || l.now-s.since < span {
 		return
 	}
-	if crowd := l.inFlight - l.parked; crowd < 0.8*l.crowd-sure*math.Sqrt(crowd) { // it is being worked off
+	unfed := s.before-l.inFlight > 0.9*(s.permits+s.failed) // hardly a call has come since it began
+	if crowd := l.inFlight - l.parked; unfed || crowd < 0.8*l.crowd-sure*math.Sqrt(crowd) { // it is being worked off
 		l.crowd, l.streak = crowd, tally{}
 		return
 	}
