@@ -11,6 +11,7 @@ import (
 func FuzzMatch(f *testing.F) {
 	f.Add(`a*b\*c*`, "axb*c")
 	f.Add(`regex:(?i)v[0-9]+|\Qa.`, "V12")
+	f.Add("aregex:b?", "a")
 	f.Fuzz(func(t *testing.T, p, name string) {
 		if pattern.Check(p) != nil {
 			return

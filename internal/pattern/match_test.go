@@ -42,15 +42,19 @@ func naive(p, s string) bool {
 		re.Longest()
 		return slices.Equal(re.FindStringIndex(s), []int{0, len(s)})
 	}
+	return naiveGlob(p, s)
+}
+
+func naiveGlob(p, s string) bool {
 	switch {
 	case p == "":
 		return s == ""
 	case p[0] == '*':
-		return naive(p[1:], s) || s != "" && naive(p, s[1:])
+		return naiveGlob(p[1:], s) || s != "" && naiveGlob(p, s[1:])
 	case strings.HasPrefix(p, `\*`):
 		p = p[1:]
 	}
-	return s != "" && s[0] == p[0] && naive(p[1:], s[1:])
+	return s != "" && s[0] == p[0] && naiveGlob(p[1:], s[1:])
 }
 
 func anyNaive(patterns []string, s string) bool {
