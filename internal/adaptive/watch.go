@@ -139,7 +139,7 @@ func (l *Limit) judgeStreak() {
 	if s.timed < calls || l.now-s.since < span {
 		return
 	}
-	unfed := s.before-l.inFlight > 0.9*(s.permits+s.failed) // hardly a call has come since it began
+	unfed := s.before-l.inFlight > 0.9*(s.permits+s.failed)                                 // hardly a call has come since it began
 	if crowd := l.inFlight - l.parked; unfed || crowd < 0.8*l.crowd-sure*math.Sqrt(crowd) { // it is being worked off
 		l.crowd, l.streak = crowd, tally{}
 		return
