@@ -28,7 +28,7 @@ func (l *Limit) ascend(c Call, latency float64) {
 		k.rung = 0
 	case k.rung == 0:
 	case latency < k.rung/4:
-		k.past.blend(estimate{latency, latency * latency, 1}, 1/(k.past.calls+1))
+		k.past.add(latency)
 	case latency <= quickFactor*k.rung:
 		k.beyond, k.past = tally{since: l.now}, estimate{}
 	default:

@@ -30,7 +30,7 @@ func (l *Limit) found(c Call, latency float64) {
 	switch {
 	case !c.Founder:
 	case !c.Failed:
-		l.base.blend(estimate{latency, latency * latency, 1}, 1/(l.base.calls+1))
+		l.base.add(latency)
 	case l.base.calls > 0 && latency > l.base.mean:
 		l.lost++ // one that took its place would meet a queue
 	default:

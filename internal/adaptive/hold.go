@@ -119,7 +119,7 @@ func (l *Limit) relax() {
 	l.load, l.relaxed = load{since: l.now, before: l.inFlight}, false
 	queued := (d.ended+d.refused)/span > l.peak && d.held/d.ended > (1+notable)*l.target()
 	switch {
-	case excess > -doubt && !queued && held < l.share()/2 && d.refused > d.ended && d.held/d.ended < l.target():
+	case excess > -doubt && held < l.share()/2 && d.refused > d.ended && d.held/d.ended < l.target():
 		// Bursts are turned away while most permits go unused, and those that get in meet no queue.
 		l.set(l.limit + l.share())
 		l.proven = l.limit

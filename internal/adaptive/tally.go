@@ -89,6 +89,11 @@ func (e estimate) spread() float64 {
 // noise returns the standard error of the mean, as a share of it.
 func (e estimate) noise() float64 { return math.Sqrt(e.spread() / max(e.calls, 1)) }
 
+// add takes in one more call, which counts as much as each of the others.
+func (e *estimate) add(latency float64) {
+	e.blend(estimate{latency, latency * latency, 1}, 1/(e.calls+1))
+}
+
 // blend moves e some share of the way to f.
 func (e *estimate) blend(f estimate, share float64) {
 	e.mean += share * (f.mean - e.mean)

@@ -139,8 +139,9 @@ func (l *Limit) judgeStreak() {
 	if s.timed < calls || l.now-s.since < span {
 		return
 	}
-	unfed := s.before-l.inFlight > 0.9*(s.permits+s.failed)                                 // hardly a call has come since it began
-	if crowd := l.inFlight - l.parked; unfed || crowd < 0.8*l.crowd-sure*math.Sqrt(crowd) { // it is being worked off
+	// A queue that hardly a call has joined, or that has shrunk, is being worked off.
+	unfed := s.before-l.inFlight > 0.9*(s.permits+s.failed)
+	if crowd := l.inFlight - l.parked; unfed || crowd < 0.8*l.crowd-sure*math.Sqrt(crowd) {
 		l.crowd, l.streak = crowd, tally{}
 		return
 	}
