@@ -45,9 +45,9 @@ func newReporter(s settings) *reporter {
 	return &reporter{logger: logger.Named("spillway"), onBlock: s.onBlock, onEvent: s.onEvent}
 }
 
-func (r *reporter) blocked(ctx context.Context, block *entry.BlockError, stats *window.Window, now time.Duration) {
+func (r *reporter) blocked(ctx context.Context, block *entry.BlockError, w *window.Window, now time.Duration) {
 	if next := r.nextSummary.Load(); int64(now) >= next && r.nextSummary.CompareAndSwap(next, int64(now+summaryEvery)) {
-		stats := stats.Snapshot(now)
+		stats := w.Snapshot(now)
 		r.logger.Info("calls blocked",
 			zap.String("resource", block.Resource), zap.String("rule", block.Rule), zap.String("reason", string(block.Reason)),
 			zap.Int64("blocked", stats.Blocked), zap.Float64("blocked_per_second", stats.BlockedPerSecond))
