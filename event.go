@@ -30,9 +30,9 @@ const (
 	// AttributeMissing: a rule's first 100 calls have all lacked an attribute that it
 	// keys on, which is likely a typo. The event has Resource, Rule and Attribute.
 	AttributeMissing EventKind = "attribute missing"
-	// RouteShadowed: where the rules name the routes, a rule misses the requests for one of
-	// its own, because another rule spells it in another way. The event has Rule, the
-	// Resource that those requests get, and Notes.
+	// RouteShadowed: where the rules name the routes, a rule has missed a request that its
+	// "regex:" pattern matches, because that cannot be a route. The event has Rule, the
+	// Resource that the request got, and Notes.
 	RouteShadowed EventKind = "route shadowed"
 	// StoreLost: cluster rules cannot reach their store, and do as their on_store_error
 	// says. The event has Err.

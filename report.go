@@ -67,9 +67,10 @@ func (r *reporter) attributeMissing(resource, rule, attribute string) {
 	r.report(Event{Kind: AttributeMissing, Resource: resource, Rule: rule, Attribute: attribute})
 }
 
-func (r *reporter) routeShadowed(s rulebook.Shadow) {
-	notes := fmt.Sprintf("requests for %q count as %q, which the rule does not match; spell the route one way", s.Pattern, s.Resource)
-	r.report(Event{Kind: RouteShadowed, Resource: s.Resource, Rule: s.Rule, Notes: notes})
+func (r *reporter) routeShadowed(s rulebook.Shadow, resource string) {
+	notes := fmt.Sprintf("a request that %q matches counts as %q, because a regular expression cannot be a route; "+
+		"write the route with {parameters} or a star", s.Pattern, resource)
+	r.report(Event{Kind: RouteShadowed, Resource: resource, Rule: s.Rule, Notes: notes})
 }
 
 func (r *reporter) overflowed(c *chain.Call, rule string) {

@@ -44,6 +44,9 @@ type RuleStatus struct {
 	System   *rules.System
 	Priority *rules.Priority
 
+	// Matched says whether the rule has yet applied to any call. One that stays false under
+	// traffic is likely misspelt. It starts again if the rule's resources or conditions change.
+	Matched bool
 	// Blocked counts the calls that the rule has blocked, across reloads.
 	Blocked int64
 	// WouldBlock counts those that it would have blocked while it was a dry run.
@@ -102,8 +105,8 @@ func (g *Guard) Rules() []RuleStatus {
 			Name: s.Name, Resource: s.Resource(), Source: s.Source, Document: s.Document,
 			Flow: copyOf(s.Flow), Degrade: copyOf(s.Degrade), Access: copyOf(s.Access), Priority: copyOf(s.Priority),
 			System: copyOf(s.System), Readings: readingsOf(s.Overload), Shedding: s.Overload.Shedding,
-			LackedAttribute: s.LackedAttribute,
-			Keys:            s.Keys, Waiting: s.Waiting, Limit: s.Limit, Used: s.Used, State: s.State,
+			Matched: s.Matched, LackedAttribute: s.LackedAttribute,
+			Keys: s.Keys, Waiting: s.Waiting, Limit: s.Limit, Used: s.Used, State: s.State,
 			Open: s.Open, HalfOpen: s.HalfOpen,
 		}
 		for _, r := range s.Reasons {

@@ -9,9 +9,8 @@ package spillecho
 import (
 	"cmp"
 	"errors"
-	"net/url"
+	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/labstack/echo/v5"
 
@@ -27,7 +26,7 @@ import (
 // An error that a handler returns is passed on, and counts as the status that it will get.
 // One that matches [entry.ErrBlocked] counts as neither a failure nor a success.
 func Middleware(guard *spillway.Guard, opts ...Option) echo.MiddlewareFunc {
-	m := &middleware{settings: newSettings(opts), guard: guard, names: route.Names{Spell: route.Braces}}
+	m := &middleware{settings: newSettings(opts), guard: guard}
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c *echo.Context) error { return m.serve(c, next) }
 	}
@@ -44,11 +43,17 @@ func (m *middleware) serve(c *echo.Context, next echo.HandlerFunc) error {
 		return next(c)
 	}
 	r := c.Request()
-	x := exchanges.Get().(*exchange)
-	x.request.Request, x.request.c = r, c
-	resource := cmp.Or(m.Name(c), m.names.Of(r.Method, pattern(c)))
-	if err := x.call.Enter(r.Context(), m.guard, &m.Settings, resource, c, &x.request, true); err != nil {
-		x.release()
+	own := m.names.Of(r.Method, pattern(c), spell)
+	resource := cmp.Or(m.Name(c), own)
+	if m.HasAdmitted(m.guard, resource, r, c.Response()) {
+		return next(c)
+	}
+
+	x := &exchange{c: c}
+	x.Resource, x.Routed = own, true
+	inner, err := x.Admit(m.guard, &m.Settings, resource, c, c.Response(), r, x)
+	c.SetRequest(inner)
+	if err != nil {
 		return m.refuse(c, err)
 	}
 
@@ -58,28 +63,36 @@ func (m *middleware) serve(c *echo.Context, next echo.HandlerFunc) error {
 		response = echo.NewResponse(c.Response(), c.Logger())
 		c.SetResponse(response)
 	}
-	x.writer = edge.Writer{ResponseWriter: response.ResponseWriter, Observer: &x.call}
+	x.writer = edge.Writer{ResponseWriter: response.ResponseWriter, Observer: &x.Call, Clock: &x.Clock}
 	response.ResponseWriter = &x.writer
 
 	failed := true // stays so if the handler panics
 	defer func() {
-		edge.Finish(r.Context(), x.call.Entry, failed)
+		x.Finish(failed)
 		if response.ResponseWriter == &x.writer { // or else the handler has left a writer that needs ours
 			response.ResponseWriter = x.writer.ResponseWriter
-			x.release()
 		}
 	}()
-	defer edge.FailOnPanic(x.call.Entry)
-	if m.QuotaHeaders {
-		edge.SetQuota(x.call.Entry, c.Response().Header().Set)
-	}
-	err := next(c)
+	defer edge.FailOnPanic(x.Call.Entry)
+	err = next(c)
 	if errors.Is(err, entry.ErrBlocked) {
-		x.call.Excuse()
+		x.Call.Excuse()
 	}
 	_, status := echo.ResolveResponseStatus(c.Response(), err)
-	failed = !x.call.Excused() && m.failed(c, status, err)
+	failed = !x.Call.Excused() && m.failed(c, status, err)
 	return err
+}
+
+// colonParam matches a parameter, or a colon that is escaped to be a plain one.
+var colonParam = regexp.MustCompile(`\\:|:[^/\\]+`)
+
+func spell(pattern string) string {
+	return colonParam.ReplaceAllStringFunc(pattern, func(text string) string {
+		if text[0] != ':' {
+			return ":"
+		}
+		return "{" + text[1:] + "}"
+	})
 }
 
 // pattern returns the path of a request's route, or "" if it has none. Echo has a path too
@@ -94,7 +107,7 @@ func pattern(c *echo.Context) string {
 
 func (s *settings) refuse(c *echo.Context, err error) error {
 	if block, ok := err.(*entry.BlockError); ok && s.blocked != nil { //nolint:errorlint // Entry does not wrap it.
-		edge.ExcuseOuterCalls(c.Response())
+		s.BeforeOwnAnswer(c.Response(), block)
 		return s.blocked(c, block)
 	}
 	edge.WriteAnswer(c.Response(), err, s.QuotaHeaders)
@@ -106,32 +119,17 @@ func (s *settings) refuse(c *echo.Context, err error) error {
 // counts as neither a failure nor a success.
 func WriteBlocked(c *echo.Context, err error) error { return new(settings).refuse(c, err) }
 
-// An exchange is one request and its answer. It is reused, as echo's own context is.
+// An exchange is one request and its answer.
 type exchange struct {
-	call    edge.Call[*echo.Context]
-	request request
-	writer  edge.Writer
-}
-
-var exchanges = sync.Pool{New: func() any { return new(exchange) }}
-
-func (x *exchange) release() {
-	*x = exchange{}
-	exchanges.Put(x)
-}
-
-type request struct {
-	edge.HTTPRequest
-	c *echo.Context
+	edge.Exchange[*echo.Context]
+	c      *echo.Context
+	writer edge.Writer
 }
 
 // Param decodes what echo leaves as it was sent, or each spelling would be a new key.
-func (r *request) Param(name string) string {
-	value := r.c.Param(name)
-	if r.URL.RawPath != "" {
-		if decoded, err := url.PathUnescape(value); err == nil {
-			return decoded
-		}
+func (x *exchange) Param(name string) string {
+	if x.URL.RawPath != "" {
+		return route.Decode(x.c.Param(name))
 	}
-	return value
+	return x.c.Param(name)
 }

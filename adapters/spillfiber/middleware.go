@@ -5,8 +5,8 @@
 // Resources, attributes and answers are those of package spillhttp: the route /users/:id
 // is "GET /users/{id}".
 //
-// Fiber does not tell when a client goes away, so a request that waits for a permit does
-// so for as long as the rule allows, unless an earlier middleware has set a context.
+// Fiber does not tell when a client goes away. On Linux a waiting request finds out by itself;
+// elsewhere it waits for as long as the rule allows, unless an earlier middleware has set a context.
 package spillfiber
 
 import (
@@ -32,21 +32,28 @@ import (
 // One that matches [entry.ErrBlocked] counts as neither a failure nor a success.
 func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 	s := newSettings(opts)
-	names := &route.Names{Spell: spell}
+	names := new(route.Names)
 	return func(c fiber.Ctx) error {
 		if s.Skips(c) {
 			return c.Next()
 		}
-		x := exchanges.Get().(*exchange)
-		x.request.c, x.request.route = c, route.Unmatched
+		own := route.Unmatched
 		if endpoint := c.Endpoint(); endpoint != nil {
-			x.request.route = names.Of(c.Method(), endpoint.Path)
+			own = names.Of(c.Method(), endpoint.Path, spell)
 		}
-		ctx := c.Context()
-		if err := x.call.Enter(ctx, guard, &s.Settings, cmp.Or(s.Name(c), x.request.route), c, &x.request, true); err != nil {
+		ctx, id := c.Context(), edge.Identity{Guard: guard, Resource: cmp.Or(s.Name(c), own)}
+		if outer, ok := edge.Admitted(ctx, id); ok {
+			s.SetQuota(outer, c.Set)
+			return c.Next()
+		}
+
+		x := exchanges.Get().(*exchange)
+		x.request.c, x.request.route = c, own
+		if err := x.call.Enter(ctx, guard, &s.Settings, id.Resource, c, &x.request, true); err != nil {
 			x.release()
 			return s.refuse(c, err)
 		}
+		c.SetContext(&edge.Admission{Context: ctx, Identity: id, Entry: x.call.Entry})
 
 		failed := true // stays so if a handler panics
 		defer func() {
@@ -59,9 +66,7 @@ func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 			x.release()
 		}()
 		defer edge.FailOnPanic(x.call.Entry)
-		if s.QuotaHeaders {
-			edge.SetQuota(x.call.Entry, c.Set)
-		}
+		s.SetQuota(x.call.Entry, c.Set)
 		err := c.Next()
 		if errors.Is(err, entry.ErrBlocked) || c.Locals(blockedKey{}) != nil {
 			x.call.Excuse()
@@ -88,6 +93,9 @@ type blockedKey struct{}
 func (s *settings) refuse(c fiber.Ctx, err error) error {
 	c.Locals(blockedKey{}, true)
 	if block, ok := err.(*entry.BlockError); ok && s.blocked != nil { //nolint:errorlint // Entry does not wrap it.
+		if s.QuotaHeaders {
+			edge.SetUsedUp(block, c.Set)
+		}
 		return s.blocked(c, block)
 	}
 	status, body := edge.Answer(err, s.QuotaHeaders, c.Set)
@@ -113,7 +121,7 @@ func spell(pattern string) string {
 	})
 }
 
-// An exchange is one request and its answer. It is reused, as fiber's own context is.
+// An exchange is one request and its answer. No handler can reach it, so it is reused.
 type exchange struct {
 	call    edge.Call[fiber.Ctx]
 	request request

@@ -2,10 +2,12 @@ package spillfiber
 
 import (
 	"bytes"
-	"cmp"
+	"context"
+	"crypto/tls"
 	"net"
-	"net/url"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/gofiber/fiber/v3"
 
@@ -34,21 +36,11 @@ func (r *request) Method() string { return route.Method(r.c.Method()) }
 
 func (r *request) Host() string { return r.keep(r.c.Request().Host()) }
 
-// Path takes the letter case of the route. Fiber gives /ADMIN to /admin by default, and that
-// must not be a way round a rule on the path.
-func (r *request) Path() (decoded, raw string) {
-	decoded = r.keep(r.c.Request().URI().PathOriginal())
-	if strings.Contains(decoded, "%") {
-		if u, err := url.ParseRequestURI(decoded); err == nil {
-			decoded, raw = u.Path, u.RawPath
-		}
-	}
-	clean := route.Clean(decoded)
-	if recased := route.Recase(r.route, clean); recased != clean {
-		return recased, cmp.Or(raw, decoded)
-	}
-	return decoded, raw
-}
+func (r *request) Path() string { return r.keep(r.c.Request().URI().PathOriginal()) }
+
+func (r *request) Query() string { return r.keep(r.c.Request().URI().QueryString()) }
+
+func (r *request) Route() (resource string, routed bool) { return r.route, true }
 
 // Header does not use Peek, which is exact if the app has turned off header normalizing.
 func (r *request) Header(name string) string {
@@ -69,19 +61,56 @@ func (r *request) ForwardedFor() (lines []string) {
 	return lines
 }
 
-func (r *request) Query(name string) string { return r.keep(r.c.RequestCtx().QueryArgs().Peek(name)) }
-
 func (r *request) Cookie(name string) string { return r.keep(r.c.Request().Header.Cookie(name)) }
 
 // Param reads the path itself, since fiber has no parameters yet in a middleware.
 func (r *request) Param(name string) string {
-	return route.Param(r.route, r.keep([]byte(r.c.Path())), !r.c.App().Config().UnescapePath, name)
+	path := r.keep([]byte(r.c.Path()))
+	if r.c.App().Config().UnescapePath { // it must not be decoded twice
+		path = strings.ReplaceAll(path, "%", "%25")
+	}
+	return route.Param(r.route, path, name)
 }
 
 func (r *request) Peer() string {
-	peer := r.c.RequestCtx().RemoteAddr()
-	if tcp, ok := peer.(*net.TCPAddr); ok && tcp.IP != nil {
-		return r.keep(tcp.AddrPort().Addr().Unmap().AppendTo(make([]byte, 0, 64)))
+	switch peer := r.c.RequestCtx().RemoteAddr().(type) {
+	case *net.UnixAddr:
+		return "@"
+	case *net.TCPAddr:
+		if peer.IP == nil {
+			return peer.String()
+		}
+		return r.keep(peer.AddrPort().Addr().Unmap().AppendTo(make([]byte, 0, 64)))
+	default:
+		return peer.String()
 	}
-	return peer.String()
+}
+
+// watchEvery is how often a waiting request looks whether its client is still there.
+const watchEvery = 20 * time.Millisecond
+
+// Watch ends a context once the client has closed its connection, which the server would not
+// notice before it next reads from it.
+func (r *request) Watch(ctx context.Context) (watched context.Context, stop func()) {
+	conn := r.c.RequestCtx().Conn()
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	socket, ok := conn.(syscall.Conn)
+	if !ok {
+		return ctx, func() {}
+	}
+	watched, stop = context.WithCancel(ctx)
+	go func() {
+		ticks := time.Tick(watchEvery)
+		for !hasHungUp(socket) {
+			select {
+			case <-watched.Done():
+				return
+			case <-ticks:
+			}
+		}
+		stop()
+	}()
+	return watched, stop
 }

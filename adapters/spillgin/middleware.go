@@ -9,10 +9,12 @@ package spillgin
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"net"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
-	"sync"
 
 	"github.com/gin-gonic/gin"
 
@@ -24,47 +26,70 @@ import (
 
 // Middleware guards the routes that are added after it. A blocked request gets 429, 503
 // or 403, and is aborted.
+//
+// An error that a handler leaves with [gin.Context.Error] in place of an answer counts as 500, or
+// as 400 if it is of [gin.ErrorTypeBind]. One that matches [entry.ErrBlocked] counts as neither
+// a failure nor a success.
 func Middleware(guard *spillway.Guard, opts ...Option) gin.HandlerFunc {
 	s := newSettings(opts)
-	names := &route.Names{Spell: spell}
+	names := new(route.Names)
 	return func(c *gin.Context) {
 		if s.Skips(c) {
 			c.Next()
 			return
 		}
-		x := exchanges.Get().(*exchange)
-		x.request.Request, x.request.params = c.Request, c.Params
-		ctx := c.Request.Context()
-		resource := cmp.Or(s.Name(c), names.Of(c.Request.Method, c.FullPath()))
-		if err := x.call.Enter(ctx, guard, &s.Settings, resource, c, &x.request, true); err != nil {
-			x.release()
+		own := names.Of(c.Request.Method, c.FullPath(), func(pattern string) string { return spell(pattern, c.Params) })
+		resource := cmp.Or(s.Name(c), own)
+		if s.HasAdmitted(guard, resource, c.Request, c.Writer) {
+			c.Next()
+			return
+		}
+
+		x := &exchange{params: c.Params}
+		x.Resource, x.Routed = own, true
+		inner, err := x.Admit(guard, &s.Settings, resource, c, c.Writer, c.Request, x)
+		c.Request = inner
+		if err != nil {
 			s.refuse(c, err)
 			return
 		}
-		x.writer = writer{c.Writer, &x.call}
+		x.writer = writer{c.Writer, &x.Call, &x.Clock}
 		c.Writer = &x.writer
 
 		failed := true // stays so if a handler panics
 		defer func() {
-			edge.Finish(ctx, x.call.Entry, failed)
+			x.Finish(failed)
 			if c.Writer == &x.writer { // or else a handler has left a writer that needs ours
 				c.Writer = x.writer.ResponseWriter
-				x.release()
 			}
 		}()
-		defer edge.FailOnPanic(x.call.Entry)
-		if s.QuotaHeaders {
-			edge.SetQuota(x.call.Entry, c.Header)
-		}
+		defer edge.FailOnPanic(x.Call.Entry)
+		earlier := len(c.Errors)
 		c.Next()
-		failed = !x.call.Excused() && s.failed(c, c.Writer.Status())
+		errs := c.Errors[min(earlier, len(c.Errors)):]
+		if slices.ContainsFunc(errs, func(e *gin.Error) bool { return errors.Is(e, entry.ErrBlocked) }) {
+			x.Call.Excuse()
+		}
+		failed = !x.Call.Excused() && s.failed(c, status(c, errs))
 	}
+}
+
+// status returns what a request is answered with. If its handlers have left an error and no
+// answer, a middleware further out will give one: 400 if the input was bad, and otherwise 500.
+func status(c *gin.Context, errs []*gin.Error) int {
+	switch {
+	case len(errs) == 0 || c.Writer.Written() || c.Writer.Status() != http.StatusOK:
+		return c.Writer.Status()
+	case errs[len(errs)-1].IsType(gin.ErrorTypeBind):
+		return http.StatusBadRequest
+	}
+	return http.StatusInternalServerError
 }
 
 func (s *settings) refuse(c *gin.Context, err error) {
 	c.Abort()
 	if block, ok := err.(*entry.BlockError); ok && s.blocked != nil { //nolint:errorlint // Entry does not wrap it.
-		edge.ExcuseOuterCalls(c.Writer)
+		s.BeforeOwnAnswer(c.Writer, block)
 		s.blocked(c, block)
 		return
 	}
@@ -75,39 +100,52 @@ func (s *settings) refuse(c *gin.Context, err error) {
 // that a handler has made itself. The request then counts as neither a failure nor a success.
 func WriteBlocked(c *gin.Context, err error) { new(settings).refuse(c, err) }
 
-func spell(pattern string) string {
+// colonParam matches what may be a parameter in a pattern.
+var colonParam = regexp.MustCompile(`\\?:[^/]+`)
+
+// spell returns the path of a pattern. Once gin runs, it shows the plain colon of
+// /users\:batch without its escape, so only the route's parameters tell the two apart.
+func spell(pattern string, params gin.Params) string {
 	if before, name, ok := strings.Cut(pattern, "/*"); ok {
 		pattern = before + "/{" + name + "...}"
 	}
-	return route.Braces(pattern)
+	return colonParam.ReplaceAllStringFunc(pattern, func(text string) string {
+		if _, isParam := params.Get(text[1:]); isParam {
+			return "{" + text[1:] + "}"
+		}
+		return strings.TrimPrefix(text, `\`)
+	})
 }
 
-// An exchange is one request and its answer. It is reused, as gin's own context is.
+// An exchange is one request and its answer.
 type exchange struct {
-	call    edge.Call[*gin.Context]
-	request request
-	writer  writer
-}
-
-var exchanges = sync.Pool{New: func() any { return new(exchange) }}
-
-func (x *exchange) release() {
-	*x = exchange{}
-	exchanges.Put(x)
-}
-
-type request struct {
-	edge.HTTPRequest
+	edge.Exchange[*gin.Context]
 	params gin.Params
+	writer writer
 }
 
 // Param leaves out the slash that gin alone puts before a catch-all.
-func (r *request) Param(name string) string { return strings.TrimPrefix(r.params.ByName(name), "/") }
+func (x *exchange) Param(name string) string { return strings.TrimPrefix(x.params.ByName(name), "/") }
 
-// A writer notes whether an answer is a stream.
+// A writer notes whether an answer is a stream, and how long the client takes to read it.
 type writer struct {
 	gin.ResponseWriter
 	edge.Observer
+	clock *edge.ClientClock
+}
+
+func (w *writer) Write(p []byte) (int, error) {
+	if w.clock.StartWrite(len(p)) {
+		defer w.clock.Stop()
+	}
+	return w.ResponseWriter.Write(p)
+}
+
+func (w *writer) WriteString(s string) (int, error) {
+	if w.clock.StartWrite(len(s)) {
+		defer w.clock.Stop()
+	}
+	return w.ResponseWriter.WriteString(s)
 }
 
 func (w *writer) Flush() {

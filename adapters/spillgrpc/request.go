@@ -27,12 +27,13 @@ type rpc struct {
 	conn     *grpc.ClientConn // if it is outbound
 }
 
-func (r *rpc) Method() string              { return http.MethodPost }
-func (r *rpc) Path() (decoded, raw string) { return r.FullMethod, "" }
-func (r *rpc) ForwardedFor() []string      { return r.metadata("x-forwarded-for") }
-func (r *rpc) Query(string) string         { return "" }
-func (r *rpc) Cookie(string) string        { return "" }
-func (r *rpc) Param(string) string         { return "" }
+func (r *rpc) Method() string                        { return http.MethodPost }
+func (r *rpc) Path() string                          { return r.FullMethod }
+func (r *rpc) ForwardedFor() []string                { return r.metadata("x-forwarded-for") }
+func (r *rpc) Query() string                         { return "" }
+func (r *rpc) Cookie(string) string                  { return "" }
+func (r *rpc) Route() (resource string, routed bool) { return "", true }
+func (r *rpc) Param(string) string                   { return "" }
 
 func (r *rpc) Host() string {
 	if !r.outbound {

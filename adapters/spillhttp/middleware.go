@@ -8,11 +8,10 @@
 package spillhttp
 
 import (
+	"cmp"
 	"net/http"
 	"reflect"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
@@ -28,68 +27,53 @@ import (
 // [spillway.Guard.Route].
 func Middleware(guard *spillway.Guard, opts ...Option) func(http.Handler) http.Handler {
 	s := newSettings(edge.ServerFailed, opts)
-	names := &route.Names{Spell: spell}
+	names := new(route.Names)
 	return func(next http.Handler) http.Handler {
 		mux, _ := next.(*http.ServeMux)
-		resolver, _ := next.(route.Resolver)
-		return &handler{settings: s, guard: guard, names: names, next: next, mux: mux, resolver: resolver}
+		return &handler{settings: s, guard: guard, names: names, next: next, mux: mux}
 	}
 }
 
 type handler struct {
 	*settings
-	guard    *spillway.Guard
-	names    *route.Names
-	next     http.Handler
-	mux      *http.ServeMux // next, if it is one
-	resolver route.Resolver // likewise
+	guard *spillway.Guard
+	names *route.Names
+	next  http.Handler
+	mux   *http.ServeMux // next, if it is one
 }
 
-// An exchange is one request and its answer. Like the server's own, it is reused once the
-// handler has returned.
+// An exchange is one request and its answer.
 type exchange struct {
-	writer  edge.Writer
-	call    edge.Call[*http.Request]
-	request edge.HTTPRequest
+	edge.Exchange[*http.Request]
+	writer edge.Writer
 }
-
-var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if h.Skips(r) {
 		h.next.ServeHTTP(w, r)
 		return
 	}
-	x := exchanges.Get().(*exchange)
-	x.request.Request = r
-	x.request.Route, x.request.Escaped = h.route(r)
-	resource := h.Name(r)
-	if resource == "" {
-		resource = x.request.Route
-	}
-	if err := x.call.Enter(r.Context(), h.guard, &h.Settings, resource, r, &x.request, true); err != nil {
-		x.release()
-		h.refuse(w, r, err)
+	own, routed := h.route(r)
+	resource := cmp.Or(h.Name(r), own)
+	if h.HasAdmitted(h.guard, resource, r, w) {
+		h.next.ServeHTTP(w, r)
 		return
 	}
-	x.writer = edge.Writer{ResponseWriter: w, Observer: &x.call}
+
+	x := new(exchange)
+	x.Resource, x.Routed = own, routed
+	inner, err := x.Admit(h.guard, &h.Settings, resource, r, w, r, x)
+	if err != nil {
+		h.refuse(w, inner, err)
+		return
+	}
+	x.writer = edge.Writer{ResponseWriter: w, Observer: &x.Call, Clock: &x.Clock}
 
 	failed := true // stays so if the handler panics
-	defer func() {
-		edge.Finish(r.Context(), x.call.Entry, failed)
-		x.release()
-	}()
-	defer edge.FailOnPanic(x.call.Entry)
-	if h.QuotaHeaders {
-		edge.SetQuota(x.call.Entry, w.Header().Set)
-	}
-	h.next.ServeHTTP(&x.writer, r)
-	failed = !x.call.Excused() && h.failed(r, x.writer.Status())
-}
-
-func (x *exchange) release() {
-	*x = exchange{}
-	exchanges.Put(x)
+	defer func() { x.Finish(failed) }()
+	defer edge.FailOnPanic(x.Call.Entry)
+	h.next.ServeHTTP(&x.writer, inner)
+	failed = !x.Call.Excused() && h.failed(inner, x.writer.Status())
 }
 
 // redirect is the type of the handler that a mux gives a path which lacks its final slash.
@@ -103,40 +87,31 @@ func (h *handler) route(r *http.Request) (resource string, routed bool) {
 		var handler http.Handler
 		handler, pattern = h.mux.Handler(r)
 		if r.Method == http.MethodConnect && reflect.TypeOf(handler) == redirect {
-			return h.named(r) // the pattern may be the raw path
+			return h.named(r), false // the pattern may be the raw path
 		}
 	case pattern == "":
-		return h.named(r)
+		return h.named(r), false
 	}
-	// A subtree may well have another router in it, whose routes the rules name.
+	resource = h.names.Of(r.Method, pattern, spell)
 	if strings.HasSuffix(pattern, "/") || strings.HasSuffix(pattern, "*") {
-		subtree := h.names.Of(r.Method, pattern)
-		if named, split := h.named(r); route.Within(named, subtree) {
-			return named, split
-		}
-		return subtree, true
+		inner := route.Within(resource, h.named(r))
+		return inner, inner == resource
 	}
-	return h.names.Of(r.Method, pattern), true
+	return resource, true
 }
 
-// named returns the route that the rules name for a request, and whether it takes the path
-// as a router splits it.
-func (h *handler) named(r *http.Request) (resource string, split bool) {
-	return route.Name(h.guard.Route, h.resolver, r.Method, r.URL)
-}
-
-// constraint is the regular expression that some routers allow after a parameter's name.
-var constraint = regexp.MustCompile(`\{(\w+):(?:[^{}]|\{[^{}]*\})*\}`)
+// named returns the route that the rules name for a request.
+func (h *handler) named(r *http.Request) string { return h.guard.Route(r.Method, route.Sent(r.URL)) }
 
 // spell returns the path of a pattern, which may begin with a method and a host.
 func spell(pattern string) string {
 	_, path, _ := strings.Cut(pattern, "/")
-	return "/" + constraint.ReplaceAllString(strings.TrimSuffix(path, "{$}"), "{$1}")
+	return route.Braces("/" + path)
 }
 
 func (h *handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	if block, ok := err.(*entry.BlockError); ok && h.blocked != nil { //nolint:errorlint // Entry does not wrap it.
-		edge.ExcuseOuterCalls(w)
+		h.BeforeOwnAnswer(w, block)
 		h.blocked(w, r, block)
 		return
 	}

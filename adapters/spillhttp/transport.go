@@ -48,7 +48,7 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if resource == "" {
 		resource = hostOf(r)
 	}
-	x := &trip{request: edge.HTTPRequest{Request: r}}
+	x := &trip{request: edge.HTTPRequest{Request: r, Routed: true}}
 	if err := x.call.Enter(r.Context(), t.guard, &t.Settings, resource, r, &x.request, false); err != nil {
 		if r.Body != nil {
 			_ = r.Body.Close() // a transport must, and the block is the news

@@ -37,8 +37,9 @@ type Call struct {
 	// StoreLost is set once the store of cluster rules has failed it, until it next wakes.
 	StoreLost bool
 
-	settled settlement
-	latency time.Duration // see StopClock
+	settled  settlement
+	latency  time.Duration // see StopClock
+	discount time.Duration // see Discount
 }
 
 const notEnded = -1
@@ -53,6 +54,7 @@ var calls = sync.Pool{New: func() any {
 // priority that one with these options would have.
 func (e *Env) Probe(resource string, opts []Option) *Call {
 	c := &Call{chain: e.NewPool(), weight: 1}
+	c.chain.probe = true
 	c.Aim(resource, opts)
 	return c
 }
@@ -80,7 +82,11 @@ func (c *Call) ResourceName() string {
 	return c.chain.name
 }
 
-// ResourceHash returns the number by which the resource is known.
+// IsNamed reports whether [Call.ResourceName] would return name, given that the name is that of
+// a resource with the call's hash. It does not allocate.
+func (c *Call) IsNamed(name string) bool { return c.chain.pool || c.chain.name == name }
+
+// ResourceHash returns the number by which the resource is known, in any spelling.
 func (c *Call) ResourceHash() uint64 {
 	if c.chain.pool {
 		return c.hash

@@ -6,29 +6,47 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/spillway-go/spillway/internal/route"
 	"github.com/spillway-go/spillway/internal/window"
 )
 
 // A Chain is the way through one resource: its statistics, then its plan. It is
 // safe for concurrent use.
 type Chain struct {
-	plan    atomic.Pointer[Plan] // nil if it must be resolved
-	env     *Env
-	hash    uint64
-	name    string // shortened
-	pool    bool
-	dropped atomic.Bool
-	stats   window.Window
+	plan  atomic.Pointer[Plan] // nil if it must be resolved
+	env   *Env
+	stats *window.Window
+	hash  uint64 // of the resource's key, so alike for all spellings of a route
+	name  string // shortened
+
+	routes      []Route
+	knowsRoutes bool // or else each call works them out
+	pool        bool
+	probe       bool
+	dropped     atomic.Bool
 }
 
 // NewChain returns the chain of one resource.
 func (e *Env) NewChain(resource string) *Chain {
-	return &Chain{env: e, hash: e.Hash(resource), name: e.Shorten(resource)}
+	ch := &Chain{env: e, stats: new(window.Window), hash: e.Hash(route.Key(resource)), name: e.Shorten(resource)}
+	if len(resource) <= MaxName { // a long name is not kept
+		ch.routes, ch.knowsRoutes = e.Routes(resource), true
+	}
+	return ch
 }
 
 // NewPool returns a chain for the calls of many resources. They share its
 // statistics, but each has its own plan.
-func (e *Env) NewPool() *Chain { return &Chain{env: e, pool: true} }
+func (e *Env) NewPool() *Chain { return &Chain{env: e, stats: new(window.Window), pool: true} }
+
+// Joined returns a chain for one call to a [route.Join] of resources, of which ch has the first.
+// The call has a plan of its own, and is in the statistics of ch.
+func (ch *Chain) Joined(resource string) *Chain {
+	joined := &Chain{env: ch.env, stats: ch.stats, hash: ch.hash, name: ch.name, pool: ch.pool}
+	joined.routes, joined.knowsRoutes = ch.env.Routes(resource), true
+	joined.Drop()
+	return joined
+}
 
 // SetPlan sets the plan for new calls. With nil, the next call resolves it.
 // Calls in flight exit through the steps that admitted them.
@@ -51,8 +69,14 @@ func (ch *Chain) Name() string { return ch.name }
 // IsPool reports whether the chain serves many resources.
 func (ch *Chain) IsPool() bool { return ch.pool }
 
+// IsProbe reports whether the chain is that of a [Env.Probe], which is no real call.
+func (ch *Chain) IsProbe() bool { return ch.probe }
+
+// Hash returns the number by which the chain's resource is known, in any spelling.
+func (ch *Chain) Hash() uint64 { return ch.hash }
+
 // Stats returns the chain's statistics.
-func (ch *Chain) Stats() *window.Window { return &ch.stats }
+func (ch *Chain) Stats() *window.Window { return ch.stats }
 
 // Enter takes a call that arrives at the time now through the chain.
 func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, opts []Option) (Handle, error) {

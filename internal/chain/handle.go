@@ -30,6 +30,7 @@ const (
 	MarkUntimed
 	MarkWithdrawn // it was blocked outside the Guard after all, and gives everything back
 	markStopped
+	markDiscounted
 	markSettled
 	markBusy // a method is using the Call, and Exit must wait for it
 
@@ -39,6 +40,9 @@ const (
 
 // Waited returns how long the call spent in queues.
 func (h Handle) Waited() time.Duration { return h.waited }
+
+// InFlight reports whether the call has yet to exit.
+func (h Handle) InFlight() bool { return h.call != nil && h.call.state.Load()&^marks == h.generation }
 
 // Exit ends the call.
 func (h Handle) Exit() {
@@ -58,7 +62,7 @@ func (h Handle) Exit() {
 
 	// The count comes first, so that it never shows more calls in flight than a
 	// limit allows.
-	stats := &c.chain.stats
+	stats := c.chain.stats
 	if c.sample != 0 {
 		stats.Time(c.End(), c.Latency(), c.sample)
 	}
@@ -78,6 +82,9 @@ func (h Handle) Exit() {
 func (c *Call) conclude(marked Mark) Outcome {
 	if marked&markStopped != 0 {
 		c.start = c.End() - c.latency
+	}
+	if marked&markDiscounted != 0 {
+		c.start = min(c.start+c.discount, c.End())
 	}
 	if marked&MarkUntimed != 0 {
 		c.start, c.sample = c.End(), 0
@@ -105,6 +112,15 @@ func (h Handle) StopClock() {
 	if _, ok := h.lock(); ok {
 		h.call.latency = h.call.chain.env.Now() - h.call.start
 		h.Mark(markStopped)
+		h.unlock()
+	}
+}
+
+// Discount takes time for which the call waited for its own caller off its latency.
+func (h Handle) Discount(d time.Duration) {
+	if _, ok := h.lock(); ok {
+		h.call.discount = d
+		h.Mark(markDiscounted)
 		h.unlock()
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 	"unsafe"
+
+	"github.com/spillway-go/spillway/internal/route"
 )
 
 // An Option describes a call. The zero Option changes nothing.
@@ -30,6 +32,25 @@ type Source interface {
 	// Attr returns an attribute, whose name is canonical, or "".
 	Attr(name string) string
 }
+
+// A Request is a [Source] for an HTTP request, of which servers may make different things.
+type Request interface {
+	Source
+	// Readings returns every value that a server could give an attribute, or nil if there is
+	// none but that of Attr.
+	Readings(name string) []string
+}
+
+// A Watcher is a [Source] whose caller may go away without the call's context ending.
+type Watcher interface {
+	Source
+	// Watch is called when the call starts to wait. It returns a context that also ends if the
+	// caller goes, and a function to call when the wait is over.
+	Watch(ctx context.Context) (watched context.Context, stop func())
+}
+
+// Preflight is the attribute that only a browser's CORS preflight has. No rule can name it.
+const Preflight = " preflight"
 
 // Lazy returns the option for a source of attributes, which must last until the call exits.
 func Lazy(source *Source) Option { return Option{ref: unsafe.Pointer(source)} }
@@ -155,7 +176,7 @@ func NewContext(ctx context.Context, opts []Option) context.Context {
 func (c *Call) describe(ctx context.Context, plan *Plan, opts []Option) {
 	c.ctx, c.plan, c.waiting.again = ctx, plan, false
 	if c.chain.pool {
-		c.hash = c.chain.env.Hash(c.resource)
+		c.hash = c.chain.env.Hash(route.Key(c.resource))
 	}
 	t := &c.traits
 	t.attrs, t.hasLevel, t.rehearsed, t.maxWait, t.source, t.inherited = t.attrs[:0], false, false, Never, nil, nil
@@ -184,6 +205,28 @@ func (c *Call) Attr(name string) string {
 		}
 	}
 	return c.inherited().attr(name)
+}
+
+// Readings returns every value that a server could give an attribute, or nil if there is none
+// but that of [Call.Attr].
+func (c *Call) Readings(name string) []string {
+	if request, ok := c.source().(Request); ok && c.traits.attr(name) == "" {
+		return request.Readings(name)
+	}
+	return nil
+}
+
+// IsRequest reports whether the call is an HTTP request.
+func (c *Call) IsRequest() bool {
+	_, ok := c.source().(Request)
+	return ok
+}
+
+func (c *Call) source() Source {
+	if c.ctx == nil || c.traits.source == nil {
+		return nil
+	}
+	return *c.traits.source
 }
 
 // Rehearsed reports whether the call has the option [Rehearse].

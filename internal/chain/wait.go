@@ -128,6 +128,15 @@ func (c *Call) wait() error {
 	env := c.chain.env
 	alarm := env.takeAlarm()
 	defer env.alarms.Put(alarm)
+	if watcher, ok := c.source().(Watcher); ok {
+		own := c.ctx
+		watched, stop := watcher.Watch(own)
+		c.ctx = watched
+		defer func() {
+			stop()
+			c.ctx = own
+		}()
+	}
 	c.beginWait()
 	defer c.endWait()
 

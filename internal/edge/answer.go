@@ -66,14 +66,19 @@ func Answer(err error, quotaHeaders bool, setHeader func(name, value string)) (s
 	if retryAfter > 0 {
 		setHeader("Retry-After", seconds(retryAfter))
 	}
-	if !quotaHeaders {
-		return refusal.Status(), problems[refusal]
+	if quotaHeaders {
+		SetUsedUp(err, setHeader)
 	}
+	return refusal.Status(), problems[refusal]
+}
+
+// SetUsedUp sets the headers that tell a request's quota, if the error is a block by a rate.
+func SetUsedUp(err error, setHeader func(name, value string)) {
 	if block, ok := errors.AsType[*entry.BlockError](err); ok && block.Reason == entry.ReasonRate && !block.Permanent {
+		_, retryAfter := RefusalOf(block)
 		setHeader(remainingHeader, "0")
 		setHeader(resetHeader, seconds(retryAfter))
 	}
-	return refusal.Status(), problems[refusal]
 }
 
 const (
@@ -82,8 +87,11 @@ const (
 	resetHeader     = "X-Ratelimit-Reset"
 )
 
-// SetQuota sets the headers that tell an admitted call's quota, if it has one.
-func SetQuota(e entry.Entry, setHeader func(name, value string)) {
+// SetQuota sets the headers that tell an admitted call's quota, if they are wanted and it has one.
+func (s *Settings[R]) SetQuota(e entry.Entry, setHeader func(name, value string)) {
+	if !s.QuotaHeaders {
+		return
+	}
 	if q, ok := e.Quota(); ok {
 		setHeader(limitHeader, strconv.FormatInt(q.Limit, 10))
 		setHeader(remainingHeader, strconv.FormatInt(q.Remaining, 10))

@@ -39,7 +39,9 @@ func FuzzQuery(f *testing.F) {
 	f.Add("a=1&b=%zz&b=2;c&%62=+3", "b")
 	f.Fuzz(func(t *testing.T, query, name string) {
 		r := &edge.HTTPRequest{Request: &http.Request{URL: &url.URL{RawQuery: query}}}
-		if got, want := r.Query(name), r.URL.Query().Get(name); name != "" && got != want {
+		var call edge.Call[struct{}]
+		call.Describe(new(edge.Settings[struct{}]), struct{}{}, r, true)
+		if got, want := call.Attr("query."+name), r.URL.Query().Get(name); name != "" && want != "" && got != want {
 			t.Errorf("got %q, but the handler will see %q", got, want)
 		}
 	})

@@ -1,8 +1,8 @@
 package edge
 
 import (
+	"net"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/spillway-go/spillway/internal/route"
@@ -11,10 +11,9 @@ import (
 // An HTTPRequest is the [Request] of the frameworks that build on net/http.
 type HTTPRequest struct {
 	*http.Request
-	// Route is the resource whose parameters the path has. Escaped says that a router
-	// matched it, which splits a path before it decodes it.
-	Route   string
-	Escaped bool
+	// Resource is the route that the path has. Routed says that a router chose it.
+	Resource string
+	Routed   bool
 }
 
 // Method implements [Request].
@@ -29,7 +28,10 @@ func (r *HTTPRequest) Host() string {
 }
 
 // Path implements [Request].
-func (r *HTTPRequest) Path() (decoded, raw string) { return r.URL.Path, r.URL.RawPath }
+func (r *HTTPRequest) Path() string { return route.Sent(r.URL) }
+
+// Query implements [Request].
+func (r *HTTPRequest) Query() string { return r.URL.RawQuery }
 
 // Header implements [Request].
 func (r *HTTPRequest) Header(name string) string {
@@ -55,20 +57,6 @@ func (r *HTTPRequest) Header(name string) string {
 // ForwardedFor implements [Request].
 func (r *HTTPRequest) ForwardedFor() []string { return r.Request.Header["X-Forwarded-For"] }
 
-// Query implements [Request]. It finds what [url.URL.Query] would, without building a map.
-func (r *HTTPRequest) Query(name string) string {
-	for pair := range strings.SplitSeq(r.URL.RawQuery, "&") {
-		key, value, _ := strings.Cut(pair, "=")
-		if key, _ = url.QueryUnescape(key); key != name || strings.Contains(pair, ";") {
-			continue
-		}
-		if value, err := url.QueryUnescape(value); err == nil {
-			return value
-		}
-	}
-	return ""
-}
-
 // Cookie implements [Request].
 func (r *HTTPRequest) Cookie(name string) string {
 	if cookie, err := r.Request.Cookie(name); err == nil {
@@ -77,13 +65,18 @@ func (r *HTTPRequest) Cookie(name string) string {
 	return ""
 }
 
+// Route implements [Request].
+func (r *HTTPRequest) Route() (resource string, routed bool) { return r.Resource, r.Routed }
+
 // Param implements [Request].
-func (r *HTTPRequest) Param(name string) string {
-	if r.Escaped {
-		return route.Param(r.Route, r.URL.EscapedPath(), true, name)
-	}
-	return route.Param(r.Route, route.Clean(r.URL.Path), false, name)
-}
+func (r *HTTPRequest) Param(name string) string { return route.Param(r.Resource, r.Path(), name) }
 
 // Peer implements [Request].
-func (r *HTTPRequest) Peer() string { return r.RemoteAddr }
+func (r *HTTPRequest) Peer() string {
+	if r.RemoteAddr == "" { // as some systems have it for a Unix socket
+		if _, isUnix := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr); isUnix && r.RequestURI != "" {
+			return "@"
+		}
+	}
+	return r.RemoteAddr
+}

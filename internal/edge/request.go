@@ -3,10 +3,12 @@
 package edge
 
 import (
+	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
 
+	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/route"
 	"github.com/spillway-go/spillway/internal/scope"
 )
@@ -16,16 +18,20 @@ import (
 type Request interface {
 	Method() string
 	Host() string
-	// Path returns the decoded path, and as it was sent if that was not in the usual way.
-	Path() (decoded, raw string)
+	// Path and Query return those parts of the target as the client sent them.
+	Path() string
+	Query() string
 	// Header returns the first value of a header, whose name may be in any letter case.
 	Header(name string) string
 	// ForwardedFor returns each line of X-Forwarded-For.
 	ForwardedFor() []string
-	Query(name string) string
 	Cookie(name string) string
+	// Route returns the resource that the path has, and whether a router chose it.
+	Route() (resource string, routed bool)
+	// Param returns a parameter of the route that a router chose.
 	Param(name string) string
 	// Peer returns the address of the other end of the connection, with or without a port.
+	// On a Unix socket it starts with "@" or "/".
 	Peer() string
 }
 
@@ -35,11 +41,11 @@ func attribute(r Request, name string, trusted []netip.Prefix) string {
 	case "header":
 		return r.Header(key)
 	case "query":
-		return r.Query(key)
+		return queryValue(r.Query(), key)
 	case "cookie":
 		return r.Cookie(key)
 	case "param":
-		return r.Param(key)
+		return paramValue(r, key)
 	}
 	switch name {
 	case "ip":
@@ -49,14 +55,11 @@ func attribute(r Request, name string, trusted []netip.Prefix) string {
 	case "host":
 		return strings.TrimSuffix(strings.ToLower(scope.WithoutPort(r.Host())), ".")
 	case "path":
-		decoded, _ := r.Path()
-		return route.Clean(decoded)
-	case scope.RawPath:
-		decoded, raw := r.Path()
-		if raw == "" {
-			return decoded
+		return pathValue(r)
+	case chain.Preflight:
+		if r.Method() == http.MethodOptions {
+			return r.Header("Access-Control-Request-Method")
 		}
-		return raw
 	}
 	return ""
 }
@@ -66,7 +69,7 @@ func attribute(r Request, name string, trusted []netip.Prefix) string {
 // what lies to the left of that. A hop that is no address ends the search at the proxy
 // that reported it.
 func ClientAddress(r Request, trusted []netip.Prefix) string {
-	client := scope.WithoutPort(r.Peer())
+	client := peerAddress(r.Peer(), trusted)
 	if isProxy, _ := Trusts(trusted, client); !isProxy {
 		return client
 	}
@@ -87,6 +90,18 @@ func ClientAddress(r Request, trusted []netip.Prefix) string {
 		}
 	}
 	return client
+}
+
+// peerAddress returns the address of a peer with no port. One on a Unix socket is on this
+// machine, so it counts as loopback, in the family that is trusted.
+func peerAddress(peer string, trusted []netip.Prefix) string {
+	if !strings.HasPrefix(peer, "@") && !strings.HasPrefix(peer, "/") {
+		return scope.WithoutPort(peer)
+	}
+	if isTrusted, _ := Trusts(trusted, "::1"); isTrusted {
+		return "::1"
+	}
+	return "127.0.0.1"
 }
 
 // Trusts reports whether an address with no port is in one of the ranges. If there are

@@ -3,8 +3,11 @@ package edge
 import (
 	"bufio"
 	"io"
+	"io/fs"
+	"iter"
 	"net"
 	"net/http"
+	"sync"
 )
 
 // An Observer is the [Call] that a response writer reports to.
@@ -13,10 +16,12 @@ type Observer interface {
 	Excuse()
 }
 
-// A Writer notes the status of an answer, and whether it is a stream.
+// A Writer notes the status of an answer, and whether it is a stream. It belongs to one
+// request for good: some frameworks write to it after the middleware has returned.
 type Writer struct {
 	http.ResponseWriter
 	Observer
+	Clock  *ClientClock
 	status int // 0 until the final one is sent
 }
 
@@ -34,22 +39,50 @@ func (w *Writer) WriteHeader(status int) {
 // Write implements [http.ResponseWriter].
 func (w *Writer) Write(p []byte) (int, error) {
 	w.begin()
+	if w.Clock.StartWrite(len(p)) {
+		defer w.Clock.Stop()
+	}
 	return w.ResponseWriter.Write(p)
 }
 
 // WriteString keeps the server's way of writing a string without a copy.
 func (w *Writer) WriteString(s string) (int, error) {
 	w.begin()
+	if w.Clock.StartWrite(len(s)) {
+		defer w.Clock.Stop()
+	}
 	return io.WriteString(w.ResponseWriter, s)
 }
 
 // ReadFrom keeps the server's way of sending a file without a copy.
 func (w *Writer) ReadFrom(r io.Reader) (int64, error) {
+	if !isFile(r) { // to wait for such a source is not to wait for the client
+		buffer := buffers.Get().(*[32 << 10]byte)
+		defer buffers.Put(buffer)
+		return io.CopyBuffer(struct{ io.Writer }{w}, r, buffer[:])
+	}
+	w.Clock.Start()
+	defer w.Clock.Stop()
 	n, err := io.Copy(w.ResponseWriter, r)
 	if n > 0 {
 		w.begin()
 	}
 	return n, err
+}
+
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// isFile reports whether r reads a regular file, or a part of one.
+func isFile(r io.Reader) bool {
+	if part, ok := r.(*io.LimitedReader); ok {
+		r = part.R
+	}
+	file, ok := r.(interface{ Stat() (fs.FileInfo, error) })
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular()
 }
 
 // Flush implements [http.Flusher].
@@ -68,6 +101,25 @@ func (w *Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	return http.NewResponseController(w.ResponseWriter).Hijack()
 }
 
+// CloseNotify implements [http.CloseNotifier], which gin takes for granted. If the server's
+// writer has none, nothing is ever sent.
+func (w *Writer) CloseNotify() <-chan bool {
+	for inner := range writers(w.ResponseWriter) {
+		if notifier, ok := inner.(interface{ CloseNotify() <-chan bool }); ok {
+			return notifier.CloseNotify()
+		}
+	}
+	return nil
+}
+
+// Push implements [http.Pusher].
+func (w *Writer) Push(target string, opts *http.PushOptions) error {
+	if pusher, ok := w.ResponseWriter.(http.Pusher); ok {
+		return pusher.Push(target, opts)
+	}
+	return http.ErrNotSupported
+}
+
 // Unwrap lets [http.ResponseController] reach the server's writer.
 func (w *Writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
@@ -81,15 +133,23 @@ func (w *Writer) begin() {
 // ExcuseOuterCalls keeps the answer to a block from counting as a failure of the calls that
 // are being answered through w.
 func ExcuseOuterCalls(w http.ResponseWriter) {
-	for {
-		if ours, ok := w.(Observer); ok {
+	for inner := range writers(w) {
+		if ours, ok := inner.(Observer); ok {
 			ours.Excuse()
 		}
-		wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter })
-		if !ok {
-			return
+	}
+}
+
+// writers yields w and the writers that it wraps.
+func writers(w http.ResponseWriter) iter.Seq[http.ResponseWriter] {
+	return func(yield func(http.ResponseWriter) bool) {
+		for yield(w) {
+			wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter })
+			if !ok {
+				return
+			}
+			w = wrapper.Unwrap()
 		}
-		w = wrapper.Unwrap()
 	}
 }
 

@@ -32,6 +32,18 @@ func MatchesMany(p string) bool {
 	return !isLiteral
 }
 
+// IsRegex reports whether p is a regular expression, and returns that.
+func IsRegex(p string) (expr string, ok bool) { return cutRegex(p) }
+
+// Fold returns the pattern that matches, in any letter case, what p does. The text must first
+// go through toCase, which is [strings.ToLower] or [strings.ToUpper].
+func Fold(p string, toCase func(string) string) string {
+	if expr, ok := cutRegex(p); ok {
+		return "regex:(?i)" + expr
+	}
+	return toCase(p)
+}
+
 // Check returns why p is not a valid pattern, or nil.
 func Check(p string) error { return new(Checker).Check(p) }
 

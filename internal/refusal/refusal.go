@@ -57,7 +57,7 @@ func (i *Issuer) Refuse(c *chain.Call, reason entry.Reason, turn time.Duration) 
 
 	last, resource := i.last.Load(), c.ResourceHash()
 	if last != nil && last.resource == resource && last.RetryAfter == retryAfter && last.Permanent == permanent &&
-		last.Reason == reason && last.Key == key {
+		last.Reason == reason && last.Key == key && c.IsNamed(last.Resource) {
 		return &last.BlockError
 	}
 	next := &issued{entry.BlockError{

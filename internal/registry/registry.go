@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/route"
 	"github.com/spillway-go/spillway/stat"
 )
 
@@ -86,6 +87,13 @@ func (r *Registry) FindShortened(shown string) *chain.Chain {
 
 // Add returns the chain for a call to a resource that Find did not know.
 func (r *Registry) Add(name string, now time.Duration) *chain.Chain {
+	if routes := route.Split(name); routes != nil {
+		first := r.Find(routes[0])
+		if first == nil {
+			first = r.Add(routes[0], now)
+		}
+		return first.Joined(name)
+	}
 	if int64(now) < r.restUntil.Load() || name == r.config.SharedName {
 		return r.shared
 	}

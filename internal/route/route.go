@@ -1,9 +1,12 @@
 // Package route names the resources of HTTP requests, as in "GET /users/{id}".
+//
+// Two things are ambiguous here, and each is settled in one place. People spell a route in
+// many ways: [Parse] reads them all, and gives equal routes one key. Servers read a path in
+// many ways: [Readings] lists them all, and a [Table] gives a request the route of each.
 package route
 
 import (
-	"net/url"
-	"path"
+	"slices"
 	"strings"
 )
 
@@ -13,16 +16,15 @@ const Unmatched = "unmatched"
 // methods are those that a resource can have. Any other is the last.
 var methods = [...]string{"GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE", "OTHER"}
 
+// methodIndex returns the place in methods of a request's method. Some servers read "get"
+// as GET, so letter case must not be a way round a limit.
 func methodIndex(method string) int {
-	for i, known := range methods {
-		if method == known {
-			return i
-		}
+	if i := slices.Index(methods[:], method); i >= 0 {
+		return i
 	}
 	if method == "" || strings.EqualFold(method, "HEAD") {
 		return 0
 	}
-	// Some servers read "get" as GET, so it must not be a way round that limit.
 	for i, known := range methods {
 		if strings.EqualFold(method, known) {
 			return i
@@ -35,83 +37,36 @@ func methodIndex(method string) int {
 // one is OTHER.
 func Method(method string) string { return methods[methodIndex(method)] }
 
-// Clean returns the one spelling of a decoded path.
-func Clean(decoded string) string {
-	if !strings.HasPrefix(decoded, "/") {
-		decoded = "/" + decoded
+// IsMethod reports whether a request's resource can have this method, in any letter case.
+func IsMethod(text string) bool { return strings.EqualFold(text, Method(text)) }
+
+const separator = " | "
+
+// Join returns the resource of a request that may be for any of several routes, as in
+// "GET /users/me | GET /users/{id}". Such a call meets the rules of each, and is in the
+// statistics of the first.
+func Join(resources []string) string { return strings.Join(resources, separator) }
+
+// Split undoes [Join]. It returns nil for any other resource.
+func Split(resource string) []string {
+	if !strings.Contains(resource, separator) {
+		return nil
 	}
-	return path.Clean(decoded)
-}
-
-// ambiguous reports whether a URL's path may have other segments once it is decoded and cleaned.
-func ambiguous(u *url.URL) bool {
-	return u.RawPath != "" || strings.Contains(u.Path, "/.") || strings.Contains(u.Path, "//")
-}
-
-// Literal decodes an escaped path, but for what would change its segments when it is cleaned.
-func Literal(escaped string) string {
-	segments := strings.Split(escaped, "/")
-	for i, segment := range segments {
-		switch decoded, err := url.PathUnescape(segment); {
-		case decoded == "." || decoded == "..":
-			segments[i] = strings.Repeat("%2E", len(decoded))
-		case segment == "" && 0 < i && i < len(segments)-1:
-			segments[i] = "%00" // some routers let a parameter be empty
-		case err == nil:
-			segments[i] = strings.ReplaceAll(decoded, "/", "%2F")
+	parts := strings.Split(resource, separator)
+	for _, part := range parts {
+		if r, ok := Parse(part); (!ok || !IsMethod(r.Method) || r.IsBare()) && part != Unmatched {
+			return nil
 		}
 	}
-	return strings.Join(segments, "/")
+	return parts
 }
 
-// Param returns the value that a path has for the {name} or {name...} of a resource, or "".
-// If the path is escaped, so that %2F is no separator, the value is unescaped.
-func Param(resource, path string, escaped bool, name string) string {
-	_, pattern, _ := strings.Cut(resource, "/")
-	rest := strings.TrimPrefix(path, "/")
-	for segment := range strings.SplitSeq(pattern, "/") {
-		value, after, _ := strings.Cut(rest, "/")
-		if own, ok := wildcard(segment); ok && strings.TrimSuffix(own, "...") == name {
-			if own != name {
-				value = rest
-			}
-			if !escaped {
-				return value
-			}
-			value, _ = url.PathUnescape(value)
-			return value
-		}
-		if strings.Contains(segment, "*") {
-			break // it may stand for any number of segments
-		}
-		rest = after
+// First returns the first route of a [Join], and any other resource as it is.
+func First(resource string) string {
+	if parts := Split(resource); parts != nil {
+		return parts[0]
 	}
-	return ""
-}
-
-// Recase returns a path with its fixed segments in the letter case that a resource has them in.
-func Recase(resource, path string) string {
-	_, pattern, _ := strings.Cut(resource, "/")
-	start := 1
-	for segment := range strings.SplitSeq(pattern, "/") {
-		if start > len(path) {
-			break
-		}
-		own, _, _ := strings.Cut(path[start:], "/")
-		if own != segment && strings.EqualFold(own, segment) {
-			path, own = path[:start]+segment+path[start+len(own):], segment
-		}
-		start += len(own) + 1
-	}
-	return path
-}
-
-// wildcard returns what is inside the braces of a segment that has nothing else.
-func wildcard(segment string) (name string, ok bool) {
-	if len(segment) > 2 && segment[0] == '{' && segment[len(segment)-1] == '}' {
-		return segment[1 : len(segment)-1], true
-	}
-	return "", false
+	return resource
 }
 
 // CutCatchAll returns a resource without its final * or {name...}, and whether it had one.
@@ -122,9 +77,29 @@ func CutCatchAll(resource string) (before string, found bool) {
 	return strings.CutSuffix(resource, "*")
 }
 
-// Within reports whether a resource is a route inside a subtree such as "GET /api/".
-func Within(resource, subtree string) bool {
-	root, _ := CutCatchAll(subtree)
-	inner, ok := strings.CutPrefix(resource, root)
-	return ok && inner != "" && inner != "*"
+// Within returns the resource of a request that a router gives to a subtree such as
+// "GET /api/". A subtree may well hold another router, so the resource that the rules name
+// for the request counts where it lies inside.
+func Within(subtree, named string) string {
+	parts := Split(named)
+	if parts == nil {
+		if isInside(named, subtree) {
+			return named
+		}
+		return subtree
+	}
+	inside := slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return !isInside(part, subtree) })
+	if len(inside) < len(parts) {
+		inside = append(inside, subtree)
+	}
+	return Join(inside)
+}
+
+func isInside(resource, subtree string) bool {
+	root, _ := CutCatchAll(Key(subtree))
+	inner, ok := strings.CutPrefix(Key(resource), root)
+	if inner == anyRest {
+		return !strings.HasSuffix(resource, "*") // a rule with a star matches the subtree's own name
+	}
+	return ok && inner != ""
 }

@@ -1,6 +1,7 @@
 package rulebook
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
@@ -19,13 +20,16 @@ type Active struct {
 	// Name is unique in the book: the given name, or one derived from the content.
 	Name string
 
-	counts  *counts
-	applies func(*chain.Call) bool // nil for all calls
-	flow    *throttle.Policy
-	cluster *throttle.ClusterPolicy // flow is then its local policy
-	breaker *breaker.Policy
-	system  *overload.Policy
-	wall    *refusal.Wall
+	counts    *counts
+	matched   atomic.Bool      // it has applied to a call
+	scope     *scope.Resources // nil if calls can be taken as they come
+	condition *scope.Condition
+	applies   func(*chain.Call) bool // nil for all calls
+	flow      *throttle.Policy
+	cluster   *throttle.ClusterPolicy // flow is then its local policy
+	breaker   *breaker.Policy
+	system    *overload.Policy
+	wall      *refusal.Wall
 
 	// Calls never read the rest.
 	listed      *Rule   // the latest rule that is equal to it
@@ -74,20 +78,32 @@ func (b *Book) compile(a *Active) {
 	if a.counts == nil {
 		a.counts = new(counts)
 	}
-	a.applies = scope.Condition(t.when, t.unless)
+	if a.wide || a.keyed() || a.Access != nil || len(t.when)+len(t.unless) > 0 || a.Flow != nil && a.Flow.Cluster {
+		a.scope = a.Resources()
+	}
+	a.condition = scope.NewCondition(t.when, t.unless, a.scope)
+	if a.condition != nil {
+		a.applies = a.condition.MayHold
+	}
+	if a.isForInbound() {
+		a.applies = both(a.applies, isInbound)
+	}
+	if !t.isDefault { // a default has not applied until its rivals have been asked
+		a.applies = a.noting(a.applies)
+	}
 	issuer := &refusal.Issuer{Rule: a.Name, DryRun: t.isDry, Tally: &a.counts.blocks, OnOverflow: b.config.OnOverflow}
 
 	var keys *scope.Keys
-	if len(t.per) > 0 {
+	if a.scope != nil {
 		keys = &scope.Keys{
-			Per: t.per, Shared: a.shape.shared, Seed: b.config.Env.Seed, NetworkBits: b.config.NetworkBits, Absence: &a.counts.absence,
+			Per: t.per, Resources: a.scope, Shared: a.shape.shared, Seed: b.config.Env.Seed, NetworkBits: b.config.NetworkBits, Absence: &a.counts.absence,
 			VirtualTime: b.config.VirtualTime,
 			OnAbsent: func(c *chain.Call, attribute string) {
 				b.config.OnAbsent(c.ResourceName(), a.Name, attribute)
 				c.Restart()
 			},
 		}
-		if t.showKeys {
+		if t.showKeys && a.keyed() {
 			issuer.KeyOf = keys.Text
 		}
 	}
@@ -107,12 +123,30 @@ func (b *Book) compile(a *Active) {
 		}
 	case a.Access != nil:
 		a.wall = &refusal.Wall{Issuer: issuer, Reason: entry.ReasonAccess}
-		a.applies = both(a.applies, scope.Condition(a.Access.Deny, a.Access.Allow))
+		a.applies = both(a.applies, scope.NewCondition(a.Access.Deny, a.Access.Allow, a.scope).MayHold)
 	case a.System != nil && b.config.Monitor != nil:
 		a.system = overload.NewPolicy(a.System, issuer)
-		if a.isForInbound() {
-			a.applies = both(a.applies, isInbound)
+	}
+}
+
+// noting returns a test that also notes when it is passed. Nil stays nil: a rule for all
+// calls has applied once a call has asked for its plan.
+func (a *Active) noting(applies func(*chain.Call) bool) func(*chain.Call) bool {
+	if applies == nil {
+		return nil
+	}
+	return func(c *chain.Call) bool {
+		if !applies(c) {
+			return false
 		}
+		a.noteMatch()
+		return true
+	}
+}
+
+func (a *Active) noteMatch() {
+	if !a.matched.Load() { // a store would take the cache line from other processors
+		a.matched.Store(true)
 	}
 }
 

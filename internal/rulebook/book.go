@@ -9,7 +9,6 @@ package rulebook
 
 import (
 	"hash/maphash"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,8 +56,9 @@ type Config struct {
 	OnOverflow func(c *chain.Call, rule string)
 	// OnAbsent is told when a rule's first calls have all lacked an attribute.
 	OnAbsent func(resource, rule, attribute string)
-	// OnShadow, if set, is told when [Book.Routes] first keeps requests from a rule.
-	OnShadow func(Shadow)
+	// OnShadow, if set, is told when [Book.Routes] first keeps a request from a rule, and of the
+	// resource that it gets.
+	OnShadow func(s Shadow, resource string)
 }
 
 // A Book holds the rules in force. [Book.Resolve] may be called at any time, and
@@ -72,27 +72,36 @@ type Book struct {
 
 	// Resolve reads the rest. Changing it under the lock holds up the calls whose
 	// plans were withdrawn, so that they see a revision as one step.
-	mu     sync.RWMutex
-	pages  map[string]*page
-	groups map[string]*group
-	index  *pattern.Index[*group]
-	plans  *planCache
+	mu         sync.RWMutex
+	pages      map[string]*page
+	routePages int // those that other names than their own have too
+	groups     map[string]*group
+	index      *pattern.Index[*group]
+	plans      *planCache
 
-	routes  atomic.Pointer[route.Table] // nil until it is asked for
-	routing sync.Mutex                  // held to make it
-	shadows map[[2]string]bool          // the rules and patterns that it has reported
+	routes  atomic.Pointer[Router] // nil until it is asked for
+	routing sync.Mutex             // held to make it
+	shadows sync.Map               // the Shadows that have been reported
 }
 
 // A page is a resource that some rule names exactly.
 type page struct {
-	name  string
-	chain *chain.Chain
+	name   string // its key
+	pinned string // the spelling that has the chain
+	chain  *chain.Chain
 	// bindings are in chain order. They include a wide rule that has taken over the
 	// state of an exact one, and goes on using it for this resource.
 	bindings  []*binding
 	observers map[*binding]bool // the rules that relate to it
 	mentions  int               // by wide rules
 	entangled bool              // some state has passed between exact and wide rules
+}
+
+// countPage keeps the book's count of routePages as a page comes or goes.
+func (b *Book) countPage(p *page, change int) {
+	if _, isRoute := route.Parse(p.name); isRoute {
+		b.routePages += change
+	}
 }
 
 func (p *page) byActive() map[*Active]*binding {
@@ -123,57 +132,5 @@ func New(config Config) *Book {
 
 // Resources returns the chains that the book gives plans to.
 func (b *Book) Resources() *registry.Registry { return b.resources }
-
-// Resolve returns the plan of a resource, and gives it to the resource's chain.
-func (b *Book) Resolve(ch *chain.Chain, resource string) *chain.Plan {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-
-	var buffer [8]*binding
-	p := b.pages[resource]
-	bindings := b.bindingsOf(resource, p, buffer[:0])
-	var plan *chain.Plan
-	if p != nil && len(p.bindings)+len(p.observers) > 0 {
-		plan = b.plan(bindings, p.observers)
-	} else {
-		plan = b.sharedPlan(bindings)
-	}
-	if !ch.IsPool() || p == nil && len(b.groups) == 0 {
-		ch.SetPlan(plan)
-	}
-	return plan
-}
-
-// bindingsOf appends the bindings of all the rules that match a resource, whose
-// page may be nil.
-func (b *Book) bindingsOf(resource string, p *page, list []*binding) []*binding {
-	var own []*binding
-	var onPage map[*Active]*binding
-	if p != nil {
-		if own = p.bindings; p.entangled {
-			onPage = p.byActive()
-		}
-	}
-	list = append(list, own...)
-
-	var buffer [8]*group
-	for _, g := range b.index.Matching(resource, buffer[:0]) {
-		for _, w := range g.bindings {
-			if onPage[w.Active] == nil {
-				list = append(list, w)
-			}
-		}
-	}
-	for i := len(own); i < len(list); i++ {
-		if w := list[i]; len(w.homes) > 0 {
-			list[i] = w.at(resource, func(s state) bool { return holds(list, s) })
-		}
-	}
-	return list
-}
-
-func holds(list []*binding, s state) bool {
-	return s != state{} && slices.ContainsFunc(list, func(b *binding) bool { return b.state == s })
-}
 
 func byRule(a, b *binding) int { return compare(a.Rule, b.Rule) }

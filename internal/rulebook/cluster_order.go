@@ -46,12 +46,12 @@ func (r *revision) mayReorder() (resources []string) {
 	}
 	changed := slices.DeleteFunc(slices.Concat(r.fresh, r.gone), func(a *Active) bool { return !a.isUnnamedCluster() })
 	for _, a := range changed {
-		resources = append(resources, a.patterns()...)
+		resources = append(resources, a.written()...)
 	}
 	if slices.ContainsFunc(changed, func(a *Active) bool { return a.wide }) {
 		for _, a := range r.active {
 			if a.isUnnamedCluster() {
-				resources = append(resources, a.patterns()...)
+				resources = append(resources, a.written()...)
 			}
 		}
 	}
@@ -65,14 +65,14 @@ const mostSeats = 1 << 17
 func (b *Book) numbers(resources []string) map[seat]int {
 	numbers, seen := make(map[seat]int), 0
 	for _, resource := range resources {
-		bindings := b.bindingsOf(resource, b.pages[resource], nil)
-		if g := b.groups[resource]; g != nil && !slices.ContainsFunc(bindings, func(w *binding) bool { return w.where == resource }) {
-			bindings = append(bindings, g.bindings...) // a regular expression does not match its own text
+		m := b.match(resource, b.config.Env.Routes(resource), nil)
+		if g := b.groups[resource]; g != nil && !slices.ContainsFunc(m.bindings, func(w *binding) bool { return w.where == resource }) {
+			m.bindings = append(m.bindings, g.bindings...) // a regular expression does not match its own text
 		}
-		if seen += len(bindings); seen > mostSeats {
+		if seen += len(m.bindings); seen > mostSeats {
 			break
 		}
-		for _, c := range clusterBindings(bindings) {
+		for _, c := range m.clusterBindings() {
 			numbers[seat{resource, c.Active}] = c.number
 		}
 	}

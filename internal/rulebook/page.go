@@ -3,6 +3,9 @@ package rulebook
 import (
 	"slices"
 	"time"
+
+	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/scope"
 )
 
 // A pageEdit is what a revision does to one resource that rules name.
@@ -15,12 +18,14 @@ type pageEdit struct {
 func (r *revision) pairPages() {
 	edits := make(map[string]*pageEdit, len(r.fresh))
 	edit := func(name string) *pageEdit {
-		e := edits[name]
+		key := route.Key(name)
+		e := edits[key]
 		if e == nil {
-			if e = (&pageEdit{page: r.pages[name]}); e.page == nil {
-				e.page = &page{name: name, chain: r.resources.Pin(name)}
+			e = &pageEdit{page: r.pages[key]}
+			if e.page == nil {
+				e.page = &page{name: key, pinned: name, chain: r.resources.Pin(name)}
 			}
-			edits[name], r.edits = e, append(r.edits, e)
+			edits[key], r.edits = e, append(r.edits, e)
 		}
 		return e
 	}
@@ -33,7 +38,7 @@ func (r *revision) pairPages() {
 			}
 		}
 		if a.shape.relate != "" {
-			edit(a.shape.relate).mentions += mention
+			edit(scope.ReadPattern(a.Flow.Relate).Name).mentions += mention
 		}
 	}
 	for _, a := range r.fresh {
@@ -132,7 +137,8 @@ func (r *revision) commitPage(e *pageEdit, now time.Duration) {
 
 	if len(e.bindings) == 0 && e.mentions == 0 {
 		delete(r.pages, e.name)
-		r.resources.Unpin(e.name)
+		r.countPage(e.page, -1)
+		r.resources.Unpin(e.pinned)
 	}
 }
 
@@ -170,7 +176,7 @@ func (r *revision) sharesWithGroup(b *binding) bool {
 // separate gives a new state to each wide rule that would otherwise count a resource
 // in one that a rule on its page has taken over.
 func (r *revision) separate(p *page, inUse map[state]bool, now time.Duration) {
-	for _, w := range r.bindingsOf(p.name, p, nil)[len(p.bindings):] {
+	for _, w := range r.bindingsOf(p.name, p.pinned, nil)[len(p.bindings):] {
 		if w.state != (state{}) && inUse[w.state] {
 			p.bindings = append(p.bindings, r.bind(w.Active, w.newState(w.keyed()), r.revisions, now))
 		}

@@ -8,66 +8,107 @@ import (
 	"github.com/spillway-go/spillway/rules"
 )
 
-// plan compiles the bindings of a resource.
-func (b *Book) plan(bindings []*binding, observers map[*binding]bool) *chain.Plan {
-	bindings = slices.Clone(bindings)
-	slices.SortFunc(bindings, byRule)
+// A compiled is a plan, and the rules in it that apply to every call.
+type compiled struct {
+	*chain.Plan
+	always []*Active
+}
 
-	links := make([]chain.Link, 0, len(bindings)+len(observers))
-	needs := make([]rules.Match, 0, cap(links)) // one for each link
-	var priorities []*Active
-	var others rivals
-	for _, bound := range bindings {
-		t := bound.terms()
-		link := chain.Link{Rule: bound.Name, Applies: bound.applies, DryRun: t.isDry}
-		if bound.keyed() {
-			link.Needs = chain.NeedsOptions
+// A placed is a link on its way into a plan.
+type placed struct {
+	chain.Link
+	rule *Active
+}
+
+// plan compiles the rules of a resource. A rule that several of its routes match counts it
+// once, under the first.
+func (b *Book) plan(resource string) compiled {
+	var local, remote []placed
+	var observers []*binding
+	var levels []func(*chain.Call) chain.Level
+	var always []*Active
+	seen := make(map[*Active]bool)
+	for _, m := range b.matches(resource) {
+		var others rivals
+		place := func(bound *binding) (p placed, ok bool) {
+			t := bound.terms()
+			p = placed{chain.Link{Rule: bound.Name, Applies: bound.applies, DryRun: t.isDry}, bound.Active}
+			if seen[bound.Active] || t.isDefault && !others.yield(&p, m.bindings) {
+				return p, false
+			}
+			seen[bound.Active] = true
+			if p.Applies == nil || bound.Access != nil && bound.condition == nil {
+				always = append(always, bound.Active)
+			}
+			return p, true
 		}
-		switch {
-		case bound.wall != nil:
-			link.Step = bound.wall
-		case bound.gate != nil:
-			link.Step, link.Needs = bound.gate, chain.NeedsOptions
-		case bound.breaker != nil:
-			link.Step = bound.breaker
-		case bound.cluster != nil:
-		case bound.limiter != nil:
-			link.Step, link.Needs = bound.limiter, bound.limiter.Needs()
-		case bound.Priority != nil:
-			priorities = append(priorities, bound.Active)
-		}
-		if link.Step != nil && (!t.isDefault || others.yield(&link, bound.shape, bindings)) {
-			links, needs = append(links, link), append(needs, bound.needs())
-		}
-	}
-	for _, bound := range clusterBindings(bindings) {
-		link := chain.Link{Rule: bound.Name, Applies: bound.applies, DryRun: bound.Flow.DryRun}
-		if !bound.Flow.Default || others.yield(&link, bound.shape, bindings) {
-			for _, link := range bound.links(link) {
-				links, needs = append(links, link), append(needs, bound.needs())
+		for _, bound := range m.bindings {
+			if bound.cluster != nil {
+				continue
+			}
+			if p, ok := place(bound); ok && bound.fill(&p.Link) {
+				local = append(local, p)
 			}
 		}
+		for _, bound := range m.clusterBindings() {
+			if p, ok := place(bound.binding); ok {
+				for _, link := range bound.links(p.Link) {
+					remote = append(remote, placed{link, p.rule})
+				}
+			}
+		}
+		for _, o := range m.observers {
+			if !slices.Contains(observers, o) {
+				observers = append(observers, o)
+			}
+		}
+		levels = append(levels, levelOf(m.bindings))
 	}
-	for o := range observers {
+	slices.SortFunc(local, func(x, y placed) int { return inChainOrder(x.rule, y.rule) })
+
+	links := make([]chain.Link, 0, len(local)+len(remote)+len(observers))
+	needs := make([]rules.Match, 0, cap(links)) // one for each link
+	for _, p := range append(local, remote...) {
+		links, needs = append(links, p.Link), append(needs, p.rule.needs())
+	}
+	for _, o := range observers {
 		links, needs = append(links, chain.Link{Step: o.limiter.Observer()}), append(needs, nil)
 	}
 	var sieve chain.Sieve
 	if s := scope.NewSieve(needs); s.Sifts() {
 		sieve = s
 	}
-	return b.config.Env.NewPlan(links, levelOf(priorities), sieve)
+	return compiled{b.config.Env.NewPlan(links, lowestOf(levels), sieve), always}
+}
+
+// fill gives a link the step of a local rule, and reports whether it has one.
+func (b *binding) fill(link *chain.Link) bool {
+	if b.keyed() {
+		link.Needs = chain.NeedsOptions
+	}
+	switch {
+	case b.wall != nil:
+		link.Step = b.wall
+	case b.gate != nil:
+		link.Step, link.Needs = b.gate, chain.NeedsOptions
+	case b.breaker != nil:
+		link.Step = b.breaker
+	case b.limiter != nil:
+		link.Step, link.Needs = b.limiter, b.limiter.Needs()
+	}
+	return link.Step != nil
 }
 
 // needs returns a map that a call must match for the rule to apply.
 func (r *Rule) needs() rules.Match {
-	if r.Access != nil && len(r.Access.Deny) > 0 {
+	if r.Access != nil && len(r.Access.Deny) > 0 && len(r.Access.When) == 0 {
 		return r.Access.Deny
 	}
 	return r.terms().when
 }
 
-// firstOf returns a search for the first of some rules that applies to a call. It gives nil
-// for none.
+// firstOf returns a search for the first of some rules that applies to a call, however
+// servers read it: they are asked whether the call gets a favor. It gives nil for none.
 func firstOf(list []*Active) func(*chain.Call) *Active {
 	needs := make([]rules.Match, len(list))
 	for i, a := range list {
@@ -75,7 +116,8 @@ func firstOf(list []*Active) func(*chain.Call) *Active {
 	}
 	sieve := scope.NewSieve(needs)
 	return func(c *chain.Call) *Active {
-		if i := sieve.First(c, func(i int) bool { return list[i].applies == nil || list[i].applies(c) }); i >= 0 {
+		if i := sieve.First(c, func(i int) bool { return list[i].condition.MustHold(c) }); i >= 0 {
+			list[i].noteMatch()
 			return list[i]
 		}
 		return nil
@@ -93,14 +135,16 @@ type rivalry struct {
 
 // yield keeps a default's link to the calls that no rival applies to. It reports
 // false if there are none of those.
-func (r *rivals) yield(link *chain.Link, s shape, bindings []*binding) bool {
+func (r *rivals) yield(p *placed, bindings []*binding) bool {
 	if *r == nil {
 		*r = rivalsAmong(bindings)
 	}
+	s := p.rule.shape
 	others, ok := (*r)[shape{kind: s.kind, shared: s.shared, per: s.per}]
 	if ok {
-		link.Applies = both(link.Applies, func(c *chain.Call) bool { return others.first(c) == nil })
+		p.Applies = both(p.Applies, func(c *chain.Call) bool { return others.first(c) == nil })
 	}
+	p.Applies = p.rule.noting(p.Applies)
 	return !others.total
 }
 
@@ -119,7 +163,7 @@ func rivalsAmong(bindings []*binding) rivals {
 	}
 	r := make(rivals, len(lists))
 	for s, list := range lists {
-		r[s] = rivalry{firstOf(list), slices.ContainsFunc(list, func(a *Active) bool { return a.applies == nil })}
+		r[s] = rivalry{firstOf(list), slices.ContainsFunc(list, func(a *Active) bool { return a.condition == nil })}
 	}
 	return r
 }
@@ -127,7 +171,13 @@ func rivalsAmong(bindings []*binding) rivals {
 var levels = map[rules.Level]chain.Level{rules.Low: chain.Low, rules.Normal: chain.Normal, rules.High: chain.High}
 
 // levelOf returns what priority rules say of a call, or nil if there are none.
-func levelOf(priorities []*Active) func(*chain.Call) chain.Level {
+func levelOf(bindings []*binding) func(*chain.Call) chain.Level {
+	var priorities []*Active
+	for _, b := range bindings {
+		if b.Priority != nil {
+			priorities = append(priorities, b.Active)
+		}
+	}
 	if len(priorities) == 0 {
 		return nil
 	}
@@ -138,5 +188,23 @@ func levelOf(priorities []*Active) func(*chain.Call) chain.Level {
 			return levels[a.Priority.Level]
 		}
 		return chain.Normal
+	}
+}
+
+// lowestOf returns the lowest of the priorities that a call has on each of its routes.
+func lowestOf(levels []func(*chain.Call) chain.Level) func(*chain.Call) chain.Level {
+	if len(levels) == 1 {
+		return levels[0]
+	}
+	return func(c *chain.Call) chain.Level {
+		lowest := chain.High
+		for _, levelOf := range levels {
+			level := chain.Normal
+			if levelOf != nil {
+				level = levelOf(c)
+			}
+			lowest = min(lowest, level)
+		}
+		return lowest
 	}
 }

@@ -3,44 +3,51 @@ package rulebook
 import (
 	"encoding/binary"
 	"sync"
-
-	"github.com/spillway-go/spillway/internal/chain"
 )
 
 // mostCachedLinks bounds the plans that are kept for sharing. Callers choose the
 // names, and with them how many sets of patterns they match.
 const mostCachedLinks = 1 << 16
 
-// A planCache holds the plans that consist of wide rules only. Resources that match
-// the same rules share one, and those with no chain of their own need not compile
-// it on every call.
+// A planCache holds the plans that are not just one resource's own. Resources that match the
+// same rules share a plan, and those with no chain of their own need not compile it on every
+// call. Each revision starts a new cache.
 type planCache struct {
 	mu    sync.RWMutex
-	plans map[string]*chain.Plan // by the ids of their bindings
+	plans map[string]compiled // by the ids of their bindings
 	links int
 }
 
-func newPlanCache() *planCache { return &planCache{plans: make(map[string]*chain.Plan)} }
+func newPlanCache() *planCache { return &planCache{plans: make(map[string]compiled)} }
 
-func (b *Book) sharedPlan(bindings []*binding) *chain.Plan {
+// sharedPlan returns the plan of a resource with these matches.
+func (b *Book) sharedPlan(resource string, matches ...match) compiled {
 	key := make([]byte, 0, 64)
-	for _, bound := range bindings {
-		key = binary.AppendUvarint(key, bound.id)
+	links := 0
+	for _, m := range matches {
+		for _, list := range [...][]*binding{m.bindings, m.observers} {
+			for _, bound := range list {
+				key = binary.AppendUvarint(key, bound.id)
+			}
+			key = append(key, 0) // no id is 0
+			links += len(list)
+		}
 	}
 	c := b.plans
 	c.mu.RLock()
-	plan := c.plans[string(key)]
+	plan, ok := c.plans[string(key)]
 	c.mu.RUnlock()
-	if plan != nil {
+	if ok {
 		return plan
 	}
 
-	plan = b.plan(bindings, nil)
+	plan = b.plan(resource)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.links += len(bindings); c.links > mostCachedLinks {
+	c.links += links
+	if c.links > mostCachedLinks {
 		clear(c.plans)
-		c.links = len(bindings)
+		c.links = links
 	}
 	c.plans[string(key)] = plan
 	return plan

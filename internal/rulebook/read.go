@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway-go/spillway/internal/pattern"
+	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/scope"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -69,7 +70,7 @@ func (r *reader) addFlow(f rules.Flow) {
 	if f.Limit.Grade() == rules.GradeRate {
 		s.kind, s.period, s.algorithm = kindRate, f.Limit.Period(), f.Algorithm
 	}
-	s.relate, _ = pattern.Literal(f.Relate)
+	s.relate = route.Key(scope.ReadPattern(f.Relate).Name)
 	r.add(&Rule{Flow: &f, GivenName: f.Name, shape: s}, f.String(), func() string {
 		shown := f
 		shown.ShowKeys = true
@@ -99,7 +100,12 @@ func (r *reader) add(rule *Rule, text string, reveal func() string) {
 		rule.content += reveal()[colon:]
 	}
 	rule.shape.per = strings.Join(t.per, "\n")
-	rule.wide = rule.shape.shared || pattern.MatchesMany(t.resource) || slices.ContainsFunc(t.resources, pattern.MatchesMany)
+	rule.wide = rule.shape.shared
+	for _, written := range rule.written() {
+		p := scope.ReadPattern(written)
+		rule.resources = append(rule.resources, p)
+		rule.wide = rule.wide || p.Name == ""
+	}
 	r.list = append(r.list, rule)
 }
 

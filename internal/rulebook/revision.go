@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/route"
 )
 
 // A Diff says what a replacement did.
@@ -57,6 +58,9 @@ func (b *Book) Replace(all []*Rule) Diff {
 	}
 	for _, a := range r.fresh {
 		b.compile(a)
+		if old := a.predecessor; old != nil && old.where == a.where && conditions(old.Rule) == conditions(a.Rule) {
+			a.matched.Store(old.matched.Load())
+		}
 		b.active[a.Name], a.predecessor = a, nil
 	}
 	r.commit()
@@ -142,13 +146,13 @@ func (r *revision) commit() {
 	defer r.mu.Unlock()
 	r.routes.Store(nil)
 	for _, e := range r.edits {
-		r.pages[e.name] = e.page
-		e.chain.SetPlan(nil)
+		if r.pages[e.name] == nil {
+			r.pages[e.name] = e.page
+			r.countPage(e.page, +1)
+		}
 	}
-	if len(r.wide.edits) > 0 {
-		r.resources.Each(func(ch *chain.Chain) { ch.SetPlan(nil) })
-		r.index, r.plans = index, newPlanCache()
-	}
+	r.withdrawPlans()
+	r.index, r.plans = index, newPlanCache()
 
 	now := r.config.Env.Now()
 	r.commitWide(now)
@@ -157,6 +161,27 @@ func (r *revision) commit() {
 	}
 	for _, a := range r.gone {
 		a.retire(now)
+	}
+}
+
+// withdrawPlans makes the resources whose rules change resolve their plans again.
+func (r *revision) withdrawPlans() {
+	all := len(r.wide.edits) > 0
+	routes := make(map[uint64]bool) // each spelling has a chain
+	for _, e := range r.edits {
+		e.chain.SetPlan(nil)
+		if parsed, isRoute := route.Parse(e.name); isRoute {
+			routes[e.chain.Hash()] = true
+			all = all || parsed.IsBare()
+		}
+	}
+	r.resources.Shared().SetPlan(nil)
+	if all || len(routes) > 0 {
+		r.resources.Each(func(ch *chain.Chain) {
+			if all || routes[ch.Hash()] {
+				ch.SetPlan(nil)
+			}
+		})
 	}
 }
 

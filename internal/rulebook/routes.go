@@ -1,71 +1,115 @@
 package rulebook
 
 import (
-	"maps"
-	"slices"
+	"strings"
+	"sync/atomic"
 
 	"github.com/spillway-go/spillway/internal/pattern"
 	"github.com/spillway-go/spillway/internal/route"
 )
 
-// A Shadow is a rule that misses the requests for one of its routes, because they are named
-// by another spelling of it.
-type Shadow struct {
-	Rule string
-	route.Rival
+// A Router names requests by the routes that the rules name.
+type Router struct {
+	table *route.Table
+	// A regular expression cannot be a route. Those that seem meant for one are watched, so that
+	// a rule is reported when it misses a request.
+	watched    pattern.Index[*watchedRegex]
+	unreported atomic.Int64
+	report     func(s Shadow, resource string)
 }
 
-// Routes returns the table of the resources that the rules name. It may be called at any
-// time. The table is made when it is first asked for after a change.
-func (b *Book) Routes() *route.Table {
-	if table := b.routes.Load(); table != nil {
-		return table
+type watchedRegex struct {
+	Shadow
+	matcher  *pattern.List
+	isBare   bool
+	reported atomic.Bool
+}
+
+// A Shadow is a rule whose pattern matches requests that it does not get.
+type Shadow struct{ Rule, Pattern string }
+
+// Find is as [route.Table.Find].
+func (r *Router) Find(method, path string) string {
+	resource := r.table.Find(method, path)
+	if r.unreported.Load() > 0 {
+		r.reportMisses(route.Method(method)+" "+route.Clean(route.Decode(path)), resource)
 	}
-	table, news := b.makeRoutes()
-	if b.config.OnShadow != nil {
-		for _, s := range news {
-			b.config.OnShadow(s)
+	return resource
+}
+
+func (r *Router) reportMisses(request, resource string) {
+	for _, w := range r.watched.Matching(withoutMethod(request), r.watched.Matching(request, nil)) {
+		gets := w.matcher.Match(resource) || w.isBare && w.matcher.Match(withoutMethod(resource))
+		if !gets && route.Split(resource) == nil && !w.reported.Swap(true) {
+			r.unreported.Add(-1)
+			r.report(w.Shadow, resource)
 		}
 	}
-	return table
 }
 
-// makeRoutes also returns the shadows that the last table did not have.
-func (b *Book) makeRoutes() (table *route.Table, news []Shadow) {
+func withoutMethod(resource string) string {
+	_, path, _ := strings.Cut(resource, " ")
+	return path
+}
+
+// Routes returns the router of the rules in force. It may be called at any time. The router
+// is made when it is first asked for after a change.
+func (b *Book) Routes() *Router {
+	if router := b.routes.Load(); router != nil {
+		return router
+	}
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	b.routing.Lock()
 	defer b.routing.Unlock()
-	if table = b.routes.Load(); table != nil {
-		return table, nil
+	if b.routes.Load() == nil {
+		b.routes.Store(b.newRouter())
 	}
-	patterns := slices.Collect(maps.Keys(b.pages))
-	for _, g := range b.groups {
-		patterns = append(patterns, g.patterns...)
-	}
-	table = route.NewTable(patterns)
-	b.routes.Store(table)
-
-	known := b.shadows
-	b.shadows = make(map[[2]string]bool)
-	for _, s := range b.shadowsOf(table.Rivals()) {
-		id := [2]string{s.Rule, s.Pattern} // a route for any method is reported for one
-		if !known[id] && !b.shadows[id] {
-			news = append(news, s)
-		}
-		b.shadows[id] = true
-	}
-	return table, news
+	return b.routes.Load()
 }
 
-// shadowsOf returns the rules that name a rival, and do not match the route that beats it.
-func (b *Book) shadowsOf(rivals []route.Rival) (shadows []Shadow) {
-	for _, rival := range rivals {
-		for _, bound := range b.bindingsOf(rival.Pattern, b.pages[rival.Pattern], nil) {
-			if own := bound.patterns(); slices.Contains(own, rival.Pattern) && !pattern.Compile(own).Match(rival.Resource) {
-				shadows = append(shadows, Shadow{bound.Name, rival})
+func (b *Book) newRouter() *Router {
+	router := &Router{report: b.reportShadow}
+	var patterns []string
+	seen := make(map[*Active]bool)
+	add := func(bindings []*binding) {
+		for _, bound := range bindings {
+			if seen[bound.Active] {
+				continue
 			}
+			seen[bound.Active] = true
+			patterns = append(patterns, bound.written()...)
+			if bound.shape.relate != "" {
+				patterns = append(patterns, bound.Flow.Relate)
+			}
+			b.watchRegexes(router, bound.Active)
 		}
 	}
-	return shadows
+	for _, p := range b.pages {
+		add(p.bindings)
+	}
+	for _, g := range b.groups {
+		add(g.bindings)
+	}
+	router.table = route.NewTable(patterns)
+	return router
+}
+
+func (b *Book) watchRegexes(router *Router, a *Active) {
+	for _, p := range a.resources {
+		if expr, ok := pattern.IsRegex(p.Written); !ok || !strings.Contains(expr, "/") {
+			continue
+		}
+		s := Shadow{a.Name, p.Written}
+		if _, reported := b.shadows.Load(s); !reported && b.config.OnShadow != nil {
+			router.watched.Add(p.Matches, &watchedRegex{Shadow: s, matcher: pattern.Compile(a.patterns()), isBare: a.hasBarePath()})
+			router.unreported.Add(1)
+		}
+	}
+}
+
+func (b *Book) reportShadow(s Shadow, resource string) {
+	if _, reported := b.shadows.LoadOrStore(s, true); !reported {
+		b.config.OnShadow(s, resource)
+	}
 }

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/pattern"
+	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/scope"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -25,11 +26,12 @@ type Rule struct {
 	System   *rules.System
 	Priority *rules.Priority
 
-	text    string // its description, with no private value
-	where   string // the start of that: its resources
-	content string // the rest, with the values: equal for rules that mean the same
-	shape   shape
-	wide    bool // its state is not simply that of each resource that it names
+	text      string // its description, with no private value
+	where     string // the start of that: its resources
+	content   string // the rest, with the values: equal for rules that mean the same
+	shape     shape
+	resources []scope.Pattern
+	wide      bool // its state is not simply that of each resource that it names
 }
 
 // A kind is the sort of step that a rule needs. They are in chain order.
@@ -86,6 +88,9 @@ func (r *Rule) terms() terms {
 // Resource returns the rule's resources as text.
 func (r *Rule) Resource() string { return r.where }
 
+// Resources returns the rule's resources, compiled.
+func (r *Rule) Resources() *scope.Resources { return scope.NewResources(r.resources) }
+
 // Label returns the rule's given name, or else what it says.
 func (r *Rule) Label() string { return cmp.Or(r.GivenName, r.text) }
 
@@ -94,7 +99,8 @@ func (r *Rule) isForInbound() bool {
 	return r.System != nil && r.System.Resource == "" && len(r.System.Resources) == 0
 }
 
-func (r *Rule) patterns() []string {
+// written returns the rule's resource patterns as it has them.
+func (r *Rule) written() []string {
 	if r.isForInbound() {
 		return []string{"*"}
 	}
@@ -105,16 +111,32 @@ func (r *Rule) patterns() []string {
 	return []string{t.resource}
 }
 
-// names returns the resources that the rule names exactly.
+// patterns returns the patterns to try on a resource's name and key.
+func (r *Rule) patterns() (patterns []string) {
+	for _, p := range r.resources {
+		patterns = append(patterns, p.Matches...)
+	}
+	return patterns
+}
+
+// names returns the resources that the rule names exactly, each in one spelling.
 func (r *Rule) names() []string {
 	var names []string
-	for _, p := range r.patterns() {
-		if name, ok := pattern.Literal(p); ok {
-			names = append(names, name)
+	for _, p := range r.resources {
+		if p.Name != "" {
+			names = append(names, p.Name)
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	if len(names) < 2 {
+		return names
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return strings.Compare(route.Key(a), route.Key(b)) })
+	return slices.CompactFunc(names, func(a, b string) bool { return route.Key(a) == route.Key(b) })
+}
+
+// hasBarePath reports whether the rule names a path with no method.
+func (r *Rule) hasBarePath() bool {
+	return slices.ContainsFunc(r.resources, func(p scope.Pattern) bool { return p.Bare })
 }
 
 func equal(a, b *Rule) bool {

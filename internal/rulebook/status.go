@@ -22,6 +22,7 @@ const mostBlockedKeys = 10
 type Status struct {
 	*Rule
 	Name            string
+	Matched         bool
 	Reasons         []refusal.ReasonCount
 	LackedAttribute int64
 	MostBlocked     []refusal.KeyCount
@@ -38,7 +39,7 @@ func (b *Book) Status() []*Status {
 	byRule := make(map[*Active]*Status, len(b.active))
 	list := make([]*Status, 0, len(b.active))
 	for _, a := range b.active {
-		s := &Status{Rule: a.listed, Name: a.Name, LackedAttribute: a.counts.absence.Count()}
+		s := &Status{Rule: a.listed, Name: a.Name, Matched: a.matched.Load(), LackedAttribute: a.counts.absence.Count()}
 		s.Reasons = a.counts.blocks.Counts(a.reasons()...)
 		if a.terms().showKeys {
 			s.MostBlocked = a.counts.blocks.MostBlocked(mostBlockedKeys)
@@ -165,10 +166,13 @@ func (b *Book) Find(rule, resource string, opts []chain.Option) (Target, error) 
 	if a.flow == nil && a.breaker == nil {
 		return Target{}, errors.New("it is neither a limit nor a breaker")
 	}
-	bindings := b.bindingsOf(resource, b.pages[resource], nil)
-	if i := slices.IndexFunc(bindings, func(bound *binding) bool { return bound.Active == a }); i >= 0 {
-		t := Target{clusterBinding{binding: bindings[i]}, b.config.Env.Probe(resource, opts)}
-		for _, bound := range clusterBindings(bindings) {
+	for _, m := range b.matches(resource) {
+		i := slices.IndexFunc(m.bindings, func(bound *binding) bool { return bound.Active == a })
+		if i < 0 {
+			continue
+		}
+		t := Target{clusterBinding{binding: m.bindings[i]}, b.config.Env.Probe(resource, opts)}
+		for _, bound := range m.clusterBindings() {
 			if bound.Active == a {
 				t.clusterBinding = bound
 			}

@@ -10,10 +10,13 @@ import (
 	"github.com/spillway-go/spillway/internal/keyed"
 )
 
-// Keys makes the keys of one rule. The nil Keys has one key for each resource.
+// Keys makes the keys of one rule. The nil Keys has one key for each resource, as one
+// with no attributes has.
 type Keys struct {
 	// Per are the rule's attributes, in canonical form.
 	Per []string
+	// Resources are the rule's. They may be nil.
+	Resources *Resources
 	// Shared leaves the resource out of the key.
 	Shared bool
 	// Seed is the Guard's.
@@ -49,11 +52,17 @@ func (k *Keys) Of(c *chain.Call) keyed.Key {
 	}
 	var key keyed.Key
 	if !k.Shared {
-		key.Hash = c.ResourceHash()
+		key.Hash = k.Resources.hash(c)
+	}
+	if len(k.Per) == 0 {
+		return key
 	}
 	var present uint32
 	for i, attribute := range k.Per {
-		value := valueOf(c, attribute)
+		value := k.Resources.value(c, attribute)
+		if value == "" {
+			value = k.preflight(c)
+		}
 		if value != "" {
 			present |= 1 << i
 		}
@@ -74,12 +83,42 @@ func (k *Keys) Of(c *chain.Call) keyed.Key {
 	return key
 }
 
+// preflight returns what stands in for an attribute that a CORS preflight lacks, or "" for
+// any other call. Browsers send no credentials with one, and all users' preflights must not
+// share an allowance, so each client has its own. No header can hold the same text.
+func (k *Keys) preflight(c *chain.Call) string {
+	if c.Attr(chain.Preflight) == "" {
+		return ""
+	}
+	client := valueOf(c, addressAttribute)
+	if addr, ok := parseColonAddress(addressAttribute, client); ok && addr.Is4() {
+		client = addr.String()
+	} else if ok {
+		client = k.network(addr).String()
+	}
+	return " preflight from " + client
+}
+
+// HasAttributes reports whether keys go by more than the resource.
+func (k *Keys) HasAttributes() bool { return k != nil && len(k.Per) > 0 }
+
+// Resource returns the name under which the rule counts a call's resource in a store.
+func (k *Keys) Resource(c *chain.Call) string {
+	if k == nil {
+		return c.Resource()
+	}
+	return k.Resources.Name(c.Resource(), c.Routes())
+}
+
 // Variant returns the variant that a key's value was set apart with, or 0.
 func (k *Keys) Variant(key keyed.Key) uint64 { return k.apart[key.Group] }
 
 // Value returns the part that an attribute has in a call's key, in its one spelling.
 func (k *Keys) Value(c *chain.Call, attribute string) string {
-	value := valueOf(c, attribute)
+	value := k.Resources.value(c, attribute)
+	if value == "" {
+		return k.preflight(c)
+	}
 	addr, ok := parseColonAddress(attribute, value)
 	if !ok {
 		return value

@@ -2,6 +2,7 @@ package scope
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/pattern"
@@ -48,7 +49,10 @@ func NewSieve(needs []rules.Match) *Sieve {
 		}
 		byValue := s.mesh(best).byValue
 		for _, p := range m[best] {
-			byValue.Add(p, position)
+			byValue.Add(loosely(best, p), position)
+			if best == pathAttribute {
+				byValue.Add(loosely(best, strings.TrimSuffix(p, "/")), position)
+			}
 		}
 	}
 	return s
@@ -85,6 +89,45 @@ func (s *Sieve) mesh(attribute string) mesh {
 	return s.meshes[i]
 }
 
+// loosely returns a text in the letter case in which an attribute's values are looked up.
+func loosely(attribute, text string) string {
+	if attribute == pathAttribute {
+		return strings.ToLower(text)
+	}
+	if fold := foldOf(attribute); fold != nil {
+		return fold(text)
+	}
+	return text
+}
+
+// candidates calls visit with the rules that ask for a value which the call may have.
+func (m mesh) candidates(c *chain.Call, visit func(positions []int)) {
+	m.lookUp(c, m.attribute, visit)
+	if strings.HasPrefix(m.attribute, paramPrefix) { // a rule may have its own name for any of them
+		for _, r := range c.Routes() {
+			for _, param := range r.Params {
+				if param != m.attribute {
+					m.lookUp(c, param, visit)
+				}
+			}
+		}
+	}
+}
+
+func (m mesh) lookUp(c *chain.Call, attribute string, visit func(positions []int)) {
+	try := func(value string) {
+		for positions := range m.byValue.Matching(loosely(attribute, value)) {
+			visit(positions)
+		}
+	}
+	try(valueOf(c, attribute))
+	if hasReadings(attribute) {
+		for _, value := range c.Readings(attribute) {
+			try(value)
+		}
+	}
+}
+
 // Sifts reports whether the sieve ever holds a rule back.
 func (s *Sieve) Sifts() bool { return len(s.meshes) > 0 }
 
@@ -93,9 +136,7 @@ func (s *Sieve) Sift(c *chain.Call, buffer []int) []int {
 	found := buffer[:0]
 	found = append(found, s.always...)
 	for _, m := range s.meshes {
-		for positions := range m.byValue.Matching(valueOf(c, m.attribute)) {
-			found = append(found, positions...)
-		}
+		m.candidates(c, func(positions []int) { found = append(found, positions...) })
 	}
 	slices.Sort(found)
 	return slices.Compact(found) // the ranges of one rule may overlap
@@ -111,9 +152,7 @@ func (s *Sieve) First(c *chain.Call, applies func(position int) bool) int {
 	}
 	try(s.always)
 	for _, m := range s.meshes {
-		for positions := range m.byValue.Matching(valueOf(c, m.attribute)) {
-			try(positions)
-		}
+		m.candidates(c, try)
 	}
 	return first
 }

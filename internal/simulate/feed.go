@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/accesslog"
-	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/rulebook"
 )
 
 // batchSize is how many bytes of calls go to the replay together.
@@ -22,7 +22,7 @@ type feed struct {
 	batches chan []*call
 	err     error
 
-	routes  *route.Table
+	routes  *rulebook.Router
 	needs   needs
 	options Options
 	namer   *namer
@@ -36,7 +36,7 @@ type feed struct {
 	proxied                                bool
 }
 
-func newFeed(routes *route.Table, n needs, options Options) *feed {
+func newFeed(routes *rulebook.Router, n needs, options Options) *feed {
 	return &feed{batches: make(chan []*call, 4), routes: routes, needs: n, options: options}
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/edge"
 	"github.com/spillway-go/spillway/internal/route"
-	"github.com/spillway-go/spillway/internal/scope"
+	"github.com/spillway-go/spillway/internal/rulebook"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 
 // A namer gives the lines of a log the resources and attributes that the gateway would.
 type namer struct {
-	routes   *route.Table
+	routes   *rulebook.Router
 	schema   *schema
 	had      []bool // for each attribute, whether some call has had it
 	settings edge.Settings[struct{}]
@@ -34,7 +34,7 @@ type namer struct {
 }
 
 // newNamer returns the namer of a log that starts with first.
-func newNamer(routes *route.Table, wanted needs, options Options, first *accesslog.Record) *namer {
+func newNamer(routes *rulebook.Router, wanted needs, options Options, first *accesslog.Record) *namer {
 	var all needs
 	all.add(wanted)
 	for _, per := range options.Per {
@@ -51,9 +51,6 @@ func newNamer(routes *route.Table, wanted needs, options Options, first *accessl
 	}
 	for _, name := range guessed {
 		all.add(needs{attributes: []string{name}, keys: [][]string{{name}}})
-	}
-	if slices.Contains(all.attributes, "path") {
-		all.attributes = append(all.attributes, scope.RawPath)
 	}
 	all.compact()
 
@@ -76,8 +73,9 @@ func (n *namer) name(r *accesslog.Record) *call {
 	}
 	c := &call{
 		at: r.Time, logged: r.Time, size: callSize + len(r.Resource) + len(r.Target),
-		resource: cmp.Or(r.Resource, n.request.Route), schema: n.schema, values: make([]string, len(n.had)),
+		resource: cmp.Or(r.Resource, n.request.Resource), schema: n.schema, values: make([]string, len(n.had)),
 		weight: r.Weight, latency: r.Latency, timed: r.Timed, outcome: r.Outcome,
+		preflight: r.Method == http.MethodOptions, // logs lack the header that would tell
 	}
 	if r.HasLevel {
 		c.level = chain.Priority(r.Level)
@@ -92,6 +90,9 @@ func (n *namer) name(r *accesslog.Record) *call {
 		}
 		c.values[i], n.had[i] = value, n.had[i] || value != ""
 		c.size += len(value) + 16
+		if isRequest {
+			c.keepReadings(name, n.source.Readings(name))
+		}
 	}
 	return c
 }
@@ -109,8 +110,9 @@ func (n *namer) describe(r *accesslog.Record) bool {
 		return false
 	}
 	n.native.URL = u
-	if n.request.Route, n.request.Escaped = r.Resource, false; r.Resource == "" {
-		n.request.Route, n.request.Escaped = route.Name(n.routes.Find, route.Proxy{}, r.Method, u)
+	n.request.Resource = r.Resource
+	if r.Resource == "" {
+		n.request.Resource = n.routes.Find(r.Method, route.Sent(u))
 	}
 	return true
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/route"
 	"github.com/spillway-go/spillway/internal/rulebook"
 	"github.com/spillway-go/spillway/internal/scope"
 )
@@ -47,7 +48,7 @@ func (s *survey) add(c *chain.Call, keys [][]string) {
 	s.seconds.moveTo(c.Start().Truncate(time.Second))
 	s.minutes.moveTo(c.Start().Truncate(time.Minute))
 
-	rows := s.rowsOf(c.Resource())
+	rows := s.rowsOf(route.First(c.Resource()))
 	s.addTo(&rows[0], 0, c.Weight())
 	for i, keys := range s.keys {
 		if key, complete := hashOf(keys, c); complete {

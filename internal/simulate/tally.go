@@ -39,7 +39,7 @@ type ruleTally struct {
 	needs needs
 
 	isAccess bool
-	concerns func(*chain.Call) bool // its when and unless, if it is and has any
+	concerns *scope.Condition // its when and unless, if it is and has any
 
 	keys                  *scope.Keys // nil if it has none
 	seenKeys, blockedKeys distinct
@@ -48,11 +48,13 @@ type ruleTally struct {
 
 func newRuleTally(rule *rulebook.Rule, env *chain.Env) *ruleTally {
 	t := &ruleTally{needs: needsOf(rule), seenKeys: distinct{most: exactKeys}, blockedKeys: distinct{most: exactKeys}}
+	resources := rule.Resources()
 	if a := rule.Access; a != nil {
-		t.concerns, t.isAccess = scope.Condition(a.When, a.Unless), true
+		t.concerns, t.isAccess = scope.NewCondition(a.When, a.Unless, resources), true
 	}
 	for _, per := range t.needs.keys {
 		t.keys = newKeys(per, env)
+		t.keys.Resources = resources
 	}
 	if rule.Flow != nil {
 		for value := range rule.Flow.Overrides {
@@ -116,7 +118,7 @@ func (r *replay) count(f *flight) {
 		if t == nil || !t.isAccess {
 			break
 		}
-		if (t.concerns == nil || t.concerns(c)) && !link.Applies(c) {
+		if t.concerns.MayHold(c) && !link.Applies(c) {
 			t.add(fate, false, false)
 		}
 	}

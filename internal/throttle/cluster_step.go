@@ -32,9 +32,9 @@ func (s *ClusterStep) request(op remote.Op, c *chain.Call, key keyed.Key, permit
 	l := s.policy.limitOf(key.Group)
 	name := appendText(make([]byte, 0, 256), s.identity)
 	if !s.shared {
-		name = appendText(name, c.Resource())
+		name = appendText(name, s.policy.keys.Resource(c))
 	}
-	if keys := s.policy.keys; keys != nil {
+	if keys := s.policy.keys; keys.HasAttributes() {
 		name = binary.AppendUvarint(name, keys.Variant(key))
 		for _, attribute := range keys.Per {
 			name = appendText(name, keys.Value(c, attribute))

@@ -75,7 +75,7 @@ func (l *limiter) Needs() chain.Needs {
 	switch {
 	case l.wait > 0:
 		return chain.NeedsWalk
-	case l.keys != nil || l.reserves || l.adapts():
+	case l.keys.HasAttributes() || l.reserves || l.adapts():
 		return chain.NeedsOptions
 	}
 	return chain.NeedsWeight

@@ -127,7 +127,7 @@ func (w *waiter) Leave(now time.Duration) {
 func (w *waiter) passOnTurns(c *chain.Call, returning bool) {
 	for _, place := range c.Places() {
 		other, ok := place.(*waiter)
-		if ok && other != w && other.policy.limitsRate() && (!returning || other.policy.keys == nil && w.policy.keys != nil) {
+		if ok && other != w && other.policy.limitsRate() && (!returning || !other.policy.keys.HasAttributes() && w.policy.keys.HasAttributes()) {
 			other.Leave(c.Start())
 		}
 	}
