@@ -15,37 +15,70 @@ const (
 	editor             // reads and changes everything
 )
 
-// A gate gives each request its role.
-type gate struct {
-	hasToken   bool
-	publicView bool
-	// Hashes are compared, so that the time taken tells nothing of the token's length either.
-	tokenHash [sha256.Size]byte
+// A secret is a token, or is not set. Hashes are compared, so that the time taken tells
+// nothing of the token's length either.
+type secret struct {
+	isSet bool
+	hash  [sha256.Size]byte
 }
 
-func newGate(s settings) gate {
-	return gate{hasToken: s.token != "", publicView: s.publicView, tokenHash: sha256.Sum256([]byte(s.token))}
+func newSecret(token string) secret {
+	return secret{isSet: token != "", hash: sha256.Sum256([]byte(token))}
+}
+
+func (s secret) matches(sent secret) bool {
+	return s.isSet && subtle.ConstantTimeCompare(s.hash[:], sent.hash[:]) == 1
+}
+
+// A gate gives each request its role.
+type gate struct {
+	settings
+	guesses *guessLimiter // nil if there is no token to guess
+}
+
+func newGate(s settings) *gate {
+	g := &gate{settings: s}
+	if s.hasToken() {
+		g.guesses = newGuessLimiter(s.logger)
+	}
+	return g
 }
 
 // admit returns the role of a request that has at least the one needed.
-func (g gate) admit(r *http.Request, needed role) (role, error) {
+func (g *gate) admit(r *http.Request, needed role) (role, error) {
 	// Other schemes are left to whatever stands in front, such as a proxy with a password.
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	switch {
-	case !g.hasToken && needed == editor:
-		return viewer, refuse(http.StatusForbidden, "this dashboard is read-only, because it was given no token")
-	case !g.hasToken:
-		return viewer, nil
+	case needed == editor && !g.editToken.isSet:
+		return viewer, refuse(http.StatusForbidden, "this dashboard is read-only, because it was given no token for editing")
+	case !g.hasToken():
+		return viewer, nil // privateByDefault has let the request in
 	case strings.EqualFold(scheme, "Bearer"):
-		hash := sha256.Sum256([]byte(strings.TrimSpace(token)))
-		if subtle.ConstantTimeCompare(hash[:], g.tokenHash[:]) == 0 {
-			return viewer, refuse(http.StatusUnauthorized, "the token is wrong")
-		}
-		return editor, nil
-	case g.publicView && needed == viewer:
+		return g.admitBearer(r, newSecret(strings.TrimSpace(token)), needed)
+	case needed == viewer && g.showsWithoutToken(r):
 		return viewer, nil
 	}
 	return viewer, refuse(http.StatusUnauthorized, "this needs the token, in the header Authorization: Bearer TOKEN")
+}
+
+func (g *gate) admitBearer(r *http.Request, sent secret, needed role) (role, error) {
+	who, err := g.guesses.try(clientOf(r, g.settings), func() (role, bool) {
+		// The view token comes first: whoever is given it must not edit, even if the two are equal.
+		if g.viewToken.matches(sent) {
+			return viewer, true
+		}
+		return editor, g.editToken.matches(sent)
+	})
+	if err == nil && who < needed {
+		return viewer, refuse(http.StatusForbidden, "this token may only look")
+	}
+	return who, err
+}
+
+// showsWithoutToken reports whether a request may look although it lacks a token that is set.
+func (g *gate) showsWithoutToken(r *http.Request) bool {
+	onLoopback := g.loopbackName != ""
+	return g.publicView || onLoopback && remoteSign(r, g.loopbackName) == ""
 }
 
 // contentPolicy lets the page load nothing but its own files, and turn no text into markup.

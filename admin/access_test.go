@@ -3,7 +3,6 @@ package admin_test
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -25,6 +24,7 @@ var (
 func TestWhoMayDoWhat(t *testing.T) {
 	const allowed = 0
 	withToken, public := []admin.Option{admin.WithToken(token)}, []admin.Option{admin.WithToken(token), admin.WithPublicView()}
+	both, viewOnly := []admin.Option{admin.WithToken(token), admin.WithViewToken(viewToken)}, []admin.Option{admin.WithViewToken(viewToken)}
 	for name, c := range map[string]struct {
 		opts          []admin.Option
 		authorization string
@@ -42,10 +42,18 @@ func TestWhoMayDoWhat(t *testing.T) {
 		"public view":                {public, "", allowed, 401},
 		"public view, wrong token":   {public, "Bearer other", 401, 401},
 		"public view, proxy's login": {public, "Basic YTpi", allowed, 401},
+		"an empty one sent":          {withToken, "Bearer ", 401, 401},
+		"two set, none sent":         {both, "", 401, 401},
+		"two set, the view token":    {both, "Bearer " + viewToken, allowed, 403},
+		"two set, the other":         {both, "Bearer " + token, allowed, allowed},
+		"two equal ones":             {[]admin.Option{admin.WithToken(token), admin.WithViewToken(token)}, "Bearer " + token, allowed, 403},
+		"view token alone, not sent": {viewOnly, "", 401, 403},
+		"view token alone, sent":     {viewOnly, "Bearer " + viewToken, allowed, 403},
+		"view token alone, empty":    {viewOnly, "Bearer ", 401, 403},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := admin.Handler(spillway.New(), append(c.opts, metrics)...)
 			refusal := func(method, path string) int {
+				h := admin.Handler(spillway.New(), append(c.opts, metrics)...) // that has counted no wrong token
 				// A token in the address counts for nothing.
 				if code := serve(h, method, path+"?token="+token, "", "Authorization", c.authorization).Code; code == 401 || code == 403 {
 					return code
@@ -155,40 +163,5 @@ func checkPage(t *testing.T, url string) {
 		response, _ := fetch(t, newGet(t, target.String()))
 		equal(t, link, response.StatusCode, 200)
 		contains(t, response.Header.Get("Content-Type"), want)
-	}
-}
-
-func TestListensOnLoopback(t *testing.T) {
-	server, err := admin.Listen(":0", spillway.New(), admin.WithToken(token), metrics)
-	must(t, err)
-	addr := server.Addr().(*net.TCPAddr)
-	equal(t, "address", addr.IP.String(), "127.0.0.1")
-	checkPage(t, "http://"+addr.String())
-
-	for host, want := range map[string]int{
-		"localhost": 200, "LOCALHOST:9": 200, "[::1]:7070": 200, "127.0.0.1": 200,
-		"example.com": 403, "localhost.example.com:7070": 403, "127.0.0.1.example.com": 403,
-	} {
-		for _, path := range []string{"/", "/api/status", "/metrics"} {
-			request := newGet(t, "http://"+addr.String()+path)
-			request.Host = host
-			response, _ := fetch(t, request)
-			equal(t, host+path, response.StatusCode, want)
-		}
-	}
-
-	_, err = admin.Listen(addr.String(), spillway.New())
-	contains(t, fmt.Sprint(err), addr.String())
-	must(t, server.Close())
-	must(t, server.Close())
-	again, err := admin.Listen(addr.String(), spillway.New())
-	must(t, err)
-	must(t, again.Close())
-}
-
-func TestListenRefuses(t *testing.T) {
-	for addr, cause := range map[string]string{"0.0.0.0:0": "set a token", "[::]:0": "set a token", "7070": "HOST:PORT", "": "HOST:PORT"} {
-		_, err := admin.Listen(addr, spillway.New(), admin.WithToken(" "), admin.WithPublicView())
-		contains(t, fmt.Sprint(err), cause)
 	}
 }

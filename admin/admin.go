@@ -1,12 +1,15 @@
 // Package admin serves a Guard's dashboard, and the JSON API behind it.
 //
 // [Handler] goes into a server of the program's own, under any prefix, and [Listen]
-// starts one for the purpose. Either is read-only, and hides the attribute values
-// written in rules, unless it has a token and the request bears it.
+// starts one for the purpose. With no token, either answers only its own machine. Either
+// is read-only, and hides the attribute values written in rules, unless the request bears
+// the token of [WithToken].
 package admin
 
 import (
+	"crypto/tls"
 	"net/http"
+	"net/netip"
 	"os"
 	"strings"
 
@@ -14,35 +17,65 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/edge"
 )
 
 // An Option configures a [Handler] or a [Server].
 type Option func(*settings)
 
 type settings struct {
-	token      string
+	editToken  secret
+	viewToken  secret
 	publicView bool
+	proxies    edge.Settings[*http.Request] // only for its trusted ranges
+	tls        *tls.Config
 	logger     *zap.Logger
 	metrics    http.Handler
+
+	// loopbackName is the host that Listen was given, if that is on loopback.
+	loopbackName string
 }
 
+func (s settings) hasToken() bool { return s.editToken.isSet || s.viewToken.isSet }
+
 // WithToken lets the requests that have "Authorization: Bearer TOKEN" read and edit
-// rule documents, and reset keys and breakers. Other requests get only the page that asks
-// for the token, unless [WithPublicView] applies.
+// rule documents, and reset keys and breakers. Requests with no token get only the page that
+// asks for it, unless [WithPublicView] applies or they are local to a [Listen] on loopback.
+// A client that has sent ten wrong tokens within a minute gets 429, whatever token it sends.
 //
 // White space around the token is dropped, and an empty token is none.
 func WithToken(token string) Option {
-	return func(s *settings) { s.token = strings.TrimSpace(token) }
+	return func(s *settings) { s.editToken = newSecret(strings.TrimSpace(token)) }
 }
 
-// WithPublicView shows the requests that lack the token what they would see if there were
-// none. [Listen] does so by itself on a loopback address.
+// WithViewToken is like [WithToken], for a second token that may only look and scrape. It
+// shows what [WithPublicView] would. If the two tokens are equal, [Listen] does not start, and
+// a [Handler] lets nobody edit.
+func WithViewToken(token string) Option {
+	return func(s *settings) { s.viewToken = newSecret(strings.TrimSpace(token)) }
+}
+
+// WithPublicView lets everyone who can reach the dashboard look, with no token. They see no
+// document, and no attribute value that is written in a rule.
 func WithPublicView() Option {
 	return func(s *settings) { s.publicView = true }
 }
 
-// WithLogger sets where changes are logged, as warnings. Without it they go to standard
-// error.
+// WithTrustedProxies believes the X-Forwarded-For of peers in these ranges, so that each
+// client behind them has its own allowance of wrong tokens, and its own address in the log.
+// It lets nobody in.
+func WithTrustedProxies(proxies ...netip.Prefix) Option {
+	return func(s *settings) { s.proxies.Trust(proxies...) }
+}
+
+// WithTLS makes [Listen] serve HTTPS. config must have a certificate; nil means plain HTTP.
+// A [Handler] leaves TLS to the server that it is in.
+func WithTLS(config *tls.Config) Option {
+	return func(s *settings) { s.tls = config }
+}
+
+// WithLogger sets where changes and floods of wrong tokens are logged, as warnings. Without
+// it they go to standard error.
 func WithLogger(logger *zap.Logger) Option {
 	return func(s *settings) { s.logger = logger }
 }
@@ -71,7 +104,11 @@ func newSettings(opts []Option) settings {
 //
 //	mux.Handle("/debug/spillway/", admin.Handler(guard))
 //
+// With no token and no [WithPublicView], it answers only local requests: those from loopback
+// or a Unix socket, for localhost or a loopback address, that show no sign of a proxy.
+//
 // It starts no goroutine, and does no work while nobody looks.
 func Handler(guard *spillway.Guard, opts ...Option) http.Handler {
-	return protect(anywhere(routes(guard, newSettings(opts))))
+	s := newSettings(opts)
+	return protect(privateByDefault(s, anywhere(routes(guard, s))))
 }

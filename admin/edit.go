@@ -139,7 +139,7 @@ func (a *api) save(r *http.Request, _ role) (saved, error) {
 	} else if err != nil {
 		return saved{}, err
 	}
-	a.changes.record(r, event{Kind: documentSaved, Source: e.source, Document: e.name, Replaced: before, Version: e.draft.Version()})
+	a.changes.record(addressToLog(r, a.gate.settings), event{Kind: documentSaved, Source: e.source, Document: e.name, Replaced: before, Version: e.draft.Version()})
 	return saved{e.draft.Version()}, nil
 }
 

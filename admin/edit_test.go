@@ -38,7 +38,7 @@ func TestSaveTakesEffectAndIsLogged(t *testing.T) {
 		r.has(r.first("documents"+theDocument), object{"version": version, "editable": true})
 		r.has(r.first("rules?sort=resource"), object{"terms": "qps 5"})
 
-		change := object{"source": "memory", "document": "rules.yaml", "replaced": edit["version"], "version": version, "client": "192.0.2.1:1234"}
+		change := object{"source": "memory", "document": "rules.yaml", "replaced": edit["version"], "version": version, "client": "127.0.0.1:4711"}
 		r.has(r.asViewer().first("events?q=saved"), change)
 		equal(r.T, "log", object(r.logs.FilterMessage("document saved").All()[0].ContextMap()), change)
 	})

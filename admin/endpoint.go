@@ -13,7 +13,7 @@ import (
 const answerWithin = 20 * time.Second
 
 // endpoint serves what answer returns, as JSON, to requests that have the role needed.
-func endpoint[T any](g gate, needed role, answer func(*http.Request, role) (T, error)) http.HandlerFunc {
+func endpoint[T any](g *gate, needed role, answer func(*http.Request, role) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), answerWithin)
 		defer cancel()

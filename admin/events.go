@@ -98,8 +98,8 @@ type changeLog struct {
 	latest []event
 }
 
-func (c *changeLog) record(r *http.Request, e event) event {
-	e.Time, e.Client = time.Now(), r.RemoteAddr
+func (c *changeLog) record(clientAddress string, e event) event {
+	e.Time, e.Client = time.Now(), clientAddress
 	c.mu.Lock()
 	c.latest = append(c.latest[max(0, len(c.latest)+1-keptChanges):], e)
 	c.mu.Unlock()

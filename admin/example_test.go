@@ -27,5 +27,5 @@ func ExampleListen() {
 		return
 	}
 	defer server.Close() //nolint:errcheck // The program ends.
-	log.Printf("the dashboard is at http://%s/", server.Addr())
+	log.Printf("the dashboard is at %s", server.URL())
 }

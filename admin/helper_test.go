@@ -24,12 +24,16 @@ import (
 )
 
 const (
-	token = "the-token"
+	token     = "the-token"
+	viewToken = "the-view-token"
 	// theDocument names the document of a rig.
 	theDocument = "?source=memory&document=rules.yaml"
 )
 
-var errBoom = errors.New("boom")
+var (
+	errBoom = errors.New("boom")
+	quiet   = admin.WithLogger(zap.NewNop())
+)
 
 func must(tb testing.TB, err error) {
 	tb.Helper()
@@ -107,7 +111,7 @@ func (m *memory) set(text string) {
 	synctest.Wait()
 }
 
-// A rig is a Guard and its dashboard, which has a token and a public view.
+// A rig is a Guard and its dashboard, which has both tokens and a public view.
 type rig struct {
 	*testing.T
 	guard   *spillway.Guard
@@ -126,7 +130,7 @@ func withRig(t *testing.T, document string, test func(r rig)) {
 		r.guard = spillway.New(spillway.WithLogger(zap.NewNop()))
 		defer r.guard.Close()
 		must(t, r.guard.Watch(t.Context(), r.source))
-		r.handler = admin.Handler(r.guard, admin.WithToken(token), admin.WithPublicView(), admin.WithLogger(zap.New(core)))
+		r.handler = admin.Handler(r.guard, admin.WithToken(token), admin.WithViewToken(viewToken), admin.WithPublicView(), admin.WithLogger(zap.New(core)))
 		test(r)
 	})
 }
@@ -189,9 +193,18 @@ func marshal(tb testing.TB, value any) string {
 	return string(data)
 }
 
-// serve sends a request, with headers as name and value.
+// serve sends a request from this machine, with headers as name and value.
 func serve(h http.Handler, method, target, body string, headers ...string) *httptest.ResponseRecorder {
+	return serveFrom(h, "127.0.0.1:4711", method, target, body, headers...)
+}
+
+// serveFrom is serve for any peer. The Host is localhost, unless target has one.
+func serveFrom(h http.Handler, peer, method, target, body string, headers ...string) *httptest.ResponseRecorder {
 	w, request := httptest.NewRecorder(), httptest.NewRequest(method, target, strings.NewReader(body))
+	request.RemoteAddr = peer
+	if request.URL.Host == "" {
+		request.Host = "localhost"
+	}
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}

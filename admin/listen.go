@@ -2,13 +2,13 @@ package admin
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
-	"strings"
+	"strconv"
 	"time"
 
 	"go.uber.org/zap"
@@ -19,6 +19,7 @@ import (
 // A Server serves the dashboard on a listener of its own. Make one with [Listen].
 type Server struct {
 	addr    net.Addr
+	url     url.URL
 	server  *http.Server
 	stopped chan struct{}
 }
@@ -26,8 +27,9 @@ type Server struct {
 // Listen serves the dashboard at "/" on a TCP address, until [Server.Close]. An address
 // with no host, such as ":7070", is on loopback, and port 0 is any free one.
 //
-// On loopback it answers only requests whose Host names this machine, and needs no token
-// for looking. On any other address it does not start without [WithToken].
+// On loopback it answers only requests whose Host names this machine, and those that show no
+// sign of a proxy need no token for looking. On any other address it does not start without
+// [WithToken] or [WithViewToken].
 func Listen(addr string, guard *spillway.Guard, opts ...Option) (*Server, error) {
 	s, err := listen(addr, guard, newSettings(opts))
 	if err != nil {
@@ -46,24 +48,32 @@ func listen(addr string, guard *spillway.Guard, s settings) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-
-	var handler http.Handler
-	switch {
-	case resolved.IP.IsLoopback():
-		s.publicView = true
-		handler = localOnly(host, routes(guard, s))
-	case s.token == "":
-		return nil, errors.New("other machines can reach this address; set a token, or listen on loopback")
-	default:
-		handler = routes(guard, s)
-	}
-	listener, err := net.ListenTCP("tcp", resolved)
-	if err != nil {
+	if err := checkListener(resolved, s); err != nil {
 		return nil, err
 	}
 
+	if resolved.IP.IsLoopback() {
+		s.loopbackName = host
+	}
+	handler := privateByDefault(s, routes(guard, s))
+	if resolved.IP.IsLoopback() {
+		handler = refuseForeignHosts(host, handler)
+	}
+
+	var listener net.Listener
+	listener, err = net.ListenTCP("tcp", resolved)
+	if err != nil {
+		return nil, err
+	}
+	port = strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	location := url.URL{Scheme: "http", Host: net.JoinHostPort(host, port)}
+	if s.tls != nil {
+		listener = tls.NewListener(listener, s.tls)
+		location.Scheme = "https"
+	}
+
 	errorLog, _ := zap.NewStdLogAt(s.logger, zap.WarnLevel) // fails only for an unknown level
-	server := &Server{addr: listener.Addr(), stopped: make(chan struct{}), server: &http.Server{
+	server := &Server{addr: listener.Addr(), url: location, stopped: make(chan struct{}), server: &http.Server{
 		Handler:           protect(handler),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
@@ -81,6 +91,23 @@ func listen(addr string, guard *spillway.Guard, s settings) (*Server, error) {
 	return server, nil
 }
 
+// checkListener refuses settings that would be unsafe, or could not work, at an address.
+func checkListener(addr *net.TCPAddr, s settings) error {
+	switch {
+	case !addr.IP.IsLoopback() && !s.hasToken():
+		return errors.New("other machines can reach this address; set a token, or listen on loopback")
+	case s.viewToken.matches(s.editToken):
+		return errors.New("the view token is the same as the token that edits; give each its own")
+	case s.tls != nil && len(s.tls.Certificates) == 0 && s.tls.GetCertificate == nil && s.tls.GetConfigForClient == nil:
+		return errors.New("the TLS configuration has no certificate")
+	}
+	return nil
+}
+
+// URL returns where the dashboard is, such as "https://localhost:7070". It has the host as
+// [Listen] was given it, since a certificate is usually for a name.
+func (s *Server) URL() string { return s.url.String() }
+
 // Addr returns the address that the server listens on.
 func (s *Server) Addr() net.Addr { return s.addr }
 
@@ -91,13 +118,11 @@ func (s *Server) Close() error {
 	return err
 }
 
-// localOnly refuses a foreign Host, which is how a site that has pointed its own name at
-// 127.0.0.1 would arrive. Any port will do, since a tunnel changes it.
-func localOnly(listenHost string, next http.Handler) http.Handler {
+// refuseForeignHosts keeps a site that has pointed its own name at 127.0.0.1 from a listener
+// on loopback, even if that has a public view.
+func refuseForeignHosts(listenHost string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		host := (&url.URL{Host: r.Host}).Hostname()
-		addr, _ := netip.ParseAddr(host)
-		if !addr.IsLoopback() && !strings.EqualFold(host, "localhost") && !strings.EqualFold(host, listenHost) {
+		if !namesThisMachine(r.Host, listenHost) {
 			writeProblem(w, refuse(http.StatusForbidden, "the Host header names another machine; use localhost or 127.0.0.1"))
 			return
 		}

@@ -53,6 +53,9 @@ func TestViewersSeeNoWrittenValue(t *testing.T) {
 				r.Errorf("a value shows: %.300s", shown[max(i-150, 0):])
 			}
 			contains(r.T, shown, "rules.yaml:13:")
+			scraper := r
+			scraper.bearer = viewToken
+			equal(r.T, "what the view token shows", scraper.everything(), shown)
 			equal(r.T, "a viewer sees keys", strings.Contains(shown, "caller"), showKeys)
 			equal(r.T, "an editor sees values outside the document", strings.Contains(r.everything(), "written"), showKeys)
 			equal(r.T, "the log has keys", strings.Contains(logged, "caller"), showKeys)

@@ -4,7 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
+	"strconv"
+	"time"
 )
 
 // A problem is a refusal, in the form of RFC 9457.
@@ -13,6 +16,8 @@ type problem struct {
 	Title  string  `json:"title"`
 	Detail string  `json:"detail"`
 	Faults []fault `json:"faults,omitempty"`
+
+	retryAfter time.Duration // 0 to say nothing
 }
 
 func refuse(status int, format string, args ...any) *problem {
@@ -29,6 +34,9 @@ func writeProblem(w http.ResponseWriter, err error) {
 	}
 	if p.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="spillway"`)
+	}
+	if p.retryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(p.retryAfter.Seconds()))))
 	}
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.WriteHeader(p.Status)

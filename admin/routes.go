@@ -15,7 +15,7 @@ var files embed.FS
 // An api answers for one Guard.
 type api struct {
 	guard     *spillway.Guard
-	gate      gate
+	gate      *gate
 	host      string
 	changes   changeLog
 	rules     shared[ruleReading]

@@ -37,7 +37,7 @@ type store struct {
 func (a *api) status(_ *http.Request, who role) (status, error) {
 	shared := a.guard.Store()
 	out := status{
-		Time: time.Now(), Host: a.host, HasToken: a.gate.hasToken, CanEdit: who == editor,
+		Time: time.Now(), Host: a.host, HasToken: a.gate.editToken.isSet, CanEdit: who == editor,
 		Sources: []source{}, Store: store{who.errorText(shared.Err), shared.Since},
 	}
 	for _, s := range a.guard.Sources() {
