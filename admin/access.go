@@ -11,7 +11,7 @@ import (
 type role uint8
 
 const (
-	viewer role = iota // reads all but the values written in rules
+	viewer role = iota // reads all but the values written in rules; has the view token, or needs none
 	editor             // reads and changes everything
 )
 

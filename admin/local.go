@@ -31,7 +31,7 @@ func remoteSign(r *http.Request, ownName string) string {
 		return "has a Host other than localhost or a loopback address"
 	}
 	// A bare proxy_pass in nginx adds no header and sends the upstream's address as Host.
-	// Only the protocol gives it away, since no browser or scraper still speaks HTTP/1.0.
+	// But most versions speak HTTP/1.0 to an upstream, which no browser or scraper does.
 	if !r.ProtoAtLeast(1, 1) {
 		return "is in HTTP/1.0, as from a proxy"
 	}

@@ -10,12 +10,13 @@ const banner = (key, headline, detail, action) =>
   h("div.banner", { "data-key": key }, h("div", h("strong", headline), detail && h("pre", detail)), action);
 
 // Nothing here changes by the second, since a screen reader announces each change.
-export function alerts({ status, lost, refused, heard }) {
+export function alerts({ status, lost, limited, refused, heard }) {
   const failing = status?.sources.filter((s) => s.error) ?? [];
   const details = h("a.button.small", { href: href("sources") }, "Details");
+  const age = heard ? `What you see is from ${format.clock(heard)}.` : "";
   return [
-    lost && banner("lost",
-      `Connection lost: ${lost.message}. ${heard ? `What you see is from ${format.clock(heard)}.` : ""} Trying again…`),
+    lost && banner("lost", `Connection lost: ${lost.message}. ${age} Trying again…`),
+    limited && banner("limited", `Someone has sent too many wrong tokens, so the server checks none for now. ${age} Trying again…`),
     refused && banner("refused", "This view cannot be shown.", format.sentence(refused.message)),
     status?.store.error && banner("store",
       `The store has been lost since ${format.clock(status.store.since)}. Cluster rules do as their on_store_error says.`,

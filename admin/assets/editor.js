@@ -5,7 +5,7 @@ import { h, patch } from "./dom.js";
 import { openDraft } from "./draft.js";
 import * as format from "./format.js";
 import { card, empty, name } from "./parts.js";
-import { lockedCard } from "./session.js";
+import { hasViewToken, lockedCard } from "./session.js";
 
 const verdict = (tone, headline, ...more) => h("div.verdict", { class: tone }, h("strong.dot", { class: tone }, headline), more);
 
@@ -89,7 +89,8 @@ export function editor(app) {
       if (app.status.can_edit) await (draft.base ? draft.follow() : draft.open());
     },
     draw() {
-      if (!app.status.has_token) return card("locked", "Read-only", null, empty("This dashboard was given no token, so it neither shows nor edits documents."));
+      if (!app.status.has_token) return card("locked", "Read-only", null, empty("This dashboard was given no token for editing, so it neither shows nor edits documents."));
+      if (hasViewToken(app)) return card("locked", "Read-only", null, empty("Your token may only look. To see or edit documents, sign out and use the token that edits."));
       if (!app.status.can_edit || !draft.base) return lockedCard(app, "Documents hold attribute values, so it takes the token to see them.");
       draft.onchange();
       return element;

@@ -32,6 +32,7 @@ const app = {
   lost: null, // why the server cannot be reached
   refused: null, // why it will not give this view
   locked: false,
+  limited: false, // the server checks no token for now, after too many wrong ones
   draw,
   refresh,
   remember: (params) => history.replaceState(null, "", href(viewName, params)),
@@ -46,7 +47,7 @@ const app = {
 function draw() {
   const banners = alerts(app), main = part("view");
   document.title = `${banners.length > 0 ? "⚠ " : ""}Spillway${app.status?.host ? ` · ${app.status.host}` : ""}`;
-  main.classList.toggle("stale", Boolean(app.lost));
+  main.classList.toggle("stale", Boolean(app.lost) || app.limited);
   patch(part("tabs"), Object.entries(tabs).map(([tab, label]) =>
     h("a", { href: href(tab), "aria-current": tab === (view.tab ?? viewName) && "page" }, label)));
   patch(part("session"), session(app));
@@ -75,8 +76,9 @@ async function load() {
     return load();
   }
   app.locked = problem?.status === 401;
+  app.limited = problem?.status === 429 && Boolean(token.get());
   app.lost = problem?.status === 0 ? problem : null;
-  app.refused = app.locked || app.lost || loading !== view ? null : problem;
+  app.refused = app.locked || app.limited || app.lost || loading !== view ? null : problem;
   if (app.locked) app.status = null;
 }
 

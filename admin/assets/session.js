@@ -20,7 +20,7 @@ function signIn(app) {
     title: "Sign in",
     action: "Sign in",
     body: [
-      h("p", "The token lets you edit rules, and reset keys and breakers. It is kept until you close this tab."),
+      h("p", "One token lets you edit rules, and reset keys and breakers; a view token only lets you look. It is kept until you close this tab."),
       field("Token", { name: "token", type: "password", required: true }),
     ],
     async act(form) {
@@ -35,16 +35,28 @@ function signIn(app) {
 
 const signInButton = (app, style) => h("button.button", { class: style, onclick: () => signIn(app) }, "Sign in");
 
+// hasViewToken reports whether the user has signed in with a token that may only look.
+export const hasViewToken = (app) => Boolean(token.get()) && !app.status.can_edit;
+
 function access(app) {
   if (app.locked || !app.status) return null;
-  if (app.status.can_edit) return h("button.button.small", { onclick: app.signOut }, "Sign out");
+  const signOut = h("button.button.small", { onclick: app.signOut }, "Sign out");
+  const readOnly = (why) => h("span", { title: why }, badge("read-only"));
+  if (app.status.can_edit) return signOut;
+  if (hasViewToken(app)) return [readOnly("Your token may only look."), signOut];
   if (app.status.has_token) return signInButton(app, "small");
-  return h("span", { title: "Give the dashboard a token to edit rules from here." }, badge("read-only"));
+  return readOnly("Give the dashboard a token to edit rules from here.");
+}
+
+function liveness(app) {
+  if (app.lost) return h("span.dot.failed", "Offline");
+  if (app.limited) return h("span.dot.blocked", "Waiting");
+  return app.status && h("span.dot.good", "Live");
 }
 
 export const session = (app) => [
   app.status?.host && h("span.host.muted", name(app.status.host)),
-  app.lost ? h("span.dot.failed", "Offline") : app.status && h("span.dot.good", "Live"),
+  liveness(app),
   h("button.button.small.icon", { "data-key": "theme", "aria-label": "Switch between light and dark", title: "Light or dark", onclick: switchTheme },
     h("svg", { viewBox: "0 0 16 16", "aria-hidden": "true" }, h("circle", { cx: 8, cy: 8, r: 6.25 }), h("path", { d: "M8 2a6 6 0 0 1 0 12z" }))),
   access(app),

@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 import * as format from "./format.js";
 import { newList } from "./list.js";
 import { badge, card, editLink, empty, name, when } from "./parts.js";
+import { hasViewToken } from "./session.js";
 
 const version = (text) => h("code", text || "none");
 
@@ -39,7 +40,7 @@ export function sources(app) {
     { title: "Version in force", style: "wide", cell: (d) => version(d.version) },
     {
       title: h("span.unseen", "Actions"), style: "number",
-      cell: (d) => (d.editable ? app.status.has_token && editLink(d.source, d.name) : h("span.muted", "read-only")),
+      cell: (d) => (d.editable ? app.status.has_token && !hasViewToken(app) && editLink(d.source, d.name) : h("span.muted", "read-only")),
     },
   ];
   return {

@@ -26,6 +26,8 @@ type service struct {
 	path  string // of its rules, if they are in a file
 	url   string
 	down  atomic.Bool
+
+	dashboard atomic.Pointer[http.Handler]
 }
 
 func newService(t *testing.T, opts ...spillway.Option) *service {
@@ -44,16 +46,22 @@ func (s *service) watchFile(document string) *service {
 }
 
 func (s *service) serve(opts ...admin.Option) *service {
-	dashboard := http.StripPrefix("/ops/flow", admin.Handler(s.guard, append(opts, admin.WithLogger(zap.NewNop()))...))
+	s.restart(opts...)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.down.Load() {
 			panic(http.ErrAbortHandler)
 		}
-		dashboard.ServeHTTP(w, r)
+		(*s.dashboard.Load()).ServeHTTP(w, r)
 	}))
 	s.Cleanup(server.Close)
 	s.url = server.URL + "/ops/flow"
 	return s
+}
+
+// restart puts a new dashboard at the same address.
+func (s *service) restart(opts ...admin.Option) {
+	dashboard := http.StripPrefix("/ops/flow", admin.Handler(s.guard, append(opts, admin.WithLogger(zap.NewNop()))...))
+	s.dashboard.Store(&dashboard)
 }
 
 func (s *service) write(document string) {

@@ -142,6 +142,11 @@ func (p tab) press(keys string) {
 
 func (p tab) signIn() {
 	p.Helper()
+	p.signInWith(token)
+}
+
+func (p tab) signInWith(token string) {
+	p.Helper()
 	p.click("button", "Sign in")
 	p.press(token + "\r")
 	p.sees("header", "Sign out")
