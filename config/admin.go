@@ -2,35 +2,70 @@ package config
 
 import (
 	"fmt"
+	"net/netip"
 
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillprom"
 	"github.com/spillway-go/spillway/admin"
+	"github.com/spillway-go/spillway/internal/edge"
 	"github.com/spillway-go/spillway/internal/setting"
 )
 
-// Admin says where the dashboard and /metrics are served. With no address, they are not.
+// Admin says where the dashboard and /metrics are served, and to whom. With no address,
+// they are not.
 type Admin struct {
 	// Listen is as for [admin.Listen].
 	Listen string
 	// Token allows editing, and an address other than loopback.
 	Token Secret
+	// ViewToken allows only looking and scraping, and an address other than loopback.
+	ViewToken Secret
+	// PublicView is as for [admin.WithPublicView].
+	PublicView bool
+	// TrustedProxies are as for [admin.WithTrustedProxies].
+	TrustedProxies []netip.Prefix
+	// CertFile and KeyFile are the PEM files of a certificate to serve HTTPS with, and of
+	// its private key.
+	CertFile, KeyFile string
 }
 
 func (a *Admin) table() setting.Table {
 	return setting.Table{
 		{Key: "admin.listen", FlagName: "admin", Value: setting.Text(&a.Listen), Usage: "`ADDRESS` of the dashboard and /metrics, as host:port; with no host it is on loopback"},
 		{Key: "admin.token", Value: a.Token.value(), Usage: "the token that allows editing, and an address other than loopback", NoFlag: true},
+		{Key: "admin.view_token", Value: a.ViewToken.value(), Usage: "a token that allows only looking and scraping, and an address other than loopback", NoFlag: true},
+		{Key: "admin.public_view", Value: setting.Bool(&a.PublicView), Usage: "let everyone who reaches the dashboard look and scrape, with no token"},
+		{Key: "admin.trusted_proxies", Value: setting.ListOf(&a.TrustedProxies, edge.ParseRange), Usage: "`ADDRESSES` or ranges of the dashboard's proxies, so that wrong tokens count for each of their clients"},
+		{Key: "admin.tls.cert_file", Value: setting.Path(&a.CertFile), Usage: "PEM `FILE` of the certificate to serve the dashboard with"},
+		{Key: "admin.tls.key_file", Value: setting.Path(&a.KeyFile), Usage: "PEM `FILE` of that certificate's private key"},
 	}
 }
 
+func (a Admin) tlsFiles() TLS { return TLS{CertFile: a.CertFile, KeyFile: a.KeyFile} }
+
+func (a Admin) check() error { return a.tlsFiles().check("admin") }
+
 func (a Admin) open(guard *spillway.Guard, logger *zap.Logger) (*admin.Server, error) {
-	server, err := admin.Listen(a.Listen, guard,
-		admin.WithToken(a.Token.Reveal()), admin.WithLogger(logger), admin.WithMetrics(spillprom.Handler(guard)))
+	tlsConfig, err := a.tlsFiles().load("admin")
 	if err != nil {
-		return nil, fmt.Errorf("admin.listen or admin.token (SPILLWAY_ADMIN_TOKEN): %w", err)
+		return nil, err
+	}
+	opts := []admin.Option{
+		admin.WithToken(a.Token.Reveal()),
+		admin.WithViewToken(a.ViewToken.Reveal()),
+		admin.WithTrustedProxies(a.TrustedProxies...),
+		admin.WithTLS(tlsConfig),
+		admin.WithLogger(logger),
+		admin.WithMetrics(spillprom.Handler(guard)),
+	}
+	if a.PublicView {
+		opts = append(opts, admin.WithPublicView())
+	}
+	server, err := admin.Listen(a.Listen, guard, opts...)
+	if err != nil {
+		return nil, fmt.Errorf("admin.listen, admin.token (SPILLWAY_ADMIN_TOKEN) or admin.view_token: %w", err)
 	}
 	return server, nil
 }

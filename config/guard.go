@@ -91,7 +91,7 @@ func (g *Guard) AdminURL() string {
 	if g.admin == nil {
 		return ""
 	}
-	return "http://" + g.admin.Addr().String()
+	return g.admin.URL()
 }
 
 // Close is [spillway.Guard.Close], and also stops the dashboard and disconnects from etcd and

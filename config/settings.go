@@ -29,7 +29,7 @@ func (s *Settings) table() setting.Table {
 
 // check refuses settings that do not go together.
 func (s *Settings) check() error {
-	return errors.Join(s.Etcd.check(), s.Redis.check())
+	return errors.Join(s.Etcd.check(), s.Redis.check(), s.Admin.check())
 }
 
 // refuseIf returns the message as an error if the settings are wrong.
