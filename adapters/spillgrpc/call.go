@@ -37,6 +37,8 @@ type call struct {
 	skipped bool
 }
 
+// calls can be pooled because the program never gets hold of a call: handlers get gRPC's own
+// context and stream, options get a copy of the Request, and slots are done before release.
 var calls = sync.Pool{New: func() any { return new(call) }}
 
 func newCall(r rpc) *call {
@@ -53,10 +55,20 @@ func (c *call) release() {
 // enter asks the Guard to admit a call, as resource unless the program names another.
 func (in *interceptor) enter(c *call, resource string) error {
 	r := &c.rpc
-	if c.skipped = in.Skips(r); c.skipped {
+	c.skipped = in.skips(r)
+	if c.skipped {
 		return nil
 	}
 	return c.Enter(r.ctx, in.guard, &in.Settings, cmp.Or(in.Name(r), resource), r, r, !r.outbound)
+}
+
+// skips reports whether a call is to pass uncounted. Health checks do unless a rule asks for
+// them: each idle channel keeps a Watch open, and a refused check takes a server out of service.
+func (in *interceptor) skips(r *rpc) bool {
+	if isHealthCheck(r.FullMethod) && !rulesNameHealthCheck(in.guard, r.FullMethod) {
+		return true
+	}
+	return in.Skips(r)
 }
 
 // judge reports whether a call that ended with code has failed. It keeps one that was

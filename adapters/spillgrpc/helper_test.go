@@ -13,6 +13,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/wrapperspb"
@@ -33,18 +35,24 @@ type message = wrapperspb.UInt32Value
 
 func endWith(code codes.Code) *message { return wrapperspb.UInt32(uint32(code)) }
 
+// unknownService ends the calls to all other methods with NotFound.
+var unknownService = grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return status.Error(codes.NotFound, "") })
+
 // A rig is a server on a loopback socket, and a client of it.
 type rig struct {
 	t      *testing.T
+	target string
 	conn   *grpc.ClientConn
 	served atomic.Int64
 }
 
 // A setup says how to make a rig.
 type setup struct {
-	server []grpc.ServerOption
-	client []grpc.DialOption
-	handle func(context.Context) error // in place of ending with the code that was asked for
+	server   []grpc.ServerOption
+	client   []grpc.DialOption
+	noHealth bool                        // leaves out the health service
+	socket   string                      // the path of a Unix socket to listen on, in place of TCP
+	handle   func(context.Context) error // in place of ending with the code that was asked for
 }
 
 func (s setup) guardServer(g *spillway.Guard, opts ...spillgrpc.Option) setup {
@@ -114,15 +122,31 @@ func (s setup) start(t *testing.T) *rig {
 			},
 		}},
 	}, r)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if !s.noHealth {
+		healthpb.RegisterHealthServer(server, health.NewServer())
+	}
+
+	network, address, scheme := "tcp", "127.0.0.1:0", ""
+	if s.socket != "" {
+		network, address, scheme = "unix", s.socket, "unix:"
+	}
+	listener, err := net.Listen(network, address)
 	must(t, err)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 
-	r.conn, err = grpc.NewClient(listener.Addr().String(), append(s.client, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
-	must(t, err)
-	t.Cleanup(func() { _ = r.conn.Close() })
+	r.target = scheme + listener.Addr().String()
+	r.conn = r.dial(s.client...)
 	return r
+}
+
+// dial returns another channel to the server.
+func (r *rig) dial(opts ...grpc.DialOption) *grpc.ClientConn {
+	r.t.Helper()
+	conn, err := grpc.NewClient(r.target, append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
+	must(r.t, err)
+	r.t.Cleanup(func() { _ = conn.Close() })
+	return conn
 }
 
 // open returns a stream that has been greeted.
@@ -167,10 +191,15 @@ func newGuard(t *testing.T, document string) *spillway.Guard {
 	t.Helper()
 	g := spillway.New(spillway.WithLogger(zap.NewNop()))
 	t.Cleanup(g.Close)
+	load(t, g, document)
+	return g
+}
+
+func load(t *testing.T, g *spillway.Guard, document string) {
+	t.Helper()
 	set, err := rules.Parse([]byte(document))
 	must(t, err)
 	must(t, g.Load(set))
-	return g
 }
 
 type counts struct{ passed, blocked, failed int64 }

@@ -24,11 +24,19 @@ var statuses = [...]*status.Status{
 	edge.Forbidden:   status.New(codes.PermissionDenied, "forbidden"),
 }
 
+// maxPushback is the longest wait that a retry policy is told to sit out. gRPC sleeps inside
+// the call, so a longer one would turn a quick refusal into a hang. It is shorter than a
+// breaker's default time open.
+const maxPushback = 3 * time.Second
+
+// noRetry is the pushback that tells a retry policy to give up.
+const noRetry = -time.Millisecond
+
 // A refusalError is a status to gRPC, and an error of Entry to package errors.
 type refusalError struct {
 	status   *status.Status
 	cause    error
-	pushback time.Duration // negative if trying again is of no use; 0 to say nothing
+	pushback time.Duration // the wait, or noRetry; 0 to say nothing
 	answered bool          // a server has set the trailer, if there is to be one
 }
 
@@ -50,14 +58,24 @@ func (in *interceptor) refuse(r *rpc, err error) *refusalError {
 	}
 
 	refusal, retryAfter := edge.RefusalOf(err)
-	e := &refusalError{status: statuses[refusal], cause: err, pushback: -time.Millisecond}
+	e := &refusalError{status: statuses[refusal], cause: err, pushback: pushbackFor(r.ctx, retryAfter)}
 	if retryAfter > 0 {
-		e.pushback = retryAfter
 		if detailed, err := e.status.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(retryAfter)}); err == nil {
 			e.status = detailed
 		}
 	}
 	return e
+}
+
+// pushbackFor returns the wait if a caller does well to sleep through it, and else noRetry.
+func pushbackFor(ctx context.Context, wait time.Duration) time.Duration {
+	if wait <= 0 || wait > maxPushback {
+		return noRetry
+	}
+	if deadline, ok := ctx.Deadline(); ok && wait >= time.Until(deadline) {
+		return noRetry
+	}
+	return wait
 }
 
 // answer tells the retry policy of a server's caller how long to wait, as that does not read

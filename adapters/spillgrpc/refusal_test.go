@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -37,7 +36,7 @@ func (r *rig) refusedForAnHour(method string) {
 	err := r.call(r.t.Context(), method, codes.OK, grpc.Trailer(&trailer))
 	equal(r.t, "error", fmt.Sprint(err), "rpc error: code = ResourceExhausted desc = too many requests")
 	equal(r.t, "delay", retryDelay(err).Round(time.Hour), time.Hour)
-	equal(r.t, "pushback", strings.Join(trailer[pushback], ","), strconv.FormatInt(retryDelay(err).Milliseconds(), 10))
+	equal(r.t, "pushback", strings.Join(trailer[pushback], ","), "-1")
 }
 
 func TestRefusalsHaveTheirCodes(t *testing.T) {
@@ -84,10 +83,51 @@ func TestBlockFurtherInIsNoFailure(t *testing.T) {
 	})
 }
 
+var policy = grpc.WithDefaultServiceConfig(`{"methodConfig": [{"name": [{}], "retryPolicy": {
+	"maxAttempts": 3, "initialBackoff": "0.001s", "maxBackoff": "0.001s", "backoffMultiplier": 1,
+	"retryableStatusCodes": ["RESOURCE_EXHAUSTED", "UNAVAILABLE"]}}]}`)
+
+func TestPushbackIsOnlyForAWaitThatTheCallerCanSitOut(t *testing.T) {
+	for _, test := range []struct {
+		wait, timeout time.Duration
+		want          string
+	}{
+		{250 * time.Millisecond, 0, "250"},
+		{3 * time.Second, time.Minute, "3000"},
+		{3001 * time.Millisecond, time.Minute, "-1"},
+		{time.Minute, 0, "-1"},
+		{3 * time.Second, 2900 * time.Millisecond, "-1"},
+	} {
+		block := &entry.BlockError{Reason: entry.ReasonBreaker, RetryAfter: test.wait}
+		r := setup{handle: func(context.Context) error { return block }}.guardServer(newGuard(t, "flow: []")).start(t)
+		for _, method := range []string{unary, streaming} {
+			ctx, cancel := context.WithTimeout(t.Context(), test.timeout)
+			if test.timeout == 0 {
+				ctx = t.Context()
+			}
+			var trailer metadata.MD
+			err := r.call(ctx, method, codes.OK, grpc.Trailer(&trailer))
+			cancel()
+			equal(t, fmt.Sprint("pushback for ", test), strings.Join(trailer[pushback], ","), test.want)
+			equal(t, fmt.Sprint("delay for ", test), retryDelay(err), test.wait)
+		}
+	}
+}
+
+func TestRetryPolicyDoesNotSleepAtAnOpenBreaker(t *testing.T) {
+	g := newGuard(t, `degrade: [{resource: "*", error_count: 1, open_for: 30s}]`)
+	r := setup{client: []grpc.DialOption{policy}}.guardServer(g).start(t)
+	equal(t, "the failure", status.Code(r.call(t.Context(), unary, codes.Internal)), codes.Internal)
+
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	err := r.call(ctx, unary, codes.OK)
+	equal(t, "code", status.Code(err), codes.Unavailable)
+	equal(t, "RetryInfo has the true wait", retryDelay(err) > 10*time.Second, true)
+	settles(t, g, unary, counts{passed: 1, blocked: 1, failed: 1})
+}
+
 func TestRetryPolicyObeysRefusals(t *testing.T) {
-	policy := grpc.WithDefaultServiceConfig(`{"methodConfig": [{"name": [{}], "retryPolicy": {
-		"maxAttempts": 3, "initialBackoff": "0.001s", "maxBackoff": "0.001s", "backoffMultiplier": 1,
-		"retryableStatusCodes": ["RESOURCE_EXHAUSTED"]}}]}`)
 	for name, test := range map[string]struct {
 		block    entry.BlockError
 		attempts int64

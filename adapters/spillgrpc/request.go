@@ -68,8 +68,12 @@ func (r *rpc) Peer() string {
 	if r.outbound || !ok || p.Addr == nil {
 		return ""
 	}
-	if tcp, ok := p.Addr.(*net.TCPAddr); ok {
-		return tcp.IP.String() // spares spelling a port that would be cut off
+	switch addr := p.Addr.(type) {
+	case *net.TCPAddr:
+		return addr.IP.String() // spares spelling a port that would be cut off
+	case *net.UnixAddr:
+		return "@" // package edge reads this as loopback; a client can give its socket any name
+	default:
+		return addr.String()
 	}
-	return p.Addr.String()
 }

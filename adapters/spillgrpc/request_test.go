@@ -3,7 +3,9 @@ package spillgrpc_test
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/netip"
+	"path/filepath"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -42,10 +44,30 @@ func TestForwardedAddressNeedsATrustedProxy(t *testing.T) {
 	r.expect(codes.ResourceExhausted, unary)
 }
 
+func TestAUnixPeerCannotChooseItsKey(t *testing.T) {
+	dir := t.TempDir()
+	socket := &net.UnixAddr{Net: "unix", Name: filepath.Join(dir, "s")}
+	r := setup{socket: socket.Name}.guardServer(newGuard(t, `flow: [{resource: "*", per: ip, rate: 1/h}]`)).start(t)
+	r.expect(codes.OK, unary)
+
+	r.conn = r.dial(grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
+		return net.DialUnix("unix", &net.UnixAddr{Net: "unix", Name: filepath.Join(dir, "c")}, socket)
+	}))
+	r.expect(codes.ResourceExhausted, unary)
+}
+
+func TestAUnixPeerIsLoopback(t *testing.T) {
+	g := newGuard(t, `access: [{resource: "*", allow: {ip: [127.0.0.1, 192.0.2.1]}}]`)
+	trust := spillgrpc.WithTrustedProxies(netip.MustParsePrefix("127.0.0.1/32"))
+	r := setup{socket: filepath.Join(t.TempDir(), "s")}.guardServer(g, trust).start(t)
+	r.expect(codes.OK, unary)
+	r.expect(codes.OK, unary, "x-forwarded-for", "192.0.2.1")
+	r.expect(codes.PermissionDenied, unary, "x-forwarded-for", "192.0.2.2")
+}
+
 func TestUnknownMethodsShareAResource(t *testing.T) {
 	g := newGuard(t, `flow: [{resource: unmatched, rate: 2/h}]`)
-	unknown := grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return status.Error(codes.NotFound, "") })
-	r := setup{server: []grpc.ServerOption{unknown}}.guardServer(g).start(t)
+	r := setup{server: []grpc.ServerOption{unknownService}}.guardServer(g).start(t)
 	r.expect(codes.NotFound, "/no.Such/Method")
 	r.expect(codes.NotFound, "/test.Echo/Other")
 	r.expect(codes.ResourceExhausted, "/test.Echo/Another")

@@ -7,6 +7,8 @@
 //
 // A call's resource is its full method, as in "/shop.Orders/Create". Rules can match and key
 // on its attributes ip, host, path (the full method again) and header.NAME (its metadata).
+//
+// Calls to grpc.health.v1 pass uncounted, unless a rule's resource names that service.
 package spillgrpc
 
 import (
@@ -49,7 +51,7 @@ func StreamServerInterceptor(guard *spillway.Guard, opts ...Option) grpc.StreamS
 	s := server{newInterceptor(guard, serverFailed, opts)}
 	return func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 		resource := info.FullMethod
-		if service == nil && info.IsClientStream && info.IsServerStream {
+		if service == nil && info.IsClientStream && info.IsServerStream && !isHealthCheck(info.FullMethod) {
 			resource = route.Unmatched
 		}
 		r := rpc{ctx: stream.Context(), Request: Request{FullMethod: info.FullMethod}}
