@@ -1,6 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/bin/$(GOLANGCI_LINT_VERSION)/golangci-lint
 NGINX := $(or $(shell command -v nginx),$(CURDIR)/bin/nginx/usr/sbin/nginx)
+export CATALINA_HOME ?= /usr/share/tomcat10
 MODULES := . bench e2e
 FUZZTIME := 2m
 
@@ -8,11 +9,11 @@ FUZZTIME := 2m
 
 # The run without -race is for the tests that the detector disturbs or makes too slow.
 # The test cache cannot see the programs and servers that e2e runs.
-test: lint redis-server $(if $(CHROMIUM),,chromium)
+test: lint redis-server $(CATALINA_HOME)/bin/catalina.sh $(if $(CHROMIUM),,chromium)
 	go test -race ./...
 	go -C bench test -race ./...
 	go -C e2e test -race -count=1 ./...
-	go test -run 'Allocate|Heap|Pacing' .
+	go test -run 'Allocate|Heap|Pacing' ./...
 
 lint: $(GOLANGCI_LINT)
 	set -e; for module in $(MODULES); do \
@@ -34,14 +35,22 @@ cross:
 	GOOS=windows GOARCH=amd64 go vet ./...
 	GOOS=linux GOARCH=arm go vet ./...
 
-redis-server chromium wrk:
-	@command -v $@ >/dev/null && exit 0; \
+# install installs the Debian package that it is called with.
+define install
 	if ! command -v apt-get >/dev/null; then \
-		echo "$@ is not on PATH. Install it with your package manager." >&2; exit 1; \
+		echo "$(1) is missing. Install it with your package manager." >&2; exit 1; \
 	fi; \
 	set -ex; [ "$$(id -u)" = 0 ] && sudo= || sudo=sudo; \
 	$$sudo apt-get update; \
-	$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $@
+	$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(1)
+endef
+
+redis-server chromium wrk:
+	@command -v $@ >/dev/null && exit 0; $(call install,$@)
+
+# This package has Tomcat without the service that would run it.
+$(CATALINA_HOME)/bin/catalina.sh:
+	@$(call install,tomcat10-common)
 
 # Unpacked and not installed, which would start a server on port 80.
 $(CURDIR)/bin/nginx/usr/sbin/nginx:

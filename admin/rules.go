@@ -24,6 +24,7 @@ type ruleRow struct {
 	// The rates are nil until the rule has been read twice.
 	BlockedPerSecond    *float64   `json:"blocked_per_second"`
 	WouldBlockPerSecond *float64   `json:"would_block_per_second"`
+	Matched             bool       `json:"matched"`
 	LackedAttribute     int64      `json:"lacked_attribute"`
 	MostBlocked         []keyCount `json:"most_blocked,omitempty"`
 
@@ -70,7 +71,7 @@ func (a *api) ruleRow(r *rule, resource string, who role) ruleRow {
 	row := ruleRow{
 		Name: r.nameFor(who), Kind: r.kind, Resource: r.Resource, Terms: terms, Per: r.per, Shared: r.shared,
 		DryRun: r.dryRun, SwitchedOff: r.isSwitchedOff(), Source: r.Source, Document: r.Document,
-		Blocked: r.Blocked, WouldBlock: r.WouldBlock, LackedAttribute: r.LackedAttribute,
+		Blocked: r.Blocked, WouldBlock: r.WouldBlock, LackedAttribute: r.LackedAttribute, Matched: r.Matched,
 		Keys: r.Keys, Waiting: r.Waiting, Limit: r.Limit, Used: r.Used,
 	}
 	if r.Flow != nil {

@@ -153,7 +153,7 @@ flow:
 		}
 		r.has(r.first("rules"), object{
 			"name": "now", "kind": "rate", "resource": "B", "terms": "qps 0 per user show_keys", "per": []string{"user"},
-			"source": "memory", "document": "rules.yaml", "blocked": 60, "blocked_per_second": 4, "lacked_attribute": 15,
+			"source": "memory", "document": "rules.yaml", "blocked": 60, "blocked_per_second": 4, "lacked_attribute": 15, "matched": true,
 			"most_blocked": []object{{"key": "alice", "blocked": 45}, {"key": "", "blocked": 15}},
 		})
 		equal(r.T, "blocking", r.get("rules?blocking").column("name"), []string{"now", "trial"})

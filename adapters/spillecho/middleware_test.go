@@ -9,7 +9,6 @@ import (
 
 	"github.com/labstack/echo/v5"
 
-	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillecho"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/conformance"
@@ -38,6 +37,9 @@ func TestConformance(t *testing.T) {
 	conformance.Run(t, conformance.Target{Serve: conformance.Handler(func(_ *testing.T, app conformance.App) http.Handler {
 		e := echo.New()
 		e.Use(spillecho.Middleware(app.Guard, options(app)...))
+		if app.Twice {
+			e.Use(spillecho.Middleware(app.Guard, options(app)...))
+		}
 		for path, handler := range app.Routes {
 			e.Any(spelling.Replace(path), echo.WrapHandler(handler))
 		}
@@ -81,15 +83,4 @@ func TestEchosOwnAnswersAreUnmatched(t *testing.T) {
 	if got := guard.Stats("unmatched").Passed; got != 2 {
 		t.Errorf("got %d unmatched, want 2", got)
 	}
-}
-
-func TestAllocations(t *testing.T) {
-	conformance.Allocations(t, func(guard *spillway.Guard) func() {
-		e := echo.New()
-		if guard != nil {
-			e.Use(spillecho.Middleware(guard))
-		}
-		e.GET("/users/:id", func(*echo.Context) error { return nil })
-		return conformance.Serving(e)
-	})
 }

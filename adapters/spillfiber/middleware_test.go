@@ -9,13 +9,13 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/gofiber/fiber/v3"
 	"github.com/valyala/fasthttp"
 
-	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillfiber"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/conformance"
@@ -56,8 +56,12 @@ func inline(handler http.Handler) fiber.Handler {
 
 func TestConformance(t *testing.T) {
 	spelling := strings.NewReplacer("{id}", ":id", "{rest...}", "*")
+	cannot := conformance.Stream | conformance.SeeClientLeave
+	if runtime.GOOS != "linux" {
+		cannot |= conformance.SeeWaiterLeave
+	}
 	conformance.Run(t, conformance.Target{
-		Cannot: conformance.Stream | conformance.SeeClientLeave,
+		Cannot: cannot,
 		Serve: func(t *testing.T, l net.Listener, app conformance.App) {
 			server := fiber.New()
 			server.Use(func(c fiber.Ctx) error {
@@ -69,6 +73,9 @@ func TestConformance(t *testing.T) {
 				}()
 				return c.Next()
 			}, spillfiber.Middleware(app.Guard, options(app)...))
+			if app.Twice {
+				server.Use(spillfiber.Middleware(app.Guard, options(app)...))
+			}
 			for path, handler := range app.Routes {
 				server.All(spelling.Replace(path), inline(handler))
 			}
@@ -204,19 +211,4 @@ func TestStreamsAreInFlightUntilTheyEnd(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestAllocations(t *testing.T) {
-	conformance.Allocations(t, func(guard *spillway.Guard) func() {
-		server := fiber.New()
-		if guard != nil {
-			server.Use(spillfiber.Middleware(guard))
-		}
-		server.Get("/users/:id", ok)
-		handler := server.Handler()
-		var ctx fasthttp.RequestCtx
-		ctx.Request.SetRequestURI("/users/7?page=2")
-		ctx.Request.Header.Set(conformance.KeyHeader, "k")
-		return func() { handler(&ctx) }
-	})
 }

@@ -1,6 +1,7 @@
 package spillgin_test
 
 import (
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -8,7 +9,6 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillgin"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/conformance"
@@ -39,6 +39,9 @@ func TestConformance(t *testing.T) {
 	conformance.Run(t, conformance.Target{Serve: conformance.Handler(func(_ *testing.T, app conformance.App) http.Handler {
 		router := gin.New()
 		router.Use(spillgin.Middleware(app.Guard, options(app)...))
+		if app.Twice {
+			router.Use(spillgin.Middleware(app.Guard, options(app)...))
+		}
 		for path, handler := range app.Routes {
 			router.Any(spelling.Replace(path), gin.WrapH(handler))
 		}
@@ -74,13 +77,35 @@ func TestWriterLeftByAHandlerStillWorks(t *testing.T) {
 	}
 }
 
-func TestAllocations(t *testing.T) {
-	conformance.Allocations(t, func(guard *spillway.Guard) func() {
-		router := gin.New()
-		if guard != nil {
-			router.Use(spillgin.Middleware(guard))
+func TestErrorsThatAreLeftForLater(t *testing.T) {
+	down := errors.New("down")
+	for name, c := range map[string]struct {
+		handler gin.HandlerFunc
+		failed  int64
+	}{
+		"with no answer":     {func(c *gin.Context) { _ = c.Error(down) }, 1},
+		"beside an answer":   {func(c *gin.Context) { _ = c.Error(down); c.String(http.StatusOK, "stale") }, 0},
+		"beside a status":    {func(c *gin.Context) { _ = c.Error(down); c.Status(http.StatusNotFound) }, 0},
+		"of the input":       {func(c *gin.Context) { _ = c.Error(down).SetType(gin.ErrorTypeBind) }, 0},
+		"of an inner block":  {func(c *gin.Context) { _ = c.Error(&entry.BlockError{}) }, 0},
+		"only further out's": {func(*gin.Context) {}, 0},
+	} {
+		guard := conformance.Guard(t, "flow: []")
+		engine := gin.New()
+		engine.GET("/", func(c *gin.Context) { _ = c.Error(down) }, spillgin.Middleware(guard), c.handler)
+		engine.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+		if failed := guard.Stats("GET /").Failed; failed != c.failed {
+			t.Errorf("%s: got %d failed, want %d", name, failed, c.failed)
 		}
-		router.GET("/users/:id", func(*gin.Context) {})
-		return conformance.Serving(router)
-	})
+	}
+}
+
+func TestPlainColonIsNoParameter(t *testing.T) {
+	guard := conformance.Guard(t, "flow: []")
+	engine := gin.New()
+	engine.POST(`/v1/:org/users\:batch`, spillgin.Middleware(guard))
+	engine.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/v1/acme/users:batch", nil))
+	if got := guard.Resources(); len(got) != 1 || got[0].Name != "POST /v1/{org}/users:batch" {
+		t.Errorf("got %+v", got)
+	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/spillway-go/spillway/adapters/spillgrpc"
 )
 
-func TestAdmittedUnaryCallAllocatesNothing(t *testing.T) {
+func TestAdmittedUnaryCallAllocatesOnlyItsHandlersContext(t *testing.T) {
 	g, ctx := newGuard(t, `flow: [{resource: "*", concurrency: 1}]`), t.Context()
 	server, client := spillgrpc.UnaryServerInterceptor(g), spillgrpc.UnaryClientInterceptor(g)
 	info := &grpc.UnaryServerInfo{FullMethod: unary}
@@ -21,5 +21,5 @@ func TestAdmittedUnaryCallAllocatesNothing(t *testing.T) {
 		_, err := server(ctx, nil, info, handle)
 		must(t, err)
 		must(t, client(ctx, unary, nil, nil, nil, invoke))
-	}), 0)
+	}), 1)
 }

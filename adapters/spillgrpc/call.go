@@ -33,12 +33,13 @@ func newInterceptor(guard *spillway.Guard, failed func(codes.Code) bool, opts []
 // A call is an RPC on its way through a Guard. If it is skipped, its Entry does nothing.
 type call struct {
 	edge.Call[*rpc]
-	rpc     rpc
-	skipped bool
+	rpc      rpc
+	identity edge.Identity
+	skipped  bool
 }
 
-// calls can be pooled because the program never gets hold of a call: handlers get gRPC's own
-// context and stream, options get a copy of the Request, and slots are done before release.
+// calls can be pooled because the program never gets hold of a call: handlers get a context
+// and a stream of their own, options get a copy of the Request, and slots are done before release.
 var calls = sync.Pool{New: func() any { return new(call) }}
 
 func newCall(r rpc) *call {
@@ -59,7 +60,14 @@ func (in *interceptor) enter(c *call, resource string) error {
 	if c.skipped {
 		return nil
 	}
-	return c.Enter(r.ctx, in.guard, &in.Settings, cmp.Or(in.Name(r), resource), r, r, !r.outbound)
+	c.identity = edge.Identity{Guard: in.guard, Resource: cmp.Or(in.Name(r), resource), Target: r.FullMethod}
+	if !r.outbound {
+		_, c.skipped = edge.Admitted(r.ctx, c.identity) // by an interceptor further out
+	}
+	if c.skipped {
+		return nil
+	}
+	return c.Enter(r.ctx, in.guard, &in.Settings, c.identity.Resource, r, r, !r.outbound)
 }
 
 // skips reports whether a call is to pass uncounted. Health checks do unless a rule asks for

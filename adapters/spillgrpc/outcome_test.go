@@ -203,3 +203,13 @@ func TestPanicFailsFreesItsPermitAndGoesOn(t *testing.T) {
 		})
 	})
 }
+
+func TestCallThatMeetsTheInterceptorTwiceCountsOnce(t *testing.T) {
+	g := newGuard(t, `flow: [{resource: "*", concurrency: 1}]`)
+	intercept, info := spillgrpc.UnaryServerInterceptor(g), &grpc.UnaryServerInfo{FullMethod: unary}
+	_, err := intercept(t.Context(), nil, info, func(ctx context.Context, _ any) (any, error) {
+		return intercept(ctx, nil, info, func(context.Context, any) (any, error) { return nil, nil })
+	})
+	must(t, err)
+	equal(t, "passed", g.Stats(unary).Passed, 1)
+}

@@ -33,7 +33,7 @@ func UnaryServerInterceptor(guard *spillway.Guard, opts ...Option) grpc.UnarySer
 	s := server{newInterceptor(guard, serverFailed, opts)}
 	return func(ctx context.Context, message any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
 		r := rpc{ctx: ctx, Request: Request{info.FullMethod, message}}
-		err = s.serve(r, info.FullMethod, func(entry.Entry) error {
+		err = s.serve(r, info.FullMethod, func(ctx context.Context, _ entry.Entry) error {
 			reply, err = handler(ctx, message)
 			return err
 		})
@@ -55,21 +55,33 @@ func StreamServerInterceptor(guard *spillway.Guard, opts ...Option) grpc.StreamS
 			resource = route.Unmatched
 		}
 		r := rpc{ctx: stream.Context(), Request: Request{FullMethod: info.FullMethod}}
-		return s.serve(r, resource, func(e entry.Entry) error {
+		return s.serve(r, resource, func(ctx context.Context, e entry.Entry) error {
 			e.Untimed()
-			return handler(service, stream)
+			return handler(service, &admittedStream{stream, ctx})
 		})
 	}
 }
 
+// An admittedStream has the context of an admitted call.
+type admittedStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s *admittedStream) Context() context.Context { return s.ctx }
+
 type server struct{ *interceptor }
 
 // serve runs handle if the call is admitted or skipped, and returns the error for its caller.
-func (s server) serve(r rpc, resource string, handle func(entry.Entry) error) error {
+func (s server) serve(r rpc, resource string, handle func(context.Context, entry.Entry) error) error {
 	c := newCall(r)
 	defer c.release()
 	if err := s.enter(c, resource); err != nil {
 		return s.answer(&c.rpc, err)
+	}
+	ctx := r.ctx
+	if !c.skipped {
+		ctx = &edge.Admission{Context: ctx, Identity: c.identity, Entry: c.Entry}
 	}
 
 	returned := false
@@ -79,7 +91,7 @@ func (s server) serve(r rpc, resource string, handle func(entry.Entry) error) er
 			c.Exit()
 		}
 	}()
-	err := handle(c.Entry)
+	err := handle(ctx, c.Entry)
 	failed := false
 	switch {
 	case errors.Is(err, entry.ErrBlocked):

@@ -5,10 +5,10 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-chi/chi/v5"
 
-	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillhttp"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/conformance"
@@ -30,7 +30,14 @@ func middleware(app conformance.App) func(http.Handler) http.Handler {
 				fmt.Fprint(w, block.Reason)
 			}))
 	}
-	return spillhttp.Middleware(app.Guard, opts...)
+	guarded := spillhttp.Middleware(app.Guard, opts...)
+	if app.Twice {
+		// The inner middleware gets the router, if there is one, and nothing to unwrap.
+		return func(next http.Handler) http.Handler {
+			return guarded(http.TimeoutHandler(guarded(next), time.Minute, ""))
+		}
+	}
+	return guarded
 }
 
 func TestAroundMux(t *testing.T) {
@@ -68,15 +75,4 @@ func TestChiWith(t *testing.T) {
 		}
 		return router
 	})})
-}
-
-func TestAllocations(t *testing.T) {
-	conformance.Allocations(t, func(guard *spillway.Guard) func() {
-		mux := http.NewServeMux()
-		mux.HandleFunc("GET /users/{id}", func(http.ResponseWriter, *http.Request) {})
-		if guard == nil {
-			return conformance.Serving(mux)
-		}
-		return conformance.Serving(spillhttp.Middleware(guard)(mux))
-	})
 }

@@ -1,9 +1,13 @@
 package spillhttp_test
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
+	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/go-chi/chi/v5"
 
@@ -90,5 +94,50 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func TestRequestThatAHandlerMakesUpIsACallOfItsOwn(t *testing.T) {
+	guard := conformance.Guard(t, `flow: [{resource: "/api/*", rate: 3/h}]`)
+	var handler http.Handler
+	var got []int
+	handler = spillhttp.Middleware(guard)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/api/batch" {
+			return
+		}
+		for range 3 {
+			w := httptest.NewRecorder()
+			handler.ServeHTTP(w, httptest.NewRequestWithContext(r.Context(), http.MethodPost, "/api/item", nil))
+			got = append(got, w.Code)
+		}
+	}))
+	handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/api/batch", nil))
+	if want := []int{200, 200, 429}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestThoseFurtherOutSeeThePatternAndTheForm(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /users/{id}", func(_ http.ResponseWriter, r *http.Request) { r.FormValue("name") })
+	r := httptest.NewRequest(http.MethodPost, "/users/7", strings.NewReader("--b\r\nContent-Disposition: form-data; name=name\r\n\r\nAda\r\n--b--"))
+	r.Header.Set("Content-Type", "multipart/form-data; boundary=b")
+	spillhttp.Middleware(conformance.Guard(t, "flow: []"))(mux).ServeHTTP(httptest.NewRecorder(), r)
+	if r.Pattern != "POST /users/{id}" || r.MultipartForm == nil || r.Form.Get("name") != "Ada" {
+		t.Errorf("got pattern %q, form %v and multipart form %v", r.Pattern, r.Form, r.MultipartForm)
+	}
+}
+
+func TestBodyThatCannotBeReadIsNoFailure(t *testing.T) {
+	guard := conformance.Guard(t, "flow: []")
+	handler := spillhttp.Middleware(guard)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.ReadAll(r.Body)
+		w.WriteHeader(http.StatusInternalServerError)
+	}))
+	for _, body := range []io.Reader{iotest.ErrReader(io.ErrUnexpectedEOF), strings.NewReader("whole")} {
+		handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", body))
+	}
+	if got := guard.Stats("unmatched").Failed; got != 1 {
+		t.Errorf("got %d failures, want 1", got)
 	}
 }

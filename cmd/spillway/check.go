@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spillway-go/spillway/internal/rulebook"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -26,7 +27,10 @@ func newCheckCommand() *cobra.Command {
 
 If all are valid, it prints their rules with every default filled in. Otherwise
 it prints every error of every file and exits with status 1. A rule name may be
-used once in all the files together.`,
+used once in all the files together.
+
+A valid rule that can never match, such as one with "per: IP" or a query in its
+route, gets a warning on standard error.`,
 		Example: `  spillway check rules.yaml
   spillway check --json rules.d/*.yaml
   spillway check --key service.limits config.yaml`,
@@ -41,6 +45,7 @@ used once in all the files together.`,
 			if err != nil {
 				return err
 			}
+			printWarnings(cmd.ErrOrStderr(), files)
 			if asJSON {
 				return printJSON(cmd.OutOrStdout(), files)
 			}
@@ -78,6 +83,16 @@ func checkFiles(ctx context.Context, paths []string, key string, stdin io.Reader
 		faults = append(faults, err)
 	}
 	return files, errors.Join(faults...)
+}
+
+func printWarnings(w io.Writer, files []checkedFile) {
+	var all []*rulebook.Rule
+	for _, file := range files {
+		all = append(all, rulebook.FromSet(file.name, file.name, file.set, nil)...)
+	}
+	for _, warning := range rulebook.Lint(all) {
+		fmt.Fprintf(w, "%s: warning: rule %q: %s\n", warning.Document, warning.Label(), warning.Text)
+	}
 }
 
 func documentName(path string) string {

@@ -3,23 +3,22 @@ package conformance
 import (
 	"net/http"
 	"net/http/httptest"
-	"runtime/debug"
-	"slices"
 	"testing"
 
 	"github.com/spillway-go/spillway"
 )
 
-// Allocations checks that an adapter adds at most one allocation to a request. build returns
-// a function that serves GET /users/7?page=2 with a [KeyHeader], unguarded if the Guard is nil.
-func Allocations(t *testing.T, build func(*spillway.Guard) func()) {
+// Allocations checks that an adapter adds at most limit allocations to a request. build
+// returns a function that serves GET /users/7?page=2 with a [KeyHeader], unguarded if the Guard is nil.
+// Pools drop what they are given under the race detector, so callers are built without it.
+func Allocations(t *testing.T, limit float64, build func(*spillway.Guard) func()) {
 	t.Helper()
 	const resource, runs = "GET /users/{id}", 1000
 	for _, per := range []string{"ip", "header.x-api-key", "param.id", "query.page", "path"} {
 		guard := Guard(t, "flow: [{resource: '"+resource+"', per: "+per+", rate: 1000000/s, burst: 1000000}]")
 		added := testing.AllocsPerRun(runs, build(guard)) - testing.AllocsPerRun(runs, build(nil))
-		if added > 1 && !race {
-			t.Errorf("per %s: %v allocations added, want at most 1", per, added)
+		if added > limit {
+			t.Errorf("per %s: %v allocations added, want at most %v", per, added, limit)
 		}
 		equal(t, "passed", guard.Stats(resource).Passed, runs+1) // one warms up
 	}
@@ -31,9 +30,3 @@ func Serving(handler http.Handler) func() {
 	r.Header.Set(KeyHeader, "k")
 	return func() { handler.ServeHTTP(w, r) }
 }
-
-// race says that the race detector is on, under which pools drop what they are given.
-var race = func() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}()

@@ -29,6 +29,7 @@ type Ability uint8
 const (
 	Stream         Ability = 1 << iota // let an [http.Handler] flush and hijack
 	SeeClientLeave                     // end a request's context when its client goes
+	SeeWaiterLeave                     // notice that the client of a waiting request has gone
 	SeePanics                          // run handlers on its own stack, as a proxy does not
 	Customize                          // take the options of [App.Custom]
 )
@@ -44,6 +45,8 @@ type App struct {
 	// resource, X-Tenant to be the attribute tenant, and X-Skip to skip a request. Only 418 is
 	// to be a failure, and a block is to get 402 with its reason as the body.
 	Custom bool
+	// Twice asks for the middleware two times over.
+	Twice bool
 	// Recovered is for a middleware outside the Guard's to call with the value of each
 	// panic, before it answers 500.
 	Recovered func(value any)
@@ -86,6 +89,17 @@ func Run(t *testing.T, target Target) {
 		{"Decisions", decisions, 0},
 		{"ResourceNames", resourceNames, 0},
 		{"Spellings", spellings, 0},
+		{"RoutesAsWritten", routesAsWritten, 0},
+		{"BarePaths", barePaths, 0},
+		{"PathConditions", pathConditions, 0},
+		{"OddQueries", oddQueries, 0},
+		{"Preflights", preflights, 0},
+		{"UnixPeers", unixPeers, 0},
+		{"Twice", twice, Customize},
+		{"OwnAnswerKeepsQuotaHeaders", ownAnswerKeepsQuotaHeaders, Customize},
+		{"WaiterLeavesWithItsClient", waiterLeavesWithItsClient, SeeWaiterLeave},
+		{"WaiterKeepsItsBody", waiterKeepsItsBody, Stream},
+		{"SlowClientsAreNotLatency", slowClientsAreNotLatency, Stream},
 		{"ManyPaths", manyPaths, 0},
 		{"Exemptions", exemptions, 0},
 		{"Attributes", attributes, 0},

@@ -44,6 +44,7 @@ func spellings(t *testing.T, target Target) {
 	for _, path := range []string{
 		"/admin", "//admin", "/admin/", "/admin//", "/./admin", "/x/../admin", "/ADMIN", "/%61dmin", "/admin?x", "/admin;x", "/x/%2e%2e/admin",
 		"/users/1/", "/Users/1", "/users//1", "/users/a%2Fb", "/%75sers/a%2Fb", "/users/%2e%2e", "/users/..", "/users/%2F", "/users/%ff",
+		"/;x/admin", "/x/..;/admin", "/admin%2F", "/users;x/1", "/users/1;x=2",
 	} {
 		for _, method := range []string{"GET", "HEAD", "get"} {
 			s.do(method, path)

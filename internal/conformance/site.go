@@ -39,7 +39,7 @@ type site struct {
 	panics  chan any
 
 	handle atomic.Pointer[http.HandlerFunc] // in place of the usual answer
-	peer   atomic.Pointer[net.TCPAddr]      // that new connections claim to come from
+	peer   atomic.Pointer[net.Addr]         // that new connections claim to come from
 
 	mu   sync.Mutex
 	seen map[string]bool // resources
@@ -116,7 +116,7 @@ func (s *site) resources() (seen map[string]bool) {
 // from makes the target see later requests as coming from an address. They stay on loopback.
 func (s *site) from(address string) {
 	s.client.CloseIdleConnections()
-	s.peer.Store(net.TCPAddrFromAddrPort(netip.MustParseAddrPort(address)))
+	s.peer.Store(new(net.Addr(net.TCPAddrFromAddrPort(netip.MustParseAddrPort(address)))))
 }
 
 // request builds one whose path is sent as written. header has names and values by turns.
@@ -189,13 +189,13 @@ func (s *site) idle() stat.Snapshot {
 // A listener's connections claim to come from a peer, if one is set.
 type listener struct {
 	net.Listener
-	peer *atomic.Pointer[net.TCPAddr]
+	peer *atomic.Pointer[net.Addr]
 }
 
 func (l listener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if peer := l.peer.Load(); err == nil && peer != nil {
-		return disguised{conn, peer}, nil
+		return disguised{conn, *peer}, nil
 	}
 	return conn, err
 }

@@ -139,14 +139,15 @@ func (r *rivals) yield(p *placed, bindings []*binding) bool {
 	if *r == nil {
 		*r = rivalsAmong(bindings)
 	}
-	s := p.rule.shape
-	others, ok := (*r)[shape{kind: s.kind, shared: s.shared, per: s.per}]
-	if ok {
+	others := r.of(p.rule.shape)
+	if others.first != nil {
 		p.Applies = both(p.Applies, func(c *chain.Call) bool { return others.first(c) == nil })
 	}
 	p.Applies = p.rule.noting(p.Applies)
 	return !others.total
 }
+
+func (r rivals) of(s shape) rivalry { return r[shape{kind: s.kind, shared: s.shared, per: s.per}] }
 
 func rivalsAmong(bindings []*binding) rivals {
 	lists := make(map[shape][]*Active)
