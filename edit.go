@@ -53,7 +53,7 @@ func (d *Draft) Version() string { return digest(d.document.Data) }
 func (d *Draft) Check(data []byte) error {
 	g, next := d.guard, d.document
 	next.Data = data
-	reader := updateReader{vet: g.vet}
+	reader := updateReader{book: g.book}
 	version := reader.readDocument(d.feed.name, next)
 
 	g.mu.Lock()

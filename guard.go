@@ -8,8 +8,9 @@ import (
 
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/kind"
+	"github.com/spillway-go/spillway/internal/kinds"
 	"github.com/spillway-go/spillway/internal/ledger"
-	"github.com/spillway-go/spillway/internal/overload"
 	"github.com/spillway-go/spillway/internal/registry"
 	"github.com/spillway-go/spillway/internal/remote"
 	"github.com/spillway-go/spillway/internal/rulebook"
@@ -27,9 +28,7 @@ type Guard struct {
 	resources *registry.Registry
 	reporter  *reporter
 
-	store        *remote.Monitor // nil if there is none
-	takesCluster bool
-	monitor      *overload.Monitor
+	store *remote.Monitor // nil if there is none
 
 	mu     sync.Mutex // held to change the rules; calls never take it
 	book   *rulebook.Book
@@ -49,27 +48,27 @@ func New(opts ...Option) *Guard {
 		opt(&s)
 	}
 
-	g := &Guard{origin: time.Now(), reporter: newReporter(s), loaded: &feed{name: loadSource}, takesCluster: s.takesCluster}
+	g := &Guard{origin: time.Now(), reporter: newReporter(s), loaded: &feed{name: loadSource}}
 	g.life, g.end = context.WithCancelCause(context.Background())
-	g.monitor = &overload.Monitor{Now: g.now, OnError: g.readingFailed}
 	g.env = &chain.Env{Now: g.now, Custom: s.slots, OnDryRun: g.reporter.wouldBlock, Life: g.life}
-	config := rulebook.Config{
-		Env:          g.env,
-		Origin:       g.origin,
-		Monitor:      g.monitor,
-		MaxResources: s.maxResources,
-		NetworkBits:  s.networkBits,
-		OnFull:       func() { g.reporter.report(Event{Kind: TableFull}) },
-		OnChange:     g.reporter.breakerChanged,
-		OnOverflow:   g.reporter.overflowed,
-		OnAbsent:     g.reporter.attributeMissing,
-		OnShadow:     g.reporter.routeShadowed,
+	host := &kind.Host{
+		Now: g.now, Origin: g.origin, CountsAlone: s.countsAlone, ReadsMachine: true,
+		OnReadingError: g.reporter.readingFailed, OnCircuit: g.reporter.breakerChanged,
 	}
 	if s.store != nil {
 		g.store = &remote.Monitor{Store: s.store, OnChange: g.reporter.storeChanged}
-		config.Store = g.store
+		host.Store = g.store
 	}
-	g.book = rulebook.New(config)
+	g.book = rulebook.New(rulebook.Config{
+		Env:          g.env,
+		Kinds:        kinds.All(host),
+		MaxResources: s.maxResources,
+		NetworkBits:  s.networkBits,
+		OnFull:       func() { g.reporter.report(Event{Kind: TableFull}) },
+		OnOverflow:   g.reporter.overflowed,
+		OnAbsent:     g.reporter.attributeMissing,
+		OnShadow:     g.reporter.routeShadowed,
+	})
 	g.resources = g.book.Resources()
 	return g
 }
@@ -109,7 +108,7 @@ func (g *Guard) Close() {
 	g.end(ErrClosed)
 	g.mu.Unlock()
 	g.env.Rouse()
-	g.monitor.Close()
+	g.book.Close()
 	g.watchers.Wait()
 }
 

@@ -31,8 +31,7 @@ func (g *Guard) Load(set rules.Set) error {
 		g.mu.Lock()
 		last := f.enforced
 		g.mu.Unlock()
-		document.Rules = rulebook.FromSet(loadSource, loadSource, set, rulesOf(last...))
-		document = g.vet(document)
+		document.Rules, document.Err = g.book.Read(loadSource, loadSource, set, rulesOf(last...))
 	}
 
 	g.mu.Lock()

@@ -19,7 +19,7 @@ type settings struct {
 	maxResources int
 	networkBits  int
 	store        flow.Store
-	takesCluster bool
+	countsAlone  bool
 	onBlock      []func(context.Context, *entry.BlockError)
 	onEvent      []func(Event)
 }

@@ -13,10 +13,9 @@ import (
 
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/breaker"
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/internal/rulebook"
-	"github.com/spillway-go/spillway/internal/window"
 )
 
 // summaryEvery is the least time between two log lines about blocked calls.
@@ -45,7 +44,7 @@ func newReporter(s settings) *reporter {
 	return &reporter{logger: logger.Named("spillway"), onBlock: s.onBlock, onEvent: s.onEvent}
 }
 
-func (r *reporter) blocked(ctx context.Context, block *entry.BlockError, w *window.Window, now time.Duration) {
+func (r *reporter) blocked(ctx context.Context, block *entry.BlockError, w chain.Window, now time.Duration) {
 	if next := r.nextSummary.Load(); int64(now) >= next && r.nextSummary.CompareAndSwap(next, int64(now+summaryEvery)) {
 		stats := w.Snapshot(now)
 		r.logger.Info("calls blocked",
@@ -85,9 +84,14 @@ func (r *reporter) storeChanged(cause error) {
 	}
 }
 
-func (r *reporter) breakerChanged(c breaker.Change) {
-	r.report(Event{Kind: BreakerChanged, Resource: c.Resource, Rule: c.Rule, Key: c.Key, From: c.From, To: c.To, OpenFor: c.OpenFor})
+func (r *reporter) breakerChanged(c kind.CircuitChange) {
+	r.report(Event{
+		Kind: BreakerChanged, Resource: c.Resource, Rule: c.Rule, Key: c.Key,
+		From: degrade.State(c.From), To: degrade.State(c.To), OpenFor: c.OpenFor,
+	})
 }
+
+func (r *reporter) readingFailed(err error) { r.logger.Error("system reading failed", zap.Error(err)) }
 
 func (r *reporter) report(events ...Event) {
 	r.log(events)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/window"
 	"github.com/spillway-go/spillway/stat"
 )
 
@@ -50,17 +49,16 @@ func (g *Guard) History(resource string) []stat.Step {
 	if ch == nil {
 		return nil
 	}
-	return window.History(g.origin, g.now(), ch.Stats())
+	return ch.Stats().History(g.origin, g.now())
 }
 
 // TotalHistory is [Guard.History] for all of [Guard.Resources] together.
 func (g *Guard) TotalHistory() []stat.Step {
-	chains := append(g.resources.Own(), g.resources.Shared())
-	windows := make([]*window.Window, len(chains))
-	for i, ch := range chains {
-		windows[i] = ch.Stats()
+	steps := g.resources.Shared().Stats().History(g.origin, g.now())
+	for _, ch := range g.resources.Own() {
+		ch.Stats().AddHistory(g.origin, steps)
 	}
-	return window.History(g.origin, g.now(), windows...)
+	return steps
 }
 
 // chainNamed returns the chain that has a resource's statistics, or nil.

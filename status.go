@@ -36,8 +36,10 @@ type RuleStatus struct {
 	// Source and Document say where it came from.
 	Source, Document string
 
-	// One of these is a copy of the rule, with its defaults filled in, and the others
-	// are nil. The copy has the attribute values that were written in the rule.
+	// Rule is a copy of the rule, with its defaults filled in and the attribute values that
+	// were written in it.
+	Rule rules.Rule
+	// The one of these that has its type is the same copy, and the others are nil.
 	Flow     *rules.Flow
 	Degrade  *rules.Degrade
 	Access   *rules.Access
@@ -77,6 +79,15 @@ type RuleStatus struct {
 	Shedding float64
 }
 
+// Readings are what a system rule compares with the thresholds of the same names, averaged
+// over the last moments. Those that it has no threshold for are zero.
+type Readings struct {
+	CPU, Memory, Load       float64
+	Latency, SchedulerDelay time.Duration
+	// Err is why one of them cannot be taken at present. That one sheds nothing meanwhile.
+	Err error
+}
+
 // A ReasonCount is the calls that a rule has blocked for one reason, and those that it
 // would have.
 type ReasonCount struct {
@@ -103,12 +114,12 @@ func (g *Guard) Rules() []RuleStatus {
 	for i, s := range all {
 		list[i] = RuleStatus{
 			Name: s.Name, Resource: s.Resource(), Source: s.Source, Document: s.Document,
-			Flow: copyOf(s.Flow), Degrade: copyOf(s.Degrade), Access: copyOf(s.Access), Priority: copyOf(s.Priority),
-			System: copyOf(s.System), Readings: readingsOf(s.Overload), Shedding: s.Overload.Shedding,
 			Matched: s.Matched, LackedAttribute: s.LackedAttribute,
-			Keys: s.Keys, Waiting: s.Waiting, Limit: s.Limit, Used: s.Used, State: s.State,
-			Open: s.Open, HalfOpen: s.HalfOpen,
+			Keys: s.Keys, Waiting: s.Waiting, Open: s.Open, HalfOpen: s.HalfOpen,
+			Limit: s.Limit, Used: s.Usage.Used, State: stateOf(s.Usage),
+			Readings: Readings(s.Readings), Shedding: s.Shedding,
 		}
+		list[i].setRule(rules.WithDefaults(s.Written))
 		for _, r := range s.Reasons {
 			list[i].Reasons = append(list[i].Reasons, ReasonCount(r))
 			list[i].Blocked += r.Blocked
@@ -121,11 +132,13 @@ func (g *Guard) Rules() []RuleStatus {
 	return list
 }
 
-func copyOf[R interface{ WithDefaults() R }](rule *R) *R {
-	if rule == nil {
-		return nil
-	}
-	return new((*rule).WithDefaults())
+func (s *RuleStatus) setRule(rule rules.Rule) {
+	s.Rule = rule
+	s.Flow, _ = rule.(*rules.Flow)
+	s.Degrade, _ = rule.(*rules.Degrade)
+	s.Access, _ = rule.(*rules.Access)
+	s.System, _ = rule.(*rules.System)
+	s.Priority, _ = rule.(*rules.Priority)
 }
 
 // A SourceStatus describes a source of rules.

@@ -9,13 +9,13 @@ import (
 // WithStore sets where the rules that say "cluster: true" count. The Guard does not
 // close it. A Guard with neither this option nor [WithoutCluster] refuses such rules.
 func WithStore(store flow.Store) Option {
-	return func(s *settings) { s.store, s.takesCluster = store, store != nil }
+	return func(s *settings) { s.store, s.countsAlone = store, false }
 }
 
 // WithoutCluster makes cluster rules count in this process alone, at their whole rate, as
 // suits a test or a laptop.
 func WithoutCluster() Option {
-	return func(s *settings) { s.store, s.takesCluster = nil, true }
+	return func(s *settings) { s.store, s.countsAlone = nil, true }
 }
 
 // A StoreStatus describes the store of cluster rules, as the last calls have found it.

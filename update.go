@@ -14,7 +14,7 @@ import (
 // An updateReader turns the updates of one source into rules, and parses only the
 // documents that have changed.
 type updateReader struct {
-	vet    func(*ledger.Document) *ledger.Document
+	book   *rulebook.Book
 	parsed map[string]*ledger.Document
 }
 
@@ -57,11 +57,12 @@ func (r *updateReader) readDocument(source string, d datasource.Document) *ledge
 			err = fmt.Errorf("%s: %w", d.Name, err)
 		}
 	}
-	if err != nil {
-		return &ledger.Document{Name: d.Name, Version: version, Basis: d.Basis, Err: err}
+	document := &ledger.Document{Name: d.Name, Version: version, Basis: d.Basis, Err: err}
+	if err == nil {
+		document.Rules, document.Err = r.book.Read(source, d.Name, set, rulesOf(r.parsed[d.Name]))
 	}
-	return r.vet(&ledger.Document{
-		Name: d.Name, Version: version, Basis: d.Basis, Notes: slices.Clone(d.Notes),
-		Rules: rulebook.FromSet(source, d.Name, set, rulesOf(r.parsed[d.Name])),
-	})
+	if document.Err == nil {
+		document.Notes = slices.Clone(d.Notes)
+	}
+	return document
 }

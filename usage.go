@@ -5,6 +5,7 @@ import (
 
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/internal/rulebook"
 )
 
@@ -30,14 +31,24 @@ type Usage struct {
 // Only the rule's per attributes matter, and the priority if it has a reserve or is auto.
 func (g *Guard) Usage(rule, resource string, key ...entry.Option) (Usage, error) {
 	target, err := g.find(rule, resource, key)
-	var u rulebook.Usage
+	var u kind.Usage
 	if err == nil {
 		u, err = target.Usage()
 	}
 	if err != nil {
 		return Usage{}, fmt.Errorf("spillway: usage of rule %q: %w", rule, err)
 	}
-	return Usage{Quota: entry.Quota(u.Quota), Used: u.Used, Waiting: u.Waiting, State: u.State, Overflow: u.Shared}, nil
+	return Usage{Quota: entry.Quota(u.Quota), Used: u.Used, Waiting: u.Waiting, State: stateOf(u), Overflow: u.Overflow}, nil
+}
+
+func stateOf(u kind.Usage) degrade.State {
+	switch {
+	case u.Open:
+		return degrade.Open
+	case u.HalfOpen:
+		return degrade.HalfOpen
+	}
+	return degrade.Closed
 }
 
 // Reset forgets what a rate rule has counted or an auto limit has learnt for one resource

@@ -29,7 +29,7 @@ func (g *Guard) Watch(ctx context.Context, source datasource.Source) error {
 		ctx, cancel = context.WithTimeout(ctx, firstRulesWithin)
 		defer cancel()
 	}
-	w := &watcher{guard: g, feed: &feed{name: source.Name()}, firstDone: make(chan struct{}), reader: updateReader{vet: g.vet}}
+	w := &watcher{guard: g, feed: &feed{name: source.Name()}, firstDone: make(chan struct{}), reader: updateReader{book: g.book}}
 	if err := w.start(ctx, source); err != nil {
 		return fmt.Errorf("spillway: watch %s: %w", w.feed.name, err)
 	}

@@ -39,44 +39,30 @@ type rule struct {
 }
 
 func newRule(s *spillway.RuleStatus) *rule {
-	r := &rule{RuleStatus: s, publicName: viewer.ruleText(s.Name)}
+	c := s.Rule.Common()
+	r := &rule{
+		RuleStatus: s, written: s.Rule, publicName: viewer.ruleText(s.Name), kind: kind(c.Kind), patterns: c.Resources,
+		per: c.Per, showKeys: c.ShowKeys, dryRun: c.DryRun, shared: c.Shared, isDefault: c.Default,
+		partial: len(c.When)+len(c.Unless) > 0,
+	}
 	switch {
 	case s.Flow != nil:
-		f := s.Flow
-		r.written, r.kind, r.patterns = f, kindConcurrency, patternsOf(f.Resource, f.Resources)
-		r.per, r.showKeys, r.dryRun, r.shared, r.isDefault = f.Per, f.ShowKeys, f.DryRun, f.Shared, f.Default
-		r.partial = len(f.When)+len(f.Unless) > 0 || f.Relate != ""
-		if f.Limit.Grade() == rules.GradeRate {
+		r.kind, r.partial = kindConcurrency, r.partial || s.Flow.Relate != ""
+		if s.Flow.Limit.Grade() == rules.GradeRate {
 			r.kind = kindRate
 		}
 	case s.Degrade != nil:
-		d := s.Degrade
-		r.written, r.kind, r.patterns = d, kindSwitch, patternsOf(d.Resource, d.Resources)
-		r.per, r.showKeys, r.dryRun, r.shared, r.isDefault = d.Per, d.ShowKeys, d.DryRun, d.Shared, d.Default
-		r.partial = len(d.When)+len(d.Unless) > 0
-		if d.HasTrigger() {
+		r.kind = kindSwitch
+		if s.Degrade.HasTrigger() {
 			r.kind = kindBreaker
 		}
-	case s.Access != nil:
-		r.written, r.kind, r.patterns = s.Access, kindAccess, patternsOf(s.Access.Resource, s.Access.Resources)
-		r.dryRun = s.Access.DryRun
 	case s.System != nil:
-		r.written, r.kind, r.patterns = s.System, kindSystem, patternsOf(s.System.Resource, s.System.Resources)
-		r.dryRun, r.shared = s.System.DryRun, true
+		r.shared = true
 		if len(r.patterns) == 0 {
 			r.patterns = []string{"*"} // a call to any resource may be inbound
 		}
-	case s.Priority != nil:
-		r.written, r.kind, r.patterns = s.Priority, kindPriority, patternsOf(s.Priority.Resource, s.Priority.Resources)
 	}
 	return r
-}
-
-func patternsOf(resource string, resources []string) []string {
-	if resource != "" {
-		return []string{resource}
-	}
-	return resources
 }
 
 func (r *rule) nameFor(who role) string {

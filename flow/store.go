@@ -1,10 +1,9 @@
-// Package flow has what a program supplies for its flow rules: the [Store] in which
-// processes share their rates.
 package flow
 
 import "github.com/spillway-go/spillway/internal/remote"
 
-// A Store is where cluster rules count. Package cluster has one on Redis.
+// A Store is where cluster rules count. Package cluster has the one on Redis. Programs cannot
+// write another, because what a rule and its store say to each other changes between versions.
 type Store interface {
 	remote.Store
 }

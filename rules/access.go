@@ -36,10 +36,18 @@ func (a Access) WithDefaults() Access {
 
 // String says what the rule does, leaving out its name, as in "admin: allow ip".
 // It hides attribute values, and tells rules apart, as [Flow.String] does.
-func (a Access) String() string { return accessSection.describe(new(a.WithDefaults())) }
+func (a Access) String() string { return accessSection.line(new(a.WithDefaults())) }
+
+// Describe implements [Rule].
+func (a *Access) Describe() Description { return accessSection.describe(new(a.WithDefaults())) }
+
+// Common implements [Rule].
+func (a *Access) Common() Common { return a.scope().common(accessSection.key) }
+
+func (*Access) section() section { return accessSection }
 
 func (a *Access) scope() scope {
-	return scope{&a.Name, &a.Resource, &a.Resources, &a.When, &a.Unless, &a.ShowKeys}
+	return scope{&a.Name, &a.Resource, &a.Resources, &a.When, &a.Unless, &a.ShowKeys, &a.DryRun}
 }
 
 var accessSection = newTable(table[Access]{

@@ -109,7 +109,10 @@ func (d Degrade) WithDefaults() Degrade {
 // String says what the rule does, leaving out its name, its defaults and any
 // setting that has no effect, as in "payments: error_ratio 50% open_for 30s".
 // It hides attribute values, and tells rules apart, as [Flow.String] does.
-func (d Degrade) String() string {
+func (d Degrade) String() string { return degradeSection.line(d.brief()) }
+
+// brief returns d in canonical form, without the fields that are at their defaults.
+func (d Degrade) brief() *Degrade {
 	d = d.WithDefaults()
 	d.keying().omitDefaults(d.scope())
 	if !d.minCallsMatters() {
@@ -124,11 +127,19 @@ func (d Degrade) String() string {
 	d.OpenFor = zeroIf(d.OpenFor, defaultOpenFor)
 	d.Probes = zeroIf(d.Probes, defaultProbes)
 	d.ProbeTimeout = zeroIf(d.ProbeTimeout, defaultProbeTimeout)
-	return degradeSection.describe(&d)
+	return &d
 }
 
+// Describe implements [Rule].
+func (d *Degrade) Describe() Description { return degradeSection.describe(d.brief()) }
+
+// Common implements [Rule].
+func (d *Degrade) Common() Common { return d.keying().addTo(d.scope().common(degradeSection.key)) }
+
+func (*Degrade) section() section { return degradeSection }
+
 func (d *Degrade) scope() scope {
-	return scope{&d.Name, &d.Resource, &d.Resources, &d.When, &d.Unless, &d.ShowKeys}
+	return scope{&d.Name, &d.Resource, &d.Resources, &d.When, &d.Unless, &d.ShowKeys, &d.DryRun}
 }
 
 func (d *Degrade) keying() keying { return keying{&d.Shared, &d.Default, &d.Per, &d.MaxKeys} }

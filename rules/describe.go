@@ -7,27 +7,46 @@ import (
 	"github.com/spillway-go/spillway/internal/doctree"
 )
 
-// describe returns a rule in canonical form on one line, as "resources: field
-// value field value". Nothing after the resources holds ": ", and a value with a
-// space is in quotes or brackets, so different rules never share a line unless
-// their values are hidden.
-func (t *table[R]) describe(rule *R) string {
+// describe returns the description of a rule in canonical form.
+func (t *table[R]) describe(rule *R) Description {
 	s := t.scope(rule)
-	line := append(make([]byte, 0, 128), describeResources(s)...)
-	line = append(line, ':')
+	d := Description{Resources: describeResources(s)}
+	var hasValues bool
+	d.Terms, hasValues = t.terms(rule, *s.showKeys)
+	if hasValues && !*s.showKeys {
+		d.Private, _ = t.terms(rule, true)
+	}
+	return d
+}
+
+// line returns the String of a rule in canonical form, which needs no private terms.
+func (t *table[R]) line(rule *R) string {
+	s := t.scope(rule)
+	terms, _ := t.terms(rule, *s.showKeys)
+	return Description{Resources: describeResources(s), Terms: terms}.String()
+}
+
+// terms returns a rule's fields as "field value field value", and whether any has attribute
+// values. They never hold ": ", and a value with a space is in quotes or brackets, so different
+// rules never share a line unless their values are hidden.
+func (t *table[R]) terms(rule *R, showValues bool) (terms string, hasValues bool) {
+	line := make([]byte, 0, 128)
 	for i := range t.fields {
 		f := &t.fields[i]
 		if f.role == identity || f.has != nil && !f.has(rule) {
 			continue
 		}
-		if text, ok := f.say(rule, *s.showKeys); ok {
-			line = append(append(line, ' '), f.name...)
-			if text != "" {
-				line = append(append(line, ' '), text...)
-			}
+		text, ok := f.say(rule, showValues)
+		if !ok {
+			continue
+		}
+		hasValues = hasValues || f.private
+		line = append(append(line, ' '), f.name...)
+		if text != "" {
+			line = append(append(line, ' '), text...)
 		}
 	}
-	return string(line)
+	return strings.TrimPrefix(string(line), " "), hasValues
 }
 
 // say returns the field's value for describe, if the rule has one. That of a

@@ -37,6 +37,8 @@ type field[R any] struct {
 	has func(*R) bool
 	// describe, for a list or a map, returns the value for String, or "" for none.
 	describe func(rule *R, showKeys bool) string
+	// private is set if the field holds attribute values.
+	private bool
 
 	// parse and fault are read and check for a single value. Their errors
 	// finish a sentence that starts with the value.

@@ -175,7 +175,10 @@ func (f *Flow) canonicalKey(key string) string {
 // if ShowKeys is set. Two valid rules that hide none have the same string
 // exactly if they mean the same. The period is part of the meaning: 60/min is
 // not 1/s.
-func (f Flow) String() string {
+func (f Flow) String() string { return flowSection.line(f.brief()) }
+
+// brief returns f in canonical form, without the fields that are at their defaults.
+func (f Flow) brief() *Flow {
 	f = f.WithDefaults()
 	f.keying().omitDefaults(f.scope())
 	f.Queue = zeroIf(f.Queue, defaultQueue)
@@ -189,11 +192,19 @@ func (f Flow) String() string {
 	case f.Algorithm == LeakyBucket && f.Limit.burst == 0:
 		f.Limit.hasBurst = false
 	}
-	return flowSection.describe(&f)
+	return &f
 }
 
+// Describe implements [Rule].
+func (f *Flow) Describe() Description { return flowSection.describe(f.brief()) }
+
+// Common implements [Rule].
+func (f *Flow) Common() Common { return f.keying().addTo(f.scope().common(flowSection.key)) }
+
+func (*Flow) section() section { return flowSection }
+
 func (f *Flow) scope() scope {
-	return scope{&f.Name, &f.Resource, &f.Resources, &f.When, &f.Unless, &f.ShowKeys}
+	return scope{&f.Name, &f.Resource, &f.Resources, &f.When, &f.Unless, &f.ShowKeys, &f.DryRun}
 }
 
 func (f *Flow) keying() keying { return keying{&f.Shared, &f.Default, &f.Per, &f.MaxKeys} }

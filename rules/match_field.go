@@ -34,6 +34,7 @@ func matchField[R any](name string, role role, member func(*R) *Match, doc strin
 			return len(m) > 0
 		},
 		write:    func(rule *R) (doctree.Node, bool) { return mapNode(*member(rule), listNode) },
+		private:  true,
 		describe: func(rule *R, showKeys bool) string { return member(rule).describe(showKeys) },
 	}
 }

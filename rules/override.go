@@ -24,6 +24,7 @@ var overridesField = field[Flow]{
 	},
 	write:    func(f *Flow) (doctree.Node, bool) { return mapNode(f.Overrides, f.writeOverride) },
 	describe: describeOverrides,
+	private:  true,
 }
 
 // overrideFields are the fields of an override written as a map. They are read

@@ -40,10 +40,18 @@ func (p Priority) WithDefaults() Priority {
 // String says what the rule does, leaving out its name, as in "api: level high
 // when plan". It hides attribute values, and tells rules apart, as [Flow.String]
 // does.
-func (p Priority) String() string { return prioritySection.describe(new(p.WithDefaults())) }
+func (p Priority) String() string { return prioritySection.line(new(p.WithDefaults())) }
+
+// Describe implements [Rule].
+func (p *Priority) Describe() Description { return prioritySection.describe(new(p.WithDefaults())) }
+
+// Common implements [Rule].
+func (p *Priority) Common() Common { return p.scope().common(prioritySection.key) }
+
+func (*Priority) section() section { return prioritySection }
 
 func (p *Priority) scope() scope {
-	return scope{&p.Name, &p.Resource, &p.Resources, &p.When, &p.Unless, &p.ShowKeys}
+	return scope{&p.Name, &p.Resource, &p.Resources, &p.When, &p.Unless, &p.ShowKeys, nil}
 }
 
 var prioritySection = newTable(table[Priority]{

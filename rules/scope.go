@@ -15,6 +15,7 @@ type scope struct {
 	resources      *[]string
 	when, unless   *Match
 	showKeys       *bool
+	dryRun         *bool // nil if the kind has none
 }
 
 // A keying points at the fields of the kinds of rule that keep state.

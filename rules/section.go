@@ -17,6 +17,10 @@ type section interface {
 	keys() *vocabulary
 	// len returns how many of these rules the set has.
 	len(*Set) int
+	// at returns a pointer to one of them, and add appends a copy of one.
+	at(*Set, int) Rule
+	add(*Set, Rule)
+	withDefaults(Rule) Rule
 	// read stores the rules of a document in the set and reports their faults.
 	read(*Set, []doctree.Node, *report)
 	// validate reports the faults of the rules in the set.

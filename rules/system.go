@@ -51,10 +51,18 @@ func (s System) WithDefaults() System {
 // String says what the rule does, leaving out its name, as in "search: cpu 80%", or
 // "(inbound): cpu 80%" with no resource. It hides attribute values, and tells rules
 // apart, as [Flow.String] does.
-func (s System) String() string { return systemSection.describe(new(s.WithDefaults())) }
+func (s System) String() string { return systemSection.line(new(s.WithDefaults())) }
+
+// Describe implements [Rule].
+func (s *System) Describe() Description { return systemSection.describe(new(s.WithDefaults())) }
+
+// Common implements [Rule].
+func (s *System) Common() Common { return s.scope().common(systemSection.key) }
+
+func (*System) section() section { return systemSection }
 
 func (s *System) scope() scope {
-	return scope{&s.Name, &s.Resource, &s.Resources, &s.When, &s.Unless, &s.ShowKeys}
+	return scope{&s.Name, &s.Resource, &s.Resources, &s.When, &s.Unless, &s.ShowKeys, &s.DryRun}
 }
 
 var systemSection = newTable(table[System]{

@@ -8,9 +8,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/kind"
+	"github.com/spillway-go/spillway/internal/kinds"
 	"github.com/spillway-go/spillway/internal/rulebook"
 	"github.com/spillway-go/spillway/rules"
 )
@@ -86,11 +90,14 @@ func checkFiles(ctx context.Context, paths []string, key string, stdin io.Reader
 }
 
 func printWarnings(w io.Writer, files []checkedFile) {
+	book := rulebook.New(rulebook.Config{Env: &chain.Env{Now: func() time.Duration { return 0 }}, Kinds: kinds.All(new(kind.Host))})
 	var all []*rulebook.Rule
 	for _, file := range files {
-		all = append(all, rulebook.FromSet(file.name, file.name, file.set, nil)...)
+		for rule := range file.set.All() {
+			all = append(all, book.NewRule(file.name, file.name, rule))
+		}
 	}
-	for _, warning := range rulebook.Lint(all) {
+	for _, warning := range book.Lint(all) {
 		fmt.Fprintf(w, "%s: warning: rule %q: %s\n", warning.Document, warning.Label(), warning.Text)
 	}
 }
@@ -139,29 +146,19 @@ func readDocument(path string, stdin io.Reader) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(source, rules.MaxDocumentSize+1))
 }
 
-func withDefaults(set rules.Set) rules.Set {
-	fillIn(set.Flow)
-	fillIn(set.Degrade)
-	fillIn(set.Access)
-	fillIn(set.System)
-	fillIn(set.Priority)
-	return set
-}
-
-func fillIn[R interface{ WithDefaults() R }](list []R) {
-	for i, rule := range list {
-		list[i] = rule.WithDefaults()
+func withDefaults(set rules.Set) (filled rules.Set) {
+	for rule := range set.All() {
+		filled.Add(rules.WithDefaults(rule))
 	}
+	return filled
 }
 
 func printJSON(w io.Writer, files []checkedFile) error {
 	var all rules.Set
 	for _, file := range files {
-		all.Flow = append(all.Flow, file.set.Flow...)
-		all.Degrade = append(all.Degrade, file.set.Degrade...)
-		all.Access = append(all.Access, file.set.Access...)
-		all.System = append(all.System, file.set.System...)
-		all.Priority = append(all.Priority, file.set.Priority...)
+		for rule := range file.set.All() {
+			all.Add(rule)
+		}
 	}
 	document, err := all.MarshalJSON()
 	if err != nil {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -24,14 +23,7 @@ func printYAML(w io.Writer, files []checkedFile) error {
 		}
 		set := file.set
 		fmt.Fprintf(&out, "# %s is valid: %s\n", file.name, summarize(set))
-		if len(set.Flow)+len(set.Degrade)+len(set.Access)+len(set.System)+len(set.Priority) == 0 {
-			out.WriteString("flow: []\n")
-		}
-		if err := errors.Join(
-			writeList(&out, "flow", set.Flow), writeList(&out, "degrade", set.Degrade),
-			writeList(&out, "access", set.Access), writeList(&out, "system", set.System),
-			writeList(&out, "priority", set.Priority),
-		); err != nil {
+		if err := writeSet(&out, set); err != nil {
 			return err
 		}
 	}
@@ -39,13 +31,15 @@ func printYAML(w io.Writer, files []checkedFile) error {
 	return err
 }
 
-// writeList lays out the rules itself, because the YAML encoder keeps every
+// writeSet lays out the rules itself, because the YAML encoder keeps every
 // event of a document: over a gigabyte for the largest.
-func writeList[R json.Marshaler](out *strings.Builder, key string, list []R) error {
-	if len(list) > 0 {
-		out.WriteString(key + ":\n")
-	}
-	for _, rule := range list {
+func writeSet(out *strings.Builder, set rules.Set) error {
+	list := ""
+	for rule := range set.All() {
+		if kind := rule.Common().Kind; kind != list {
+			list = kind
+			out.WriteString(list + ":\n")
+		}
 		node, err := treeOf(rule)
 		if err != nil {
 			return err
@@ -54,11 +48,14 @@ func writeList[R json.Marshaler](out *strings.Builder, key string, list []R) err
 			return err
 		}
 	}
+	if list == "" {
+		out.WriteString("flow: []\n")
+	}
 	return nil
 }
 
 // treeOf goes by way of JSON, which has the values as they are spelled and in order.
-func treeOf[T json.Marshaler](value T) (*doctree.Node, error) {
+func treeOf(value json.Marshaler) (*doctree.Node, error) {
 	data, err := value.MarshalJSON()
 	if err != nil {
 		return nil, err
@@ -127,15 +124,17 @@ func formatScalar(n *doctree.Node) (string, error) {
 
 // summarize counts the rules of a set, the rarer kinds only if it has any.
 func summarize(set rules.Set) string {
-	counts := []string{countRules(len(set.Flow), "flow"), countRules(len(set.Degrade), "degrade")}
-	if len(set.Access) > 0 {
-		counts = append(counts, countRules(len(set.Access), "access"))
+	kinds, totals := []string{"flow", "degrade"}, make(map[string]int)
+	for rule := range set.All() {
+		kind := rule.Common().Kind
+		totals[kind]++
+		if !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
 	}
-	if len(set.System) > 0 {
-		counts = append(counts, countRules(len(set.System), "system"))
-	}
-	if len(set.Priority) > 0 {
-		counts = append(counts, countRules(len(set.Priority), "priority"))
+	var counts []string
+	for _, kind := range kinds {
+		counts = append(counts, countRules(totals[kind], kind))
 	}
 	return strings.Join(counts, ", ")
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -23,16 +22,13 @@ func printImported(w io.Writer, set rules.Set) error {
 	access := group(set.Access, func(a *rules.Access) grouping { return grouping{&a.Resource, &a.Resources, &a.ShowKeys, false} })
 
 	var out strings.Builder
-	if err := errors.Join(
-		writeList(&out, "flow", flow), writeList(&out, "degrade", degrade),
-		writeList(&out, "access", access), writeList(&out, "system", set.System),
-	); err != nil {
+	if err := writeSet(&out, rules.Set{Flow: flow, Degrade: degrade, Access: access, System: set.System}); err != nil {
 		return err
 	}
 	if out.Len() > rules.MaxDocumentSize {
 		return errors.New("the rules make more than the 16 MiB that one document may hold; import them in parts")
 	}
-	_, err := io.WriteString(w, cmp.Or(out.String(), "flow: []\n"))
+	_, err := io.WriteString(w, out.String())
 	return err
 }
 

@@ -80,31 +80,22 @@ type place struct {
 // and a dry run not at all.
 func countRules(set rules.Set) map[place]int {
 	counts := make(map[place]int)
-	count := func(section string, grade rules.Grade, resource string, resources []string, dryRun bool) {
-		if dryRun {
-			return
+	for rule := range set.All() {
+		common := rule.Common()
+		if common.DryRun {
+			continue
 		}
+		var grade rules.Grade
+		if flow, ok := rule.(*rules.Flow); ok {
+			grade = flow.Limit.Grade()
+		}
+		resources := slices.Compact(slices.Sorted(slices.Values(common.Resources)))
 		if len(resources) == 0 {
-			resources = []string{resource} // a system rule's may be empty
+			resources = []string{""} // a system rule may have none
 		}
-		for _, r := range slices.Compact(slices.Sorted(slices.Values(resources))) {
-			counts[place{section, r, grade}]++
+		for _, resource := range resources {
+			counts[place{common.Kind, resource, grade}]++
 		}
-	}
-	for _, r := range set.Flow {
-		count("flow", r.Limit.Grade(), r.Resource, r.Resources, r.DryRun)
-	}
-	for _, r := range set.Degrade {
-		count("degrade", 0, r.Resource, r.Resources, r.DryRun)
-	}
-	for _, r := range set.Access {
-		count("access", 0, r.Resource, r.Resources, r.DryRun)
-	}
-	for _, r := range set.System {
-		count("system", 0, r.Resource, r.Resources, r.DryRun)
-	}
-	for _, r := range set.Priority {
-		count("priority", 0, r.Resource, r.Resources, false)
 	}
 	return counts
 }

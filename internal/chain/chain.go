@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/route"
-	"github.com/spillway-go/spillway/internal/window"
+	"github.com/spillway-go/spillway/stat"
 )
 
 // A Chain is the way through one resource: its statistics, then its plan. It is
@@ -15,7 +15,7 @@ import (
 type Chain struct {
 	plan  atomic.Pointer[Plan] // nil if it must be resolved
 	env   *Env
-	stats *window.Window
+	stats Window
 	hash  uint64 // of the resource's key, so alike for all spellings of a route
 	name  string // shortened
 
@@ -26,9 +26,25 @@ type Chain struct {
 	dropped     atomic.Bool
 }
 
+// A Window is the statistics of a resource. Package stat has it, and documents its methods.
+type Window interface {
+	Pass(now time.Duration, lane *uint32) (sample uint32)
+	Block(now time.Duration, lane *uint32)
+	Wait(calls int64)
+	Time(now, latency time.Duration, sample uint32)
+	Fail(now time.Duration, lane uint32)
+	Exit(lane uint32)
+
+	Idle(now time.Duration) bool
+	Snapshot(now time.Duration) stat.Snapshot
+	Read(now time.Duration) (s stat.Snapshot, latency stat.Histogram, since time.Duration)
+	History(origin time.Time, now time.Duration) []stat.Step
+	AddHistory(origin time.Time, steps []stat.Step)
+}
+
 // NewChain returns the chain of one resource.
 func (e *Env) NewChain(resource string) *Chain {
-	ch := &Chain{env: e, stats: new(window.Window), hash: e.Hash(route.Key(resource)), name: e.Shorten(resource)}
+	ch := &Chain{env: e, stats: stat.NewWindow(), hash: e.Hash(route.Key(resource)), name: e.Shorten(resource)}
 	if len(resource) <= MaxName { // a long name is not kept
 		ch.routes, ch.knowsRoutes = e.Routes(resource), true
 	}
@@ -37,7 +53,7 @@ func (e *Env) NewChain(resource string) *Chain {
 
 // NewPool returns a chain for the calls of many resources. They share its
 // statistics, but each has its own plan.
-func (e *Env) NewPool() *Chain { return &Chain{env: e, stats: new(window.Window), pool: true} }
+func (e *Env) NewPool() *Chain { return &Chain{env: e, stats: stat.NewWindow(), pool: true} }
 
 // Joined returns a chain for one call to a [route.Join] of resources, of which ch has the first.
 // The call has a plan of its own, and is in the statistics of ch.
@@ -76,7 +92,7 @@ func (ch *Chain) IsProbe() bool { return ch.probe }
 func (ch *Chain) Hash() uint64 { return ch.hash }
 
 // Stats returns the chain's statistics.
-func (ch *Chain) Stats() *window.Window { return ch.stats }
+func (ch *Chain) Stats() Window { return ch.stats }
 
 // Enter takes a call that arrives at the time now through the chain.
 func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, opts []Option) (Handle, error) {

@@ -14,7 +14,6 @@ type body struct {
 	source       io.ReadCloser
 	outer, inner *http.Request
 	clock        *ClientClock
-	borrowed     *atomic.Int64
 	ahead        *readAhead  // nil unless the request has waited
 	broken       atomic.Bool // the client has not sent it as it should
 }
@@ -54,16 +53,17 @@ func (b *body) release() (reading bool) { return b.ahead != nil && b.ahead.relea
 const (
 	// ownShare is how much of its body any waiting request may read ahead.
 	ownShare = 64 << 10
-	// mostBorrowed is how much more the requests of one middleware may read together. A request
+	// mostBorrowed is how much more all requests of the process may read together. A request
 	// that cannot read on learns of its client's leaving only once it is admitted.
 	mostBorrowed = 64 << 20
 	chunkSize    = 8 << 10
 )
 
+var borrowed atomic.Int64
+
 // A readAhead reads a body into memory while its request waits.
 type readAhead struct {
-	borrowed *atomic.Int64
-	done     chan struct{} // closed once it reads no more
+	done chan struct{} // closed once it reads no more
 
 	mu      sync.Mutex
 	buffer  bytes.Buffer
@@ -72,8 +72,8 @@ type readAhead struct {
 	stopped bool
 }
 
-func startReadingAhead(source io.Reader, borrowed *atomic.Int64) *readAhead {
-	a := &readAhead{borrowed: borrowed, done: make(chan struct{})}
+func startReadingAhead(source io.Reader) *readAhead {
+	a := &readAhead{done: make(chan struct{})}
 	go func() {
 		defer close(a.done)
 		chunk := make([]byte, chunkSize)
@@ -98,7 +98,7 @@ func (a *readAhead) keep(data []byte, err error) bool {
 	}
 	more := max(int64(a.buffer.Cap()-ownShare), 0) - a.loan
 	a.loan += more
-	return more == 0 || a.borrowed.Add(more) <= mostBorrowed
+	return more == 0 || borrowed.Add(more) <= mostBorrowed
 }
 
 // stop makes the read that is under way the last.
@@ -142,6 +142,6 @@ func (a *readAhead) release() (reading bool) {
 }
 
 func (a *readAhead) repay() {
-	a.borrowed.Add(-a.loan)
+	borrowed.Add(-a.loan)
 	a.loan = 0
 }

@@ -45,7 +45,7 @@ func (x *Exchange[R]) Admit(
 	g *spillway.Guard, s *Settings[R], resource string, native R, w http.ResponseWriter, r *http.Request, self Request,
 ) (*http.Request, error) {
 	x.Request = r
-	x.body = body{outer: r, inner: &x.inner, clock: &x.Clock, borrowed: &s.borrowed}
+	x.body = body{outer: r, inner: &x.inner, clock: &x.Clock}
 	err := x.Call.Enter(r.Context(), g, s, resource, native, self, true)
 	if err != nil && x.body.ahead == nil {
 		return r, err
@@ -78,7 +78,7 @@ func (x *Exchange[R]) Watch(ctx context.Context) (watched context.Context, stop 
 	if x.ProtoMajor >= 2 || !hasBody(x.Request) {
 		return ctx, func() {}
 	}
-	x.body.ahead = startReadingAhead(x.Body, x.body.borrowed)
+	x.body.ahead = startReadingAhead(x.Body)
 	return ctx, x.body.ahead.stop
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
-	"sync/atomic"
 
 	"github.com/spillway-go/spillway/internal/chain"
 )
@@ -18,9 +17,8 @@ type Settings[R any] struct {
 	// QuotaHeaders makes answers tell the state of the tightest rate.
 	QuotaHeaders bool
 
-	attrs    map[string]func(R) string
-	trusted  []netip.Prefix
-	borrowed atomic.Int64 // the bytes that waiting requests have read ahead, beyond their own share
+	attrs   map[string]func(R) string
+	trusted []netip.Prefix
 }
 
 // AddAttr adds an attribute, or replaces one of the usual ones.

@@ -195,9 +195,9 @@ func refuseRepeatedNames(bids []*bid) (refused bool) {
 
 func (b *bid) clash(owners map[string]*bid) error {
 	for _, r := range b.wanted.Rules {
-		if owner := owners[r.GivenName]; owner != nil && owner != b {
+		if owner := owners[r.Common.Name]; owner != nil && owner != b {
 			return fmt.Errorf("%s: rule %q: name: a rule in %s has this name too; rename one of them",
-				b.wanted.Name, r.GivenName, owner.wanted.Name)
+				b.wanted.Name, r.Common.Name, owner.wanted.Name)
 		}
 	}
 	return nil
@@ -208,8 +208,8 @@ func (d *Document) names() map[string]bool {
 	names := make(map[string]bool)
 	if d != nil {
 		for _, r := range d.Rules {
-			if r.GivenName != "" {
-				names[r.GivenName] = true
+			if r.Common.Name != "" {
+				names[r.Common.Name] = true
 			}
 		}
 	}

@@ -1,5 +1,5 @@
 // Package rulebook compiles rules into the plans of their resources, and carries
-// each rule's state over to its next version.
+// each rule's kind.State over to its next version.
 //
 // A rule that counts each of some exact names by itself is filed on their pages.
 // Any other is wide, and is filed in the group of its resource patterns. A plan is
@@ -11,14 +11,11 @@ import (
 	"hash/maphash"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/spillway-go/spillway/internal/breaker"
 	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/overload"
+	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/internal/pattern"
 	"github.com/spillway-go/spillway/internal/registry"
-	"github.com/spillway-go/spillway/internal/remote"
 	"github.com/spillway-go/spillway/internal/route"
 )
 
@@ -34,24 +31,18 @@ const OtherResources = "(other)"
 
 // Config describes a Book.
 type Config struct {
-	// Env is that of the chains, and Origin the moment from which its time counts.
-	// [New] sets its Seed and Resolve.
-	Env    *chain.Env
-	Origin time.Time
+	// Env is that of the chains. [New] sets its Seed and Resolve.
+	Env *chain.Env
+	// Kinds enforce the rules, by their lists in a document.
+	Kinds map[string]kind.Kind
 	// VirtualTime says that the Env's time is a replay's, and that one goroutine makes all calls.
 	VirtualTime bool
 	// MaxResources is the most resources that no rule names with a chain of their own.
 	MaxResources int
-	// Store is where cluster rules count. With nil, they count like any other.
-	Store remote.Store
-	// Monitor takes the readings for system rules. With nil, they shed nothing.
-	Monitor *overload.Monitor
 	// NetworkBits is how much of an IPv6 address names a client.
 	NetworkBits int
 	// OnFull is told when resources start to share a chain.
 	OnFull func()
-	// OnChange is told of each change of a breaker's state.
-	OnChange func(breaker.Change)
 	// OnOverflow is told when a rule runs out of room for keys.
 	OnOverflow func(c *chain.Call, rule string)
 	// OnAbsent is told when a rule's first calls have all lacked an attribute.
@@ -128,6 +119,15 @@ func New(config Config) *Book {
 	env.Seed, env.Resolve = maphash.MakeSeed(), b.Resolve
 	b.resources = registry.New(registry.Config{Capacity: config.MaxResources, SharedName: OtherResources, Env: env, OnFull: config.OnFull})
 	return b
+}
+
+// Close stops what the kinds do in the background. It may be called at any time.
+func (b *Book) Close() {
+	for _, k := range b.config.Kinds {
+		if closer, ok := k.(kind.Closer); ok {
+			closer.Close()
+		}
+	}
 }
 
 // Resources returns the chains that the book gives plans to.

@@ -11,7 +11,7 @@ type seat struct {
 	rule     *Active
 }
 
-func (r *Rule) isUnnamedCluster() bool { return r.Flow != nil && r.Flow.Cluster && r.GivenName == "" }
+func (r *Rule) isUnnamedCluster() bool { return r.Spec.Stored && r.Common.Name == "" }
 
 // watchOrder is called while the fresh rules know their predecessors. It returns a function
 // that gives, after the commit, the rules that have another number among their like.
@@ -41,7 +41,7 @@ func (r *revision) watchOrder() (reordered func() []*Active) {
 // mayReorder returns resources at which the order may change. Those of a pattern cannot
 // be listed, so its own text stands for them.
 func (r *revision) mayReorder() (resources []string) {
-	if r.config.Store == nil || len(r.active) == 0 {
+	if len(r.active) == 0 {
 		return nil
 	}
 	changed := slices.DeleteFunc(slices.Concat(r.fresh, r.gone), func(a *Active) bool { return !a.isUnnamedCluster() })
@@ -66,13 +66,13 @@ func (b *Book) numbers(resources []string) map[seat]int {
 	numbers, seen := make(map[seat]int), 0
 	for _, resource := range resources {
 		m := b.match(resource, b.config.Env.Routes(resource), nil)
-		if g := b.groups[resource]; g != nil && !slices.ContainsFunc(m.bindings, func(w *binding) bool { return w.where == resource }) {
+		if g := b.groups[resource]; g != nil && !slices.ContainsFunc(m.bindings, func(w *binding) bool { return w.identity.Resources == resource }) {
 			m.bindings = append(m.bindings, g.bindings...) // a regular expression does not match its own text
 		}
 		if seen += len(m.bindings); seen > mostSeats {
 			break
 		}
-		for _, c := range m.clusterBindings() {
+		for _, c := range m.stored() {
 			numbers[seat{resource, c.Active}] = c.number
 		}
 	}

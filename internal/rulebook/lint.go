@@ -6,9 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/pattern"
 	"github.com/spillway-go/spillway/internal/route"
 	"github.com/spillway-go/spillway/internal/scope"
@@ -22,18 +20,19 @@ type Warning struct {
 	Text string
 }
 
-// Lint returns the warnings about rules that are in force together, in their order.
-func Lint(all []*Rule) (warnings []Warning) {
-	yielding := alwaysYielding(all)
+// Lint returns the warnings about rules that would be in force together, in their order. It may
+// put them in force, so the book must have no other use.
+func (b *Book) Lint(all []*Rule) (warnings []Warning) {
+	yielding := b.alwaysYielding(all)
 	for _, r := range all {
 		var texts []string
 		for _, p := range r.resources {
 			texts = append(texts, lintResource(p))
 		}
-		for _, attribute := range r.terms().per {
+		for _, attribute := range r.Common.Per {
 			texts = append(texts, lintAttribute(r, attribute))
 		}
-		for _, m := range r.matches() {
+		for _, m := range r.Matches() {
 			for _, attribute := range slices.Sorted(maps.Keys(m)) {
 				texts = append(texts, lintAttribute(r, attribute), lintValues(attribute, m[attribute]))
 			}
@@ -51,13 +50,9 @@ func Lint(all []*Rule) (warnings []Warning) {
 	return warnings
 }
 
-// matches returns the maps of attributes that a rule has.
-func (r *Rule) matches() []rules.Match {
-	t := r.terms()
-	if r.Access != nil {
-		return []rules.Match{t.when, t.unless, r.Access.Allow, r.Access.Deny}
-	}
-	return []rules.Match{t.when, t.unless}
+// Matches returns the maps of attributes that a rule has.
+func (r *Rule) Matches() []rules.Match {
+	return []rules.Match{r.Common.When, r.Common.Unless, r.Spec.Except, r.Spec.Only}
 }
 
 var (
@@ -150,17 +145,17 @@ func lintValues(attribute string, patterns []string) string {
 }
 
 func lintConditions(r *Rule) string {
-	t := r.terms()
-	exemptsAll := len(t.unless) > 0
-	for attribute, exempt := range t.unless {
-		wanted := t.when[attribute]
+	t := r.Common
+	exemptsAll := len(t.Unless) > 0
+	for attribute, exempt := range t.Unless {
+		wanted := t.When[attribute]
 		exemptsAll = exemptsAll && len(wanted) > 0 && !slices.ContainsFunc(wanted, func(p string) bool { return !slices.Contains(exempt, p) })
 	}
 	if exemptsAll {
 		return "this rule never applies: unless exempts every call that when matches"
 	}
 
-	methods := t.when["method"]
+	methods := t.When["method"]
 	mayHaveMethod := func(p scope.Pattern) bool {
 		own, isRoute := route.Parse(p.Written)
 		return !isRoute || own.IsBare() || own.Method == "*" ||
@@ -174,11 +169,10 @@ func lintConditions(r *Rule) string {
 
 // alwaysYielding returns the defaults that are in no plan. A pattern's own text stands for
 // its resources: what matches that text matches them all.
-func alwaysYielding(all []*Rule) map[*Rule]bool {
-	if !slices.ContainsFunc(all, func(r *Rule) bool { return r.terms().isDefault }) {
+func (b *Book) alwaysYielding(all []*Rule) map[*Rule]bool {
+	if !slices.ContainsFunc(all, func(r *Rule) bool { return r.Common.Default }) {
 		return nil
 	}
-	b := New(Config{Env: &chain.Env{Now: func() time.Duration { return 0 }}})
 	b.Replace(all)
 	yielding := make(map[*Rule]bool)
 	rivalsAt := make(map[string]rivals)
@@ -189,9 +183,9 @@ func alwaysYielding(all []*Rule) map[*Rule]bool {
 				others = rivalsAmong(b.matches(p.Written)[0].bindings)
 				rivalsAt[p.Written] = others
 			}
-			return !others.of(a.shape).total
+			return !others.of(a.Spec.Shape).total
 		}
-		yielding[a.Rule] = a.terms().isDefault && !slices.ContainsFunc(a.resources, applies)
+		yielding[a.Rule] = a.Common.Default && !slices.ContainsFunc(a.resources, applies)
 	}
 	return yielding
 }

@@ -3,7 +3,11 @@ package rulebook_test
 import (
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/kind"
+	"github.com/spillway-go/spillway/internal/kinds"
 	"github.com/spillway-go/spillway/internal/rulebook"
 	"github.com/spillway-go/spillway/rules"
 )
@@ -39,8 +43,13 @@ func TestLint(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		book := rulebook.New(rulebook.Config{Env: &chain.Env{Now: func() time.Duration { return 0 }}, Kinds: kinds.All(new(kind.Host))})
+		all, err := book.Read("", "", set, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
 		var got []string
-		for _, w := range rulebook.Lint(rulebook.FromSet("", "", set, nil)) {
+		for _, w := range book.Lint(all) {
 			got = append(got, w.Label()+": "+w.Text)
 		}
 		text := strings.Join(got, "\n")

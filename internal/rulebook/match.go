@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/kind"
 )
 
 // A match is the rules of one resource, or of one route of a request that has several.
@@ -125,12 +126,12 @@ func (b *Book) bindingsOf(key, name string, list []*binding) []*binding {
 	}
 	for i := len(own); i < len(list); i++ {
 		if w := list[i]; len(w.homes) > 0 {
-			list[i] = w.at(key, func(s state) bool { return holds(list, s) })
+			list[i] = w.at(key, func(s kind.State) bool { return holds(list, s) })
 		}
 	}
 	return list
 }
 
-func holds(list []*binding, s state) bool {
-	return s != state{} && slices.ContainsFunc(list, func(b *binding) bool { return b.state == s })
+func holds(list []*binding, s kind.State) bool {
+	return s != nil && slices.ContainsFunc(list, func(b *binding) bool { return b.state == s })
 }

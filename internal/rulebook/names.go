@@ -13,7 +13,7 @@ func (b *Book) nameAll(all []*Rule) []string {
 	names := make([]string, len(all))
 	uses := make(map[string]int, len(all))
 	for i, r := range all {
-		if names[i] = r.GivenName; r.GivenName == "" {
+		if names[i] = r.Common.Name; r.Common.Name == "" {
 			names[i] = b.derivedName(r)
 		}
 		uses[names[i]]++
@@ -24,7 +24,7 @@ func (b *Book) nameAll(all []*Rule) []string {
 
 	var repeats []int
 	for i, r := range all {
-		if r.GivenName == "" && uses[names[i]] > 1 {
+		if r.Common.Name == "" && uses[names[i]] > 1 {
 			repeats = append(repeats, i)
 		}
 	}
@@ -47,8 +47,8 @@ func (b *Book) nameAll(all []*Rule) []string {
 }
 
 func (b *Book) derivedName(r *Rule) string {
-	if len(r.text) <= chain.MaxName {
-		return r.text
+	if text := r.identity.String(); len(text) <= chain.MaxName {
+		return text
 	}
-	return b.config.Env.Shorten(r.where) + b.config.Env.Shorten(r.text[len(r.where):])
+	return b.config.Env.Shorten(r.identity.Resources) + b.config.Env.Shorten(": "+r.identity.Terms)
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/internal/route"
-	"github.com/spillway-go/spillway/internal/scope"
 )
 
 // A pageEdit is what a revision does to one resource that rules name.
@@ -37,8 +37,8 @@ func (r *revision) pairPages() {
 				e.fresh = append(e.fresh, a)
 			}
 		}
-		if a.shape.relate != "" {
-			edit(scope.ReadPattern(a.Flow.Relate).Name).mentions += mention
+		if a.Spec.Shape.Relate != "" {
+			edit(a.related.Name).mentions += mention
 		}
 	}
 	for _, a := range r.fresh {
@@ -67,7 +67,7 @@ func (r *revision) pairPage(e *pageEdit) {
 		switch heir := r.wide.heirs[b.Active]; {
 		case !r.isGone(b.Active):
 			next = append(next, b.Active)
-		case heir != nil && heir.where == b.where && r.isFresh(heir):
+		case heir != nil && heir.identity.Resources == b.identity.Resources && r.isFresh(heir):
 			next = append(next, heir)
 		}
 	}
@@ -85,7 +85,7 @@ func (r *revision) pairPage(e *pageEdit) {
 			continue
 		}
 		s := succession{Active: next[i], from: r.succeed(before, next[i])}
-		if !s.wide || s.from != nil && s.from.state != (state{}) {
+		if !s.wide || s.from != nil && s.from.state != nil {
 			e.next = append(e.next, s)
 		}
 	}
@@ -100,7 +100,7 @@ func (r *revision) withMovers(e *pageEdit, onPage map[*Active]*binding, old []*b
 		}
 		for _, w := range leavers {
 			if onPage[w.Active] == nil {
-				old = append(old, w.at(e.name, func(s state) bool { return holds(e.bindings, s) }))
+				old = append(old, w.at(e.name, func(s kind.State) bool { return holds(e.bindings, s) }))
 			}
 		}
 	}
@@ -114,14 +114,14 @@ func (r *revision) withMovers(e *pageEdit, onPage map[*Active]*binding, old []*b
 
 func (r *revision) commitPage(e *pageEdit, now time.Duration) {
 	bindings := make([]*binding, len(e.next))
-	inUse := make(map[state]bool)
+	inUse := make(map[kind.State]bool)
 	for i, s := range e.next {
 		if s.from == nil {
 			continue
 		}
 		bindings[i], e.entangled = r.inherit(s, now), e.entangled || s.wide || s.from.wide
 		inUse[s.from.state] = true
-		if s.keyed() && s.table == (state{}) && !e.entangled {
+		if s.keyed() && s.table == nil && !e.entangled {
 			s.table = s.from.state
 		}
 	}
@@ -144,14 +144,14 @@ func (r *revision) commitPage(e *pageEdit, now time.Duration) {
 
 // exactState returns a new state for an exact rule at one resource. A rule with keys
 // has one table for all its resources, unless another rule here has inherited that.
-func exactState(a *Active, inUse map[state]bool) state {
+func exactState(a *Active, inUse map[kind.State]bool) kind.State {
 	if !a.keyed() {
-		return a.newState(false)
+		return a.policy.NewState(false)
 	}
-	if a.table == (state{}) {
-		a.table = a.newState(true)
+	if a.table == nil {
+		a.table = a.policy.NewState(true)
 	} else if inUse[a.table] {
-		return a.newState(true)
+		return a.policy.NewState(true)
 	}
 	return a.table
 }
@@ -160,7 +160,7 @@ func exactState(a *Active, inUse map[state]bool) state {
 // have been committed.
 func (r *revision) sharesWithGroup(b *binding) bool {
 	if r.groupStates == nil {
-		r.groupStates = make(map[state]bool)
+		r.groupStates = make(map[kind.State]bool)
 		for _, g := range r.groups {
 			for _, w := range g.bindings {
 				r.groupStates[w.state] = true
@@ -175,10 +175,10 @@ func (r *revision) sharesWithGroup(b *binding) bool {
 
 // separate gives a new state to each wide rule that would otherwise count a resource
 // in one that a rule on its page has taken over.
-func (r *revision) separate(p *page, inUse map[state]bool, now time.Duration) {
+func (r *revision) separate(p *page, inUse map[kind.State]bool, now time.Duration) {
 	for _, w := range r.bindingsOf(p.name, p.pinned, nil)[len(p.bindings):] {
-		if w.state != (state{}) && inUse[w.state] {
-			p.bindings = append(p.bindings, r.bind(w.Active, w.newState(w.keyed()), r.revisions, now))
+		if w.state != nil && inUse[w.state] {
+			p.bindings = append(p.bindings, r.bind(w.Active, w.policy.NewState(w.keyed()), r.revisions, now))
 		}
 	}
 	slices.SortFunc(p.bindings, byRule)

@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/spillway-go/spillway/degrade"
+	"github.com/spillway-go/spillway/internal/engine/kind"
 )
 
 // A likeness is a respect in which an old and a new rule may be the same rule.
 type likeness struct {
 	rule     *Active
 	text     string
-	shape    shape
-	triggers [5]bool
+	shape    kind.Shape
+	triggers uint8
 	roles    [2]bool
 }
 
@@ -28,16 +28,18 @@ type stage struct {
 // that have to start afresh, so that this can be reported.
 var stages = []stage{
 	{of: func(a *Active) (likeness, bool) { return likeness{rule: a}, true }},
-	{of: func(a *Active) (likeness, bool) { return likeness{text: a.GivenName}, a.GivenName != "" }},
-	{of: func(a *Active) (likeness, bool) { return likeness{text: a.content}, true }},
-	{of: func(a *Active) (likeness, bool) { return mechanism(a.Rule), true }},
-	{of: func(a *Active) (likeness, bool) { return likeness{text: conditions(a.Rule), shape: a.shape}, true }},
-	{of: func(a *Active) (likeness, bool) { return likeness{shape: a.shape}, true }, accept: shareCalls},
+	{of: func(a *Active) (likeness, bool) { return likeness{text: a.Common.Name}, a.Common.Name != "" }},
 	{of: func(a *Active) (likeness, bool) {
-		return likeness{text: conditions(a.Rule), shape: shape{kind: a.shape.kind, period: a.shape.period, per: a.shape.per}}, true
+		return likeness{text: a.identity.Terms + a.identity.Private, shape: kind.Shape{Class: a.Spec.Shape.Class}}, true
+	}},
+	{of: func(a *Active) (likeness, bool) { return mechanism(a.Rule), true }},
+	{of: func(a *Active) (likeness, bool) { return likeness{text: conditions(a.Rule), shape: a.Spec.Shape}, true }},
+	{of: func(a *Active) (likeness, bool) { return likeness{shape: a.Spec.Shape}, true }, accept: shareCalls},
+	{of: func(a *Active) (likeness, bool) {
+		return likeness{text: conditions(a.Rule), shape: kind.Shape{Class: a.Spec.Shape.Class, Period: a.Spec.Shape.Period, Per: a.Spec.Shape.Per}}, true
 	}},
 	{of: func(a *Active) (likeness, bool) {
-		return likeness{text: conditions(a.Rule), shape: shape{kind: a.shape.kind}}, true
+		return likeness{text: conditions(a.Rule), shape: kind.Shape{Class: a.Spec.Shape.Class}}, true
 	}},
 }
 
@@ -46,31 +48,23 @@ const mostTries = 16
 
 // mechanism is alike for rules that differ only in their numbers.
 func mechanism(r *Rule) likeness {
-	t := r.terms()
-	l := likeness{text: conditions(r), shape: r.shape, roles: [...]bool{t.isDefault, t.isDry}}
-	if d := r.Degrade; d != nil {
-		l.triggers = [...]bool{d.ErrorRatio > 0, d.ErrorCount > 0, d.ConsecutiveErrors > 0, d.SlowRatio > 0, false}
-	}
-	if s := r.System; s != nil {
-		l.triggers = [...]bool{s.CPU > 0, s.Memory > 0, s.Load > 0, s.Latency > 0, s.SchedulerDelay > 0}
-	}
-	return l
+	return likeness{text: conditions(r), shape: r.Spec.Shape, triggers: r.Spec.Triggers, roles: [...]bool{r.Common.Default, r.Common.DryRun}}
 }
 
 func conditions(r *Rule) string {
-	t := r.terms()
-	if len(t.when)+len(t.unless) == 0 {
+	t := r.Common
+	if len(t.When)+len(t.Unless) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%q %q", t.when, t.unless)
+	return fmt.Sprintf("%q %q", t.When, t.Unless)
 }
 
 // shareCalls reports whether a rule's conditions were edited rather than replaced.
 // Exempting one more address must not give everyone else a new allowance, while a
 // rule for another plan is another rule.
 func shareCalls(old, next *Active) bool {
-	before := old.terms().when
-	for attribute, patterns := range next.terms().when {
+	before := old.Common.When
+	for attribute, patterns := range next.Common.When {
 		kept := func(p string) bool { _, found := slices.BinarySearch(before[attribute], p); return found }
 		if len(before[attribute]) > 0 && !slices.ContainsFunc(patterns, kept) {
 			return false
@@ -151,5 +145,10 @@ func preferOriginals(old []*binding, taken []bool, replaced []*binding) {
 
 // tripped reports whether b is a breaker with a single circuit that is not closed.
 func (b *binding) tripped() bool {
-	return b.state.circuits != nil && b.state.circuits.State() != degrade.Closed
+	if b.state == nil || b.keyed() || b.wide && !b.Spec.Shape.Shared {
+		return false
+	}
+	var report kind.Report
+	b.state.Report(&report)
+	return report.Open+report.HalfOpen > 0
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/internal/scope"
 	"github.com/spillway-go/spillway/rules"
 )
@@ -31,28 +32,33 @@ func (b *Book) plan(resource string) compiled {
 	for _, m := range b.matches(resource) {
 		var others rivals
 		place := func(bound *binding) (p placed, ok bool) {
-			t := bound.terms()
-			p = placed{chain.Link{Rule: bound.Name, Applies: bound.applies, DryRun: t.isDry}, bound.Active}
-			if seen[bound.Active] || t.isDefault && !others.yield(&p, m.bindings) {
+			t := bound.Common
+			p = placed{chain.Link{Rule: bound.Name, Applies: bound.applies, DryRun: t.DryRun}, bound.Active}
+			if seen[bound.Active] || t.Default && !others.yield(&p, m.bindings) {
 				return p, false
 			}
 			seen[bound.Active] = true
-			if p.Applies == nil || bound.Access != nil && bound.condition == nil {
+			if p.Applies == nil || bound.condition == nil && len(bound.Spec.Only)+len(bound.Spec.Except) > 0 {
 				always = append(always, bound.Active)
+			}
+			if bound.keyed() {
+				p.Needs = chain.NeedsOptions
 			}
 			return p, true
 		}
 		for _, bound := range m.bindings {
-			if bound.cluster != nil {
+			if bound.Spec.Stored {
 				continue
 			}
-			if p, ok := place(bound); ok && bound.fill(&p.Link) {
-				local = append(local, p)
+			if p, ok := place(bound); ok {
+				for _, link := range bound.bound.Links(p.Link, "") {
+					local = append(local, placed{link, p.rule})
+				}
 			}
 		}
-		for _, bound := range m.clusterBindings() {
+		for _, bound := range m.stored() {
 			if p, ok := place(bound.binding); ok {
-				for _, link := range bound.links(p.Link) {
+				for _, link := range bound.bound.Links(p.Link, bound.storeID()) {
 					remote = append(remote, placed{link, p.rule})
 				}
 			}
@@ -72,7 +78,7 @@ func (b *Book) plan(resource string) compiled {
 		links, needs = append(links, p.Link), append(needs, p.rule.needs())
 	}
 	for _, o := range observers {
-		links, needs = append(links, chain.Link{Step: o.limiter.Observer()}), append(needs, nil)
+		links, needs = append(links, chain.Link{Step: o.bound.(kind.Observer).Observer()}), append(needs, nil)
 	}
 	var sieve chain.Sieve
 	if s := scope.NewSieve(needs); s.Sifts() {
@@ -81,30 +87,12 @@ func (b *Book) plan(resource string) compiled {
 	return compiled{b.config.Env.NewPlan(links, lowestOf(levels), sieve), always}
 }
 
-// fill gives a link the step of a local rule, and reports whether it has one.
-func (b *binding) fill(link *chain.Link) bool {
-	if b.keyed() {
-		link.Needs = chain.NeedsOptions
-	}
-	switch {
-	case b.wall != nil:
-		link.Step = b.wall
-	case b.gate != nil:
-		link.Step, link.Needs = b.gate, chain.NeedsOptions
-	case b.breaker != nil:
-		link.Step = b.breaker
-	case b.limiter != nil:
-		link.Step, link.Needs = b.limiter, b.limiter.Needs()
-	}
-	return link.Step != nil
-}
-
 // needs returns a map that a call must match for the rule to apply.
 func (r *Rule) needs() rules.Match {
-	if r.Access != nil && len(r.Access.Deny) > 0 && len(r.Access.When) == 0 {
-		return r.Access.Deny
+	if len(r.Spec.Only) > 0 && len(r.Common.When) == 0 {
+		return r.Spec.Only
 	}
-	return r.terms().when
+	return r.Common.When
 }
 
 // firstOf returns a search for the first of some rules that applies to a call, however
@@ -126,7 +114,7 @@ func firstOf(list []*Active) func(*chain.Call) *Active {
 
 // rivals are the rules that keep defaults from applying, by what they must have in
 // common with them.
-type rivals map[shape]rivalry
+type rivals map[kind.Shape]rivalry
 
 type rivalry struct {
 	first func(*chain.Call) *Active
@@ -139,7 +127,7 @@ func (r *rivals) yield(p *placed, bindings []*binding) bool {
 	if *r == nil {
 		*r = rivalsAmong(bindings)
 	}
-	others := r.of(p.rule.shape)
+	others := r.of(p.rule.Spec.Shape)
 	if others.first != nil {
 		p.Applies = both(p.Applies, func(c *chain.Call) bool { return others.first(c) == nil })
 	}
@@ -147,18 +135,20 @@ func (r *rivals) yield(p *placed, bindings []*binding) bool {
 	return !others.total
 }
 
-func (r rivals) of(s shape) rivalry { return r[shape{kind: s.kind, shared: s.shared, per: s.per}] }
+func (r rivals) of(s kind.Shape) rivalry {
+	return r[kind.Shape{Class: s.Class, Shared: s.Shared, Per: s.Per}]
+}
 
 func rivalsAmong(bindings []*binding) rivals {
-	lists := make(map[shape][]*Active)
+	lists := make(map[kind.Shape][]*Active)
 	for _, b := range bindings {
-		if t := b.terms(); t.isDefault || t.isDry || b.shape.relate != "" {
+		if t := b.Common; t.Default || t.DryRun || b.Spec.Shape.Relate != "" {
 			continue
 		}
-		s := shape{kind: b.shape.kind, shared: b.shape.shared, per: b.shape.per}
+		s := kind.Shape{Class: b.Spec.Shape.Class, Shared: b.Spec.Shape.Shared, Per: b.Spec.Shape.Per}
 		lists[s] = append(lists[s], b.Active)
-		if s.kind == kindBreaker { // it has an off switch too
-			s.kind = kindSwitch
+		if b.Spec.AlsoReplaces != "" {
+			s.Class = b.Spec.AlsoReplaces
 			lists[s] = append(lists[s], b.Active)
 		}
 	}
@@ -169,24 +159,22 @@ func rivalsAmong(bindings []*binding) rivals {
 	return r
 }
 
-var levels = map[rules.Level]chain.Level{rules.Low: chain.Low, rules.Normal: chain.Normal, rules.High: chain.High}
-
 // levelOf returns what priority rules say of a call, or nil if there are none.
 func levelOf(bindings []*binding) func(*chain.Call) chain.Level {
 	var priorities []*Active
 	for _, b := range bindings {
-		if b.Priority != nil {
+		if b.Spec.Level != nil {
 			priorities = append(priorities, b.Active)
 		}
 	}
 	if len(priorities) == 0 {
 		return nil
 	}
-	slices.SortFunc(priorities, func(a, b *Active) int { return int(levels[b.Priority.Level] - levels[a.Priority.Level]) })
+	slices.SortFunc(priorities, func(a, b *Active) int { return int(*b.Spec.Level - *a.Spec.Level) })
 	highest := firstOf(priorities)
 	return func(c *chain.Call) chain.Level {
 		if a := highest(c); a != nil {
-			return levels[a.Priority.Level]
+			return *a.Spec.Level
 		}
 		return chain.Normal
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/internal/route"
 )
 
@@ -26,7 +27,7 @@ type revision struct {
 
 	wide        wideChange
 	edits       []*pageEdit
-	groupStates map[state]bool // nil until it is needed
+	groupStates map[kind.State]bool // nil until it is needed
 }
 
 // A succession is a rule, and the binding whose state it is to have.
@@ -58,7 +59,7 @@ func (b *Book) Replace(all []*Rule) Diff {
 	}
 	for _, a := range r.fresh {
 		b.compile(a)
-		if old := a.predecessor; old != nil && old.where == a.where && conditions(old.Rule) == conditions(a.Rule) {
+		if old := a.predecessor; old != nil && old.identity.Resources == a.identity.Resources && conditions(old.Rule) == conditions(a.Rule) {
 			a.matched.Store(old.matched.Load())
 		}
 		b.active[a.Name], a.predecessor = a, nil
@@ -95,12 +96,12 @@ func (r *revision) isGone(a *Active) bool { return a.seen != r.revisions }
 func (r *revision) isFresh(a *Active) bool { return r.active[a.Name] != a }
 
 // succeed notes that next replaces a binding, which may be nil. It returns the
-// binding if its state still has a meaning for next.
+// binding if its kind.State still has a meaning for next.
 func (r *revision) succeed(old *binding, next *Active) *binding {
 	if old == nil {
 		return nil
 	}
-	carries := old.shape == next.shape
+	carries := old.Spec.Shape == next.Spec.Shape
 	if r.isFresh(next) && r.isGone(old.Active) {
 		if next.predecessor == nil && !old.succeeded && carries {
 			next.counts = old.counts
@@ -111,7 +112,7 @@ func (r *revision) succeed(old *binding, next *Active) *binding {
 		r.restarted[next] = true
 		return nil
 	}
-	if r.config.Store != nil && movesInStore(old.Rule, next.Rule) {
+	if movesInStore(old.Rule, next.Rule) {
 		r.restarted[next] = true // though what stands in for an outage carries over
 	}
 	return old
@@ -125,7 +126,7 @@ func (r *revision) diff() (d Diff) {
 		}
 		if d.Changed++; r.restarted[a] {
 			d.Restarted = append(d.Restarted, a)
-		} else if rekeys(a.predecessor.Flow, a.Flow) {
+		} else if k, ok := a.kind.(kind.Rekeyer); ok && a.predecessor.kind == a.kind && k.Rekeys(a.predecessor.Written, a.Written) {
 			d.Rekeyed = append(d.Rekeyed, a)
 		}
 	}
@@ -160,7 +161,7 @@ func (r *revision) commit() {
 		r.commitPage(e, now)
 	}
 	for _, a := range r.gone {
-		a.retire(now)
+		a.policy.Retire(now)
 	}
 }
 

@@ -79,8 +79,8 @@ func (b *Book) newRouter() *Router {
 			}
 			seen[bound.Active] = true
 			patterns = append(patterns, bound.written()...)
-			if bound.shape.relate != "" {
-				patterns = append(patterns, bound.Flow.Relate)
+			if bound.Spec.Shape.Relate != "" {
+				patterns = append(patterns, bound.related.Written)
 			}
 			b.watchRegexes(router, bound.Active)
 		}

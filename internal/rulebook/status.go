@@ -6,13 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway-go/spillway/degrade"
-	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/overload"
+	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/internal/refusal"
-	"github.com/spillway-go/spillway/internal/throttle"
-	"github.com/spillway-go/spillway/rules"
 )
 
 // mostBlockedKeys is the length of a rule's list of keys.
@@ -26,12 +22,11 @@ type Status struct {
 	Reasons         []refusal.ReasonCount
 	LackedAttribute int64
 	MostBlocked     []refusal.KeyCount
-	Keys, Waiting   int
-	Open, HalfOpen  int
-	Overload        overload.Status
-	// Limit, Used and State are those of the rule's single states.
-	Limit, Used float64
-	State       degrade.State
+	kind.Report
+	// Usage is the sum of the rule's single states, or for circuits the worst. Limit is the sum of
+	// their limits, which an integer may not hold.
+	Usage kind.Usage
+	Limit float64
 }
 
 // Status returns the rules in force, by their resources and then in chain order.
@@ -40,27 +35,25 @@ func (b *Book) Status() []*Status {
 	list := make([]*Status, 0, len(b.active))
 	for _, a := range b.active {
 		s := &Status{Rule: a.listed, Name: a.Name, Matched: a.matched.Load(), LackedAttribute: a.counts.absence.Count()}
-		s.Reasons = a.counts.blocks.Counts(a.reasons()...)
-		if a.terms().showKeys {
+		s.Reasons = a.counts.blocks.Counts(a.policy.Reasons()...)
+		if a.Common.ShowKeys {
 			s.MostBlocked = a.counts.blocks.MostBlocked(mostBlockedKeys)
 		}
-		if a.cluster != nil {
-			s.Waiting = a.cluster.Waiting()
-		}
+		a.policy.Report(&s.Report)
 		byRule[a], list = s, append(list, s)
 	}
 
 	type use struct {
 		*Active
-		state
+		kind.State
 	}
 	counted, probe := make(map[use]bool, len(list)), b.config.Env.Probe("", nil)
 	whole := []chain.Option{chain.Priority(chain.High)} // a reserve is a part of the limit
 	count := func(bound *binding, resource string, exact bool) {
 		s := byRule[bound.Active]
-		if u := (use{bound.Active, bound.state}); !counted[u] {
+		if u := (use{bound.Active, bound.state}); bound.state != nil && !counted[u] {
 			counted[u] = true
-			s.addTotals(bound.state)
+			bound.state.Report(&s.Report)
 		}
 		if exact && !bound.keyed() {
 			probe.Aim(resource, whole)
@@ -74,10 +67,7 @@ func (b *Book) Status() []*Status {
 	}
 	for _, g := range b.groups {
 		for _, bound := range g.bindings {
-			count(bound, "", bound.shape.shared)
-			if bound.gate != nil {
-				byRule[bound.Active].Overload = b.config.Monitor.Status(bound.gate)
-			}
+			count(bound, "", bound.Spec.Shape.Shared)
 			for _, h := range bound.homes {
 				count(h.binding, "", false)
 			}
@@ -85,8 +75,8 @@ func (b *Book) Status() []*Status {
 	}
 
 	slices.SortFunc(list, func(x, y *Status) int {
-		if x.where != y.where {
-			return strings.Compare(x.where, y.where)
+		if x.identity.Resources != y.identity.Resources {
+			return strings.Compare(x.identity.Resources, y.identity.Resources)
 		}
 		if order := compare(x.Rule, y.Rule); order != 0 {
 			return order
@@ -96,65 +86,24 @@ func (b *Book) Status() []*Status {
 	return list
 }
 
-// reasons returns why the rule may block a call.
-func (a *Active) reasons() (reasons []entry.Reason) {
-	if a.wall != nil {
-		reasons = append(reasons, a.wall.Reason)
+func (s *Status) addSingle(b *binding, c *chain.Call) {
+	inspector, ok := b.bound.(kind.Inspector)
+	if !ok {
+		return
 	}
-	if a.system != nil {
-		reasons = append(reasons, entry.ReasonOverload)
-	}
-	if a.breaker != nil {
-		reasons = append(reasons, entry.ReasonBreaker)
-	}
-	if a.flow != nil {
-		reasons = append(reasons, a.flow.Reason())
-	}
-	if a.cluster != nil && a.Flow.OnStoreError == rules.BlockAll {
-		reasons = append(reasons, entry.ReasonStore)
-	}
-	return reasons
-}
-
-func (s *Status) addTotals(of state) {
-	switch {
-	case of.limits != nil:
-		s.Keys += of.limits.Keys()
-		s.Waiting += of.limits.Waiting()
-	case of.circuits != nil:
-		open, halfOpen := of.circuits.Tripped()
-		s.Keys, s.Open, s.HalfOpen = s.Keys+of.circuits.Keys(), s.Open+open, s.HalfOpen+halfOpen
-	}
-}
-
-func (s *Status) addSingle(bound *binding, c *chain.Call) {
-	u := bound.usage(c)
+	u, _ := inspector.Usage(c, "") // only a store can fail
 	s.Limit += float64(u.Limit)
-	if s.Used += u.Used; s.State != degrade.Open && u.State != degrade.Closed {
-		s.State = u.State
-	}
-}
-
-// A Usage is the state of a rule for one key.
-type Usage struct {
-	throttle.Usage
-	State degrade.State
-}
-
-func (b *binding) usage(c *chain.Call) (u Usage) {
-	if b.limiter != nil {
-		u.Usage = b.limiter.Usage(c)
-	} else if b.breaker != nil {
-		u.State, u.Shared = b.breaker.State(c)
-	}
-	return u
+	s.Usage.Used += u.Used
+	s.Usage.Open = s.Usage.Open || u.Open
+	s.Usage.HalfOpen = s.Usage.HalfOpen || u.HalfOpen
 }
 
 // A Target is the state of one rule for one key. Its methods may be called at any
 // time, and may run the program's code.
 type Target struct {
-	clusterBinding // its step is nil unless the rule counts in a store
-	call           *chain.Call
+	inspector kind.Inspector
+	storeID   string
+	call      *chain.Call
 }
 
 // Find returns the state that a rule has for calls to a resource with these options.
@@ -163,18 +112,19 @@ func (b *Book) Find(rule, resource string, opts []chain.Option) (Target, error) 
 	if a == nil {
 		return Target{}, errors.New("no rule in force has this name")
 	}
-	if a.flow == nil && a.breaker == nil {
-		return Target{}, errors.New("it is neither a limit nor a breaker")
-	}
 	for _, m := range b.matches(resource) {
 		i := slices.IndexFunc(m.bindings, func(bound *binding) bool { return bound.Active == a })
 		if i < 0 {
 			continue
 		}
-		t := Target{clusterBinding{binding: m.bindings[i]}, b.config.Env.Probe(resource, opts)}
-		for _, bound := range m.clusterBindings() {
-			if bound.Active == a {
-				t.clusterBinding = bound
+		inspector, ok := m.bindings[i].bound.(kind.Inspector)
+		if !ok {
+			return Target{}, errors.New("it is neither a limit nor a breaker")
+		}
+		t := Target{inspector: inspector, call: b.config.Env.Probe(resource, opts)}
+		for _, stored := range m.stored() {
+			if stored.Active == a {
+				t.storeID = stored.storeID()
 			}
 		}
 		return t, nil
@@ -183,29 +133,7 @@ func (b *Book) Find(rule, resource string, opts []chain.Option) (Target, error) 
 }
 
 // Usage returns the state.
-func (t Target) Usage() (u Usage, err error) {
-	if t.step == nil {
-		return t.usage(t.call), nil
-	}
-	u.Usage, err = t.step.Usage(t.call)
-	return u, err
-}
+func (t Target) Usage() (kind.Usage, error) { return t.inspector.Usage(t.call, t.storeID) }
 
 // Reset makes the state new.
-func (t Target) Reset() error {
-	switch b := t.binding; {
-	case t.step != nil:
-		b.limiter.Reset(t.call)
-		return t.step.Reset(t.call)
-	case b.shape.kind == kindConcurrency && !isAuto(b.Flow.Limit):
-		return errors.New("its permits are held by calls in flight, and come back when those exit")
-	case b.limiter != nil && b.limiter.Reset(t.call), b.breaker != nil && b.breaker.Reset(t.call):
-		return nil
-	}
-	return errors.New("it has no room for this key, which counts together with others; raise max_keys")
-}
-
-func isAuto(l rules.Limit) bool {
-	_, _, ok := l.Auto()
-	return ok
-}
+func (t Target) Reset() error { return t.inspector.Reset(t.call, t.storeID) }

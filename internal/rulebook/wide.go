@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/overload"
 	"github.com/spillway-go/spillway/internal/pattern"
 )
 
@@ -40,10 +39,10 @@ func (r *revision) pairWide() {
 		if !a.wide {
 			continue
 		}
-		e := edits[a.where]
+		e := edits[a.identity.Resources]
 		if e == nil {
 			e = r.editGroup(a)
-			edits[a.where], w.edits = e, append(w.edits, e)
+			edits[a.identity.Resources], w.edits = e, append(w.edits, e)
 		}
 		if !r.isGone(a) {
 			e.next = append(e.next, &succession{Active: a})
@@ -69,7 +68,7 @@ func (w *wideChange) eachMove(f func(from, to *groupEdit)) {
 }
 
 func (r *revision) editGroup(a *Active) *groupEdit {
-	e := &groupEdit{group: r.groups[a.where], where: a.where}
+	e := &groupEdit{group: r.groups[a.identity.Resources], where: a.identity.Resources}
 	if e.group == nil {
 		e.group = &group{patterns: a.patterns()}
 	}
@@ -86,14 +85,14 @@ func (r *revision) pairByName() {
 	named := make(map[string]*binding)
 	for _, e := range r.wide.edits {
 		for _, b := range e.bindings {
-			if b.GivenName != "" {
-				named[b.GivenName] = b
+			if b.Common.Name != "" {
+				named[b.Common.Name] = b
 			}
 		}
 	}
 	for _, e := range r.wide.edits {
 		for _, s := range e.next {
-			if old := named[s.GivenName]; old != nil && old.where != s.where {
+			if old := named[s.Common.Name]; old != nil && old.identity.Resources != s.identity.Resources {
 				r.handOver(old, s)
 			}
 		}
@@ -113,7 +112,7 @@ func (r *revision) pairWithinGroup(e *groupEdit) {
 	next := slices.DeleteFunc(slices.Clone(e.next), func(s *succession) bool { return s.predecessor != nil })
 	stays := make(map[*Active]bool)
 	for i, before := range pair(old, activesOf(next)) {
-		if before != nil && before.shape == next[i].shape {
+		if before != nil && before.Spec.Shape == next[i].Spec.Shape {
 			r.handOver(before, next[i])
 			stays[before.Active], stays[next[i].Active] = true, true
 		}
@@ -148,21 +147,21 @@ func (r *revision) pairAcross(from, to *groupEdit) {
 	leavers, arrivals := movers(from, to)
 	for i, old := range pair(leavers, activesOf(arrivals)) {
 		switch s := arrivals[i]; {
-		case old == nil || old == s.from || old.shape != s.shape:
+		case old == nil || old == s.from || old.Spec.Shape != s.Spec.Shape:
 		case s.from == nil && r.wide.heirs[old.Active] == nil:
 			r.handOver(old, s)
-		case !s.shape.shared:
+		case !s.Spec.Shape.Shared:
 			s.donors = append(s.donors, r.succeed(old, s.Active))
 		}
 	}
 }
 
 // pairRestarts pairs the rules that are left over, only to report that they start afresh.
-// It comes last, so that it takes no rule away from one that could use its state.
+// It comes last, so that it takes no rule away from one that could use its kind.State.
 func (r *revision) pairRestarts(from, to *groupEdit) {
 	leavers, arrivals := movers(from, to)
 	// A shared state cannot be divided, so all but one part of a split start afresh too.
-	old := slices.DeleteFunc(slices.Clone(leavers), func(b *binding) bool { return b.succeeded && !b.shape.shared })
+	old := slices.DeleteFunc(slices.Clone(leavers), func(b *binding) bool { return b.succeeded && !b.Spec.Shape.Shared })
 	next := slices.DeleteFunc(activesOf(arrivals), func(a *Active) bool { return a.predecessor != nil })
 	for i, before := range pair(old, next) {
 		if before != nil {
@@ -207,21 +206,16 @@ func (r *revision) nextIndex() *pattern.Index[*group] {
 }
 
 func (r *revision) commitWide(now time.Duration) {
-	replaced := make(map[*overload.Gate]bool)
 	for _, e := range r.wide.edits {
 		for _, b := range e.bindings {
-			if p := r.pages[b.shape.relate]; p != nil {
+			if p := r.pages[b.Spec.Shape.Relate]; p != nil {
 				delete(p.observers, b)
-			}
-			if b.gate != nil {
-				replaced[b.gate] = true
 			}
 		}
 		e.bindings = make([]*binding, len(e.next))
 		for i, s := range e.next {
 			e.bindings[i] = r.bindWide(*s, now)
-			delete(replaced, e.bindings[i].gate)
-			if p := r.pages[s.shape.relate]; s.shape.relate != "" {
+			if p := r.pages[s.Spec.Shape.Relate]; s.Spec.Shape.Relate != "" {
 				if p.observers == nil {
 					p.observers = make(map[*binding]bool)
 				}
@@ -232,16 +226,13 @@ func (r *revision) commitWide(now time.Duration) {
 			delete(r.groups, e.where)
 		}
 	}
-	for gate := range replaced { // only now that every heir has its state
-		r.config.Monitor.Forget(gate)
-	}
 }
 
 func (r *revision) bindWide(s succession, now time.Duration) *binding {
 	var bound *binding
 	var homes []home
 	if s.from == nil {
-		bound = r.bind(s.Active, s.newState(s.keyed() || !s.shape.shared), r.revisions, now)
+		bound = r.bind(s.Active, s.policy.NewState(s.keyed() || !s.Spec.Shape.Shared), r.revisions, now)
 	} else if bound, homes = r.inherit(s, now), slices.Clip(s.from.homes); bound == s.from {
 		return bound
 	}
@@ -252,7 +243,7 @@ func (r *revision) bindWide(s succession, now time.Duration) *binding {
 		homes = append(append(homes, donor.homes...), home{pattern.Compile(donor.patterns()), donor})
 	}
 	for _, h := range homes[:min(len(homes), mostHomes)] {
-		if h.state != (state{}) {
+		if h.state != nil {
 			bound.homes = append(bound.homes, home{h.covers, r.bind(s.Active, h.state, h.born, now)})
 		}
 	}

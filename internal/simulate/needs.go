@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/internal/rulebook"
-	"github.com/spillway-go/spillway/rules"
 )
 
 // needs are what rules must know of a call, beyond its resource, time and weight.
@@ -19,30 +19,16 @@ type needs struct {
 }
 
 func needsOf(rule *rulebook.Rule) (n needs) {
-	var per []string
-	var matches []rules.Match
-	switch {
-	case rule.Flow != nil:
-		f := rule.Flow
-		n.dryRun, per, matches = f.DryRun, f.Per, []rules.Match{f.When, f.Unless}
-		n.latency = f.Limit.Grade() != rules.GradeRate
-	case rule.Degrade != nil:
-		d := rule.Degrade
-		n.dryRun, per, matches = d.DryRun, d.Per, []rules.Match{d.When, d.Unless}
-		n.latency, n.outcome = d.SlowRatio > 0, d.ErrorRatio > 0 || d.ErrorCount > 0 || d.ConsecutiveErrors > 0
-	case rule.Access != nil:
-		a := rule.Access
-		n.dryRun, matches = a.DryRun, []rules.Match{a.When, a.Unless, a.Allow, a.Deny}
-	case rule.System != nil:
-		// Even one on latency steers by how the service responds, and would shed without end.
-		n.machine = true
-	case rule.Priority != nil:
-		matches = []rules.Match{rule.Priority.When, rule.Priority.Unless}
+	inputs := rule.Spec.Inputs
+	n = needs{latency: inputs&kind.Latency != 0, outcome: inputs&kind.Outcome != 0, machine: inputs&kind.Machine != 0}
+	if n.machine {
+		return n // it is skipped, whatever else it needs
 	}
-	if n.attributes = slices.Clone(per); len(per) > 0 {
-		n.keys = [][]string{per}
+	n.dryRun = rule.Common.DryRun
+	if per := rule.Common.Per; len(per) > 0 {
+		n.attributes, n.keys = slices.Clone(per), [][]string{per}
 	}
-	for _, m := range matches {
+	for _, m := range rule.Matches() {
 		n.attributes = slices.AppendSeq(n.attributes, maps.Keys(m))
 	}
 	return n

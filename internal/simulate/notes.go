@@ -8,6 +8,7 @@ import (
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/route"
 	"github.com/spillway-go/spillway/internal/rulebook"
+	"github.com/spillway-go/spillway/rules"
 )
 
 // notes are sentences for the reader of a report.
@@ -65,13 +66,13 @@ func (t *ruleTally) notes(status *rulebook.Status, a *axis, f *feed) []string {
 	}
 	n.addIf(status.LackedAttribute > 0, "Sharing one key for lack of an attribute: "+counted(status.LackedAttribute, "call")+".")
 	n.addIf(t.overflowed, "It had more keys than max_keys. Which then shared a state is left to chance, so its counts may vary.")
-	if flow := status.Flow; flow != nil {
+	if flow, ok := status.Written.(*rules.Flow); ok {
 		_, _, isAuto := flow.Limit.Auto()
 		n.addIf(flow.Limit.Period() > a.span()+time.Second, "Its period is longer than the log, so it may block more over a whole one.")
 		n.addIf(flow.Cluster, "It counted in this process, as if the log were that of the whole cluster.")
 		n.addIf(isAuto, "The logged latencies do not fall when it blocks calls, as a service's would, so its counts are only a hint.")
 	}
-	n.addIf(status.Priority != nil, "It sets the priority of calls, and blocks none.")
+	n.addIf(status.Spec.Level != nil, "It sets the priority of calls, and blocks none.")
 	return n
 }
 

@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/accesslog"
-	"github.com/spillway-go/spillway/internal/breaker"
 	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/kind"
+	"github.com/spillway-go/spillway/internal/kinds"
 	"github.com/spillway-go/spillway/internal/rulebook"
 	"github.com/spillway-go/spillway/rules"
 )
@@ -42,16 +43,19 @@ func newReplay(ctx context.Context, set rules.Set) *replay {
 	}
 	r.book = rulebook.New(rulebook.Config{
 		Env:          r.env,
-		Origin:       time.Unix(0, 0),
+		Kinds:        kinds.All(&kind.Host{Origin: time.Unix(0, 0)}),
 		VirtualTime:  true,
 		MaxResources: rulebook.DefaultMaxResources,
 		NetworkBits:  rulebook.DefaultNetworkBits,
 		OnFull:       func() {},
-		OnChange:     func(breaker.Change) {},
 		OnOverflow:   func(_ *chain.Call, rule string) { r.rules[rule].overflowed = true },
 		OnAbsent:     func(_, _, _ string) {},
 	})
-	r.book.Replace(rulebook.FromSet("", "", set, nil))
+	var all []*rulebook.Rule
+	for rule := range set.All() {
+		all = append(all, r.book.NewRule("", "", rules.WithDefaults(rule)))
+	}
+	r.book.Replace(all)
 	for _, status := range r.book.Status() {
 		t := newRuleTally(status.Rule, r.env)
 		r.rules[status.Name] = t

@@ -9,6 +9,7 @@ import (
 	"github.com/spillway-go/spillway/internal/chain"
 	"github.com/spillway-go/spillway/internal/rulebook"
 	"github.com/spillway-go/spillway/internal/scope"
+	"github.com/spillway-go/spillway/rules"
 )
 
 // A tally counts what becomes of calls.
@@ -49,15 +50,15 @@ type ruleTally struct {
 func newRuleTally(rule *rulebook.Rule, env *chain.Env) *ruleTally {
 	t := &ruleTally{needs: needsOf(rule), seenKeys: distinct{most: exactKeys}, blockedKeys: distinct{most: exactKeys}}
 	resources := rule.Resources()
-	if a := rule.Access; a != nil {
+	if a, ok := rule.Written.(*rules.Access); ok {
 		t.concerns, t.isAccess = scope.NewCondition(a.When, a.Unless, resources), true
 	}
 	for _, per := range t.needs.keys {
 		t.keys = newKeys(per, env)
 		t.keys.Resources = resources
 	}
-	if rule.Flow != nil {
-		for value := range rule.Flow.Overrides {
+	if flow, ok := rule.Written.(*rules.Flow); ok {
+		for value := range flow.Overrides {
 			t.keys.SetApart(value, 0)
 		}
 	}

@@ -1,0 +1,98 @@
+package flow
+
+import (
+	"errors"
+	"math"
+	"strings"
+
+	"github.com/spillway-go/spillway/flow/internal/limiter"
+	"github.com/spillway-go/spillway/internal/engine/kind"
+	"github.com/spillway-go/spillway/internal/refusal"
+	"github.com/spillway-go/spillway/internal/scope"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// NewKind returns what enforces [rules.Flow]. A Guard calls it; programs have no need to.
+func NewKind(host *kind.Host) kind.Kind { return limits{host} }
+
+type limits struct{ host *kind.Host }
+
+// Spec orders limits from the smallest up. So a call that can never pass is told so by the first,
+// and a flood seldom takes permits only to give them back.
+func (l limits) Spec(rule rules.Rule) kind.Spec {
+	f := rule.(*rules.Flow)
+	spec := kind.Spec{
+		Shape:  kind.Shape{Class: "concurrency", Shared: f.Shared || f.Relate != "", Relate: f.Relate},
+		Stage:  kind.StageLimit,
+		Rank:   [4]float64{heaviest(f), float64(f.Limit.Period()), f.Limit.Permits()},
+		Stored: f.Cluster && l.host.Store != nil,
+	}
+	if f.Limit.Grade() == rules.GradeRate {
+		spec.Shape.Class, spec.Shape.Period, spec.Shape.Algorithm = "rate", f.Limit.Period(), string(f.Algorithm)
+	} else {
+		spec.Inputs = kind.Latency
+	}
+	return spec
+}
+
+// heaviest returns the greatest weight that a rule can admit at once.
+func heaviest(f *rules.Flow) float64 {
+	burst, _ := f.Limit.Burst()
+	switch permits := f.Limit.Permits(); {
+	case permits > 0 && (f.CountsCalls || f.Algorithm == rules.LeakyBucket):
+		return math.Inf(1)
+	case permits > 0 && f.Algorithm == rules.TokenBucket:
+		return math.Floor(burst)
+	default:
+		return math.Ceil(permits)
+	}
+}
+
+var errNoStore = errors.New("cluster: this Guard has no store; give it one with WithStore, or count in this process with WithoutCluster")
+
+func (l limits) Check(rule rules.Rule) error {
+	if rule.(*rules.Flow).Cluster && l.host.Store == nil && !l.host.CountsAlone {
+		return errNoStore
+	}
+	return nil
+}
+
+func (l limits) Compile(rule rules.Rule, issuer *refusal.Issuer, keys *scope.Keys) kind.Policy {
+	f := rule.(*rules.Flow)
+	if f.Cluster && l.host.Store != nil {
+		return limiter.NewClusterPolicy(f, issuer, keys, l.host.Origin, l.host.Store)
+	}
+	return limiter.NewPolicy(f, issuer, keys, l.host.Origin)
+}
+
+// Rekeys reports whether the overrides of a rate have changed so that a key cannot keep what it
+// has used.
+func (limits) Rekeys(oldRule, nextRule rules.Rule) bool {
+	old, next := oldRule.(*rules.Flow), nextRule.(*rules.Flow)
+	if next.Limit.Grade() != rules.GradeRate {
+		return false
+	}
+	for _, overrides := range []map[string]rules.Limit{old.Overrides, next.Overrides} {
+		for value := range overrides {
+			before, had := limitOf(old, value)
+			after, has := limitOf(next, value)
+			_, wasBucket := before.Burst()
+			_, isBucket := after.Burst()
+			switch {
+			case before.Permits() == 0 || after.Permits() == 0: // a ban counts nothing
+			case before.Period() != after.Period(), wasBucket != isBucket:
+				return true
+			case had != has && next.Per[0] == "ip" && strings.Contains(value, ":"): // it joins or leaves its network
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func limitOf(f *rules.Flow, value string) (limit rules.Limit, isOverride bool) {
+	if limit, ok := f.Overrides[value]; ok {
+		return limit, true
+	}
+	return f.Limit, false
+}

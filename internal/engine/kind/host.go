@@ -1,0 +1,44 @@
+package kind
+
+import (
+	"time"
+
+	"github.com/spillway-go/spillway/internal/remote"
+)
+
+// A Host is what a Guard gives to the kinds of rule. The zero Host suits rules that are only read.
+type Host struct {
+	// Now returns the time that calls go by, which counts from Origin.
+	Now    func() time.Duration
+	Origin time.Time
+
+	// Store is where cluster rules count. If it is nil, they count in this process if CountsAlone
+	// is set, and are otherwise refused.
+	Store       remote.Store
+	CountsAlone bool
+	// ReadsMachine lets system rules take readings. Without it they shed nothing.
+	ReadsMachine bool
+
+	// OnReadingError is told when a reading starts to fail.
+	OnReadingError func(error)
+	// OnCircuit, if set, is told of each change of a breaker's state: in order, one at a time, and
+	// never under a lock.
+	OnCircuit func(CircuitChange)
+}
+
+// A CircuitChange is a breaker's move from one state to another.
+type CircuitChange struct {
+	Resource, Rule string
+	// Key is set only if the rule shows its keys.
+	Key string
+	// From and To are values of degrade.State, whose package imports this one.
+	From, To uint8
+	// OpenFor is how long the breaker will stay open, if it has opened.
+	OpenFor time.Duration
+}
+
+// A Closer is a [Kind] that has work in the background.
+type Closer interface {
+	// Close stops it for good, and waits for that.
+	Close()
+}
