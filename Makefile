@@ -5,15 +5,18 @@ export CATALINA_HOME ?= /usr/share/tomcat10
 MODULES := . bench e2e
 FUZZTIME := 2m
 
+# The tests that the race detector disturbs or makes too slow, and the packages that have any.
+NO_RACE_TESTS := Allocate|Heap|Pacing
+NO_RACE_PACKAGES = $(sort $(dir $(shell grep -rlE '^func Test.*($(NO_RACE_TESTS))' --include='*_test.go' --exclude-dir=bench --exclude-dir=e2e .)))
+
 .PHONY: test lint bench soak fuzz cross redis-server chromium wrk
 
-# The run without -race is for the tests that the detector disturbs or makes too slow.
 # The test cache cannot see the programs and servers that e2e runs.
 test: lint redis-server $(CATALINA_HOME)/bin/catalina.sh $(if $(CHROMIUM),,chromium)
 	go test -race ./...
 	go -C bench test -race ./...
 	go -C e2e test -race -count=1 ./...
-	go test -run 'Allocate|Heap|Pacing' ./...
+	go test -run '$(NO_RACE_TESTS)' $(NO_RACE_PACKAGES)
 
 lint: $(GOLANGCI_LINT)
 	set -e; for module in $(MODULES); do \

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/admin"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 var (
@@ -60,44 +61,44 @@ func TestWhoMayDoWhat(t *testing.T) {
 				}
 				return allowed
 			}
-			equal(t, "page", refusal("GET", "/"), allowed)
-			equal(t, "metrics", refusal("GET", "/metrics"), c.view)
+			check.Same(t, "page", refusal("GET", "/"), allowed)
+			check.Same(t, "metrics", refusal("GET", "/metrics"), c.view)
 			for _, view := range append(views, "resource") {
-				equal(t, view, refusal("GET", "/api/"+view), c.view)
+				check.Same(t, view, refusal("GET", "/api/"+view), c.view)
 			}
 			for _, edit := range edits {
 				method, endpoint, _ := strings.Cut(edit, " ")
-				equal(t, edit, refusal(method, "/api/"+endpoint), c.edit)
+				check.Same(t, edit, refusal(method, "/api/"+endpoint), c.edit)
 			}
 		})
 	}
 }
 
 func TestAnotherOriginCannotWrite(t *testing.T) {
-	withRig(t, "flow: [{resource: A, qps: 1}]\n", func(r rig) {
+	withSite(t, "flow: [{resource: A, qps: 1}]\n", func(r site) {
 		body := marshal(r, r.edited("qps: 1", "qps: 2"))
 		save := func(header ...string) int {
 			return serve(r.handler, "PUT", "http://localhost/api/document"+theDocument, body, append(header, bearing(token)...)...).Code
 		}
-		equal(r.T, "cross-site", save("Sec-Fetch-Site", "cross-site"), 403)
-		equal(r.T, "a sibling site", save("Sec-Fetch-Site", "same-site"), 403)
-		equal(r.T, "another port", save("Origin", "http://localhost:3000"), 403)
-		contains(r.T, r.source.text(), "qps: 1")
-		equal(r.T, "its own page", save("Origin", "http://localhost"), 200)
+		check.Same(r.T, "cross-site", save("Sec-Fetch-Site", "cross-site"), 403)
+		check.Same(r.T, "a sibling site", save("Sec-Fetch-Site", "same-site"), 403)
+		check.Same(r.T, "another port", save("Origin", "http://localhost:3000"), 403)
+		check.Contains(r.T, r.source.text(), "qps: 1")
+		check.Same(r.T, "its own page", save("Origin", "http://localhost"), 200)
 	})
 }
 
 func TestBodiesAreBounded(t *testing.T) {
-	withRig(t, "flow: []\n", func(r rig) {
+	withSite(t, "flow: []\n", func(r site) {
 		for _, length := range []int64{-1, 1 << 40} {
 			w, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/api/reset", io.MultiReader(strings.NewReader(`{"rule":"`), endless{}))
 			request.ContentLength = length
 			request.Header.Set("Authorization", "Bearer "+token)
 			r.handler.ServeHTTP(w, request)
-			equal(r.T, "status", w.Code, http.StatusRequestEntityTooLarge)
+			check.Same(r.T, "status", w.Code, http.StatusRequestEntityTooLarge)
 		}
 		for _, body := range []string{"", "flow: []", `{"version": "1", "txt": ""}`, `{"version": "1"} {}`, `{"text": ""}`} {
-			equal(r.T, body, serve(r.handler, "PUT", "/api/document"+theDocument, body, bearing(token)...).Code, http.StatusBadRequest)
+			check.Same(r.T, body, serve(r.handler, "PUT", "/api/document"+theDocument, body, bearing(token)...).Code, http.StatusBadRequest)
 		}
 	})
 }
@@ -109,17 +110,17 @@ func (endless) Read(p []byte) (int, error) { return copy(p, strings.Repeat("a", 
 func fetch(t *testing.T, request *http.Request) (*http.Response, string) {
 	t.Helper()
 	response, err := http.DefaultClient.Do(request)
-	must(t, err)
+	check.Must(t, err)
 	body, err := io.ReadAll(response.Body)
-	must(t, err)
-	must(t, response.Body.Close())
+	check.Must(t, err)
+	check.Must(t, response.Body.Close())
 	return response, string(body)
 }
 
 func newGet(t *testing.T, url string) *http.Request {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
-	must(t, err)
+	check.Must(t, err)
 	return request
 }
 
@@ -140,8 +141,8 @@ func TestMountsAnywhere(t *testing.T) {
 			server.Close()
 		}
 	}
-	equal(t, "an unknown endpoint", serve(h, "GET", "/admin/api/nothing", "").Code, 404)
-	equal(t, "a wrong method", serve(h, "DELETE", "/admin/api/rules", "").Code, 405)
+	check.Same(t, "an unknown endpoint", serve(h, "GET", "/admin/api/nothing", "").Code, 404)
+	check.Same(t, "a wrong method", serve(h, "DELETE", "/admin/api/rules", "").Code, 405)
 }
 
 // checkPage opens the page as a browser would, and follows its links.
@@ -150,18 +151,18 @@ func checkPage(t *testing.T, url string) {
 	request := newGet(t, url)
 	request.Header.Set("Accept", "text/html")
 	page, html := fetch(t, request)
-	contains(t, page.Header.Get("Content-Security-Policy"), "default-src 'none'")
+	check.Contains(t, page.Header.Get("Content-Security-Policy"), "default-src 'none'")
 
 	types := map[string]string{"api/status": "application/json", "metrics": "text/plain"}
 	for _, link := range regexp.MustCompile(`"(assets/\w+\.(\w+))"`).FindAllStringSubmatch(html, -1) {
 		types[link[1]] = map[string]string{"js": "javascript", "css": "text/css", "svg": "image/svg"}[link[2]]
 	}
-	contains(t, html, "assets/main.js")
+	check.Contains(t, html, "assets/main.js")
 	for link, want := range types {
 		target, err := page.Request.URL.Parse(link)
-		must(t, err)
+		check.Must(t, err)
 		response, _ := fetch(t, newGet(t, target.String()))
-		equal(t, link, response.StatusCode, 200)
-		contains(t, response.Header.Get("Content-Type"), want)
+		check.Same(t, link, response.StatusCode, 200)
+		check.Contains(t, response.Header.Get("Content-Type"), want)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/admin"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -26,10 +27,10 @@ func busyGuard(b *testing.B, n int) (guard *spillway.Guard, names []string) {
 		set.Flow = append(set.Flow, rules.Flow{Resource: names[i], Limit: rules.Concurrency(1000)})
 	}
 	guard = spillway.New()
-	must(b, guard.Load(set))
+	check.Must(b, guard.Load(set))
 	for _, name := range names {
 		e, err := guard.Entry(b.Context(), name)
-		must(b, err)
+		check.Must(b, err)
 		e.Exit()
 	}
 	return guard, names

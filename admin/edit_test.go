@@ -12,6 +12,7 @@ import (
 
 	"github.com/spillway-go/spillway/admin"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 const twoLimits = `# Größe matters.
@@ -24,44 +25,44 @@ flow:
 `
 
 func TestSaveTakesEffectAndIsLogged(t *testing.T) {
-	withRig(t, twoLimits, func(r rig) {
+	withSite(t, twoLimits, func(r site) {
 		edit := r.edited("qps: 1", "qps: 5")
 		review := r.ask(200, "POST", "check"+theDocument, edit)
-		contains(r.T, review.text("diff"), "-    qps: 1\n+    qps: 5\n")
+		check.Contains(r.T, review.text("diff"), "-    qps: 1\n+    qps: 5\n")
 		r.has(review, object{"faults": []object{}})
-		equal(r.T, "after a check", r.source.text(), twoLimits)
+		check.Same(r.T, "after a check", r.source.text(), twoLimits)
 		r.has(r.first("rules?sort=resource"), object{"terms": "qps 1"})
 
 		version := r.ask(200, "PUT", "document"+theDocument, edit).text("version")
-		equal(r.T, "saved", r.source.text(), edit.text("text"))
-		equal(r.T, "admitted", r.offer("A", 9, nil), 5)
+		check.Same(r.T, "saved", r.source.text(), edit.text("text"))
+		check.Same(r.T, "admitted", r.offer("A", 9, nil), 5)
 		r.has(r.first("documents"+theDocument), object{"version": version, "editable": true})
 		r.has(r.first("rules?sort=resource"), object{"terms": "qps 5"})
 
 		change := object{"source": "memory", "document": "rules.yaml", "replaced": edit["version"], "version": version, "client": "127.0.0.1:4711"}
 		r.has(r.asViewer().first("events?q=saved"), change)
-		equal(r.T, "log", object(r.logs.FilterMessage("document saved").All()[0].ContextMap()), change)
+		check.Same(r.T, "log", object(r.logs.FilterMessage("document saved").All()[0].ContextMap()), change)
 	})
 }
 
 func TestChangesAreLoggedWithoutALogger(t *testing.T) {
 	log, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
-	must(t, err)
-	withRig(t, twoLimits, func(r rig) {
+	check.Must(t, err)
+	withSite(t, twoLimits, func(r site) {
 		stderr := os.Stderr
 		os.Stderr = log
 		r.handler = admin.Handler(r.guard, admin.WithToken(token))
 		os.Stderr = stderr
 		r.ask(200, "PUT", "document"+theDocument, r.edited("qps: 1", "qps: 5"))
 	})
-	must(t, log.Close())
+	check.Must(t, log.Close())
 	text, err := os.ReadFile(log.Name())
-	must(t, err)
-	contains(t, string(text), "document saved")
+	check.Must(t, err)
+	check.Contains(t, string(text), "document saved")
 }
 
 func TestBadEditIsRefusedAtItsLine(t *testing.T) {
-	withRig(t, strings.ReplaceAll(twoLimits, "\n", "\r\n"), func(r rig) {
+	withSite(t, strings.ReplaceAll(twoLimits, "\n", "\r\n"), func(r site) {
 		before, edit := r.source.text(), r.edited("qps: 2", "qsp: 2")
 		want := object{"faults": []object{{"line": 7, "column": 5, "message": `flow rule 2 ("B"): unknown field "qsp"; did you mean "qps"?`}}}
 		r.has(r.ask(200, "POST", "check"+theDocument, edit), want)
@@ -69,20 +70,20 @@ func TestBadEditIsRefusedAtItsLine(t *testing.T) {
 
 		// This one is good by itself, but not for this Guard.
 		fault := r.ask(http.StatusUnprocessableEntity, "PUT", "document"+theDocument, r.edited("qps: 2", "qps: 2\n    cluster: true")).list("faults")[0]
-		contains(r.T, fault.text("message"), "has no store")
+		check.Contains(r.T, fault.text("message"), "has no store")
 
-		equal(r.T, "document", r.source.text(), before)
-		equal(r.T, "log lines", r.logs.Len(), 0)
+		check.Same(r.T, "document", r.source.text(), before)
+		check.Same(r.T, "log lines", r.logs.Len(), 0)
 	})
 }
 
 func TestRefusedDocumentCanBeMended(t *testing.T) {
-	withRig(t, twoLimits, func(r rig) {
+	withSite(t, twoLimits, func(r site) {
 		r.source.set(strings.Replace(twoLimits, "qps: 2", "qps: two", 1))
 		source := r.asViewer().get("status").list("sources")[0]
-		contains(r.T, source.text("error"), "rules.yaml:7:10")
+		check.Contains(r.T, source.text("error"), "rules.yaml:7:10")
 		r.has(source, object{"edit": "rules.yaml"})
-		contains(r.T, r.first("documents").text("error"), "rules.yaml:7:10")
+		check.Contains(r.T, r.first("documents").text("error"), "rules.yaml:7:10")
 
 		r.ask(200, "PUT", "document"+theDocument, r.edited("two", "3"))
 		r.has(r.get("status").list("sources")[0], object{"error": nil})
@@ -93,7 +94,7 @@ func TestSaveKeepsTheDocumentsForm(t *testing.T) {
 	utf16 := func(order unicode.Endianness) func(string) string {
 		return func(s string) string {
 			encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(s, "\n", "\r\n"))
-			must(t, err)
+			check.Must(t, err)
 			return encoded
 		}
 	}
@@ -107,23 +108,23 @@ func TestSaveKeepsTheDocumentsForm(t *testing.T) {
 		"UTF-16 big-endian": utf16(unicode.BigEndian),
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, form(twoLimits), func(r rig) {
-				equal(r.T, "text", strings.TrimSpace(r.get("document"+theDocument).text("text")), strings.TrimSpace(twoLimits))
+			withSite(t, form(twoLimits), func(r site) {
+				check.Same(r.T, "text", strings.TrimSpace(r.get("document"+theDocument).text("text")), strings.TrimSpace(twoLimits))
 				const old, replacement = "qps: 1\n", "qps: 5\n    wait: 1s\n"
 				r.ask(200, "PUT", "document"+theDocument, r.edited(old, replacement))
-				equal(r.T, "saved", r.source.text(), form(strings.Replace(twoLimits, old, replacement, 1)))
+				check.Same(r.T, "saved", r.source.text(), form(strings.Replace(twoLimits, old, replacement, 1)))
 			})
 		})
 	}
 }
 
 func TestConcurrentChangeIsRefusedAndMerged(t *testing.T) {
-	withRig(t, twoLimits, func(r rig) {
+	withSite(t, twoLimits, func(r site) {
 		edit, theirs := r.edited("qps: 1", "qps: 5"), strings.Replace(twoLimits, "qps: 2", "qps: 7", 1)
 		r.source.set(theirs)
 		r.ask(http.StatusConflict, "POST", "check"+theDocument, edit)
 		r.ask(http.StatusConflict, "PUT", "document"+theDocument, edit)
-		equal(r.T, "document", r.source.text(), theirs)
+		check.Same(r.T, "document", r.source.text(), theirs)
 
 		rebase := func(text string) object {
 			return r.ask(200, "POST", "rebase"+theDocument, object{"base": twoLimits, "text": text})
@@ -132,16 +133,16 @@ func TestConcurrentChangeIsRefusedAndMerged(t *testing.T) {
 		r.has(rebase(strings.Replace(twoLimits, "  - resource: B\n    qps: 2\n", "", 1)), object{"merged": nil})
 
 		both := rebase(edit.text("text"))
-		contains(r.T, both.text("diff"), "+    qps: 7\n")
+		check.Contains(r.T, both.text("diff"), "+    qps: 7\n")
 		r.ask(200, "PUT", "document"+theDocument, object{"version": both["version"], "text": both["merged"]})
-		equal(r.T, "document", r.source.text(), strings.Replace(theirs, "qps: 1", "qps: 5", 1))
+		check.Same(r.T, "document", r.source.text(), strings.Replace(theirs, "qps: 1", "qps: 5", 1))
 	})
 }
 
 func TestSaveThatFailsSaysWhy(t *testing.T) {
-	withRig(t, twoLimits, func(r rig) {
+	withSite(t, twoLimits, func(r site) {
 		r.source.beforeWrite = func() error { return os.ErrPermission }
-		contains(r.T, r.ask(http.StatusBadGateway, "PUT", "document"+theDocument, r.edited("1", "5")).text("detail"), "permission denied")
+		check.Contains(r.T, r.ask(http.StatusBadGateway, "PUT", "document"+theDocument, r.edited("1", "5")).text("detail"), "permission denied")
 
 		r.source.beforeWrite = func() error {
 			r.source.set("flow: []\n")
@@ -149,18 +150,18 @@ func TestSaveThatFailsSaysWhy(t *testing.T) {
 		}
 		r.ask(http.StatusConflict, "PUT", "document"+theDocument, r.edited("1", "5"))
 		r.ask(http.StatusNotFound, "GET", "document?source=memory&document=other.yaml", nil)
-		equal(r.T, "log lines", r.logs.Len(), 0)
+		check.Same(r.T, "log lines", r.logs.Len(), 0)
 	})
 }
 
 func TestReset(t *testing.T) {
-	withRig(t, `
+	withSite(t, `
 flow:
   - {name: quota, resource: "api/*", rate: 1/h, per: [user, ip], show_keys: true}
   - {name: pool, resource: db, concurrency: 1}
 degrade:
   - {name: fuse, resource: pay, error_count: 1, open_for: 1h}
-`, func(r rig) {
+`, func(r site) {
 		offer := func(name string) int { return r.offer("api/a", 2, nil, user(name), entry.Attr("ip", "2001:db8::7")) }
 		offer("alice")
 		offer("bob")
@@ -170,9 +171,9 @@ degrade:
 			return r.ask(status, "POST", "reset", object{"rule": rule, "resource": resource, "attributes": attributes})
 		}
 
-		contains(r.T, marshal(r, r.first("rules?q=quota")["most_blocked"]), "2001:db8::/64,alice")
+		check.Contains(r.T, marshal(r, r.first("rules?q=quota")["most_blocked"]), "2001:db8::/64,alice")
 		reset(200, "quota", "api/a", object{"user": "alice", "ip": "2001:db8::/64"})
-		equal(r.T, "alice and bob", []int{offer("alice"), offer("bob")}, []int{1, 0})
+		check.Same(r.T, "alice and bob", []int{offer("alice"), offer("bob")}, []int{1, 0})
 		r.has(r.first("events"), object{"kind": "key reset", "rule": "quota", "resource": "api/a", "key": "2001:db8::/64,alice"})
 
 		r.has(r.first("rules?q=fuse"), object{"state": "open"})
@@ -181,9 +182,9 @@ degrade:
 
 		reset(404, "other", "pay", nil)
 		reset(400, "fuse", "", nil)
-		contains(r.T, reset(400, "quota", "api/a", object{"usr": "bob", "ip": ""}).text("detail"), `["ip" "user"]`)
-		contains(r.T, reset(422, "fuse", "db", nil).text("detail"), "does not match")
-		contains(r.T, reset(422, "pool", "db", nil).text("detail"), "calls in flight")
-		equal(r.T, "log lines", r.logs.Len(), 2)
+		check.Contains(r.T, reset(400, "quota", "api/a", object{"usr": "bob", "ip": ""}).text("detail"), `["ip" "user"]`)
+		check.Contains(r.T, reset(422, "fuse", "db", nil).text("detail"), "does not match")
+		check.Contains(r.T, reset(422, "pool", "db", nil).text("detail"), "calls in flight")
+		check.Same(r.T, "log lines", r.logs.Len(), 2)
 	})
 }

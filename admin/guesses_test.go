@@ -16,6 +16,7 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/admin"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // These are the limits that the manual states.
@@ -57,7 +58,7 @@ func (l lock) send(c caller, bearer string) *httptest.ResponseRecorder {
 
 func (l lock) expect(want int, c caller, bearer string) {
 	l.Helper()
-	equal(l.T, fmt.Sprintf("%v with %q", c, bearer), l.send(c, bearer).Code, want)
+	check.Same(l.T, fmt.Sprintf("%v with %q", c, bearer), l.send(c, bearer).Code, want)
 }
 
 // guess sends wrong tokens, and returns how many were checked.
@@ -73,19 +74,19 @@ func (l lock) guess(c caller, times int) (checked int) {
 func TestALimitedGuesserLearnsNothing(t *testing.T) {
 	withLock(t, func(l lock) {
 		guesser := caller{peer: "192.0.2.1:1"}
-		equal(l.T, "checked", l.guess(guesser, 500), guessesEach)
+		check.Same(l.T, "checked", l.guess(guesser, 500), guessesEach)
 		time.Sleep(20 * time.Second)
 
 		wrong := l.send(guesser, "wrong")
-		equal(l.T, "status", wrong.Code, 429)
-		equal(l.T, "Retry-After", wrong.Header().Get("Retry-After"), "40")
+		check.Same(l.T, "status", wrong.Code, 429)
+		check.Same(l.T, "Retry-After", wrong.Header().Get("Retry-After"), "40")
 		for _, bearer := range []string{token, viewToken} {
 			right := l.send(guesser, bearer)
-			equal(l.T, "status", right.Code, wrong.Code)
-			equal(l.T, "headers", right.Header(), wrong.Header())
-			equal(l.T, "body", right.Body.String(), wrong.Body.String())
+			check.Same(l.T, "status", right.Code, wrong.Code)
+			check.Same(l.T, "headers", right.Header(), wrong.Header())
+			check.Same(l.T, "body", right.Body.String(), wrong.Body.String())
 		}
-		equal(l.T, "at another endpoint", serveFrom(l.handler, guesser.peer, "POST", "/api/reset", "", bearing(token)...).Code, 429)
+		check.Same(l.T, "at another endpoint", serveFrom(l.handler, guesser.peer, "POST", "/api/reset", "", bearing(token)...).Code, 429)
 
 		time.Sleep(40 * time.Second)
 		l.expect(200, guesser, token)
@@ -104,7 +105,7 @@ func TestAGuesserGainsNothingByLookingDifferent(t *testing.T) {
 			for n := range 100 {
 				checked += l.guess(nth(n), 1)
 			}
-			equal(l.T, name, checked, guessesEach)
+			check.Same(l.T, name, checked, guessesEach)
 		})
 	}
 }
@@ -116,7 +117,7 @@ func TestARightTokenGivesNoFreshAllowance(t *testing.T) {
 			checked += l.guess(scraper, 1)
 			l.send(scraper, viewToken)
 		}
-		equal(l.T, "checked", checked, guessesEach)
+		check.Same(l.T, "checked", checked, guessesEach)
 	})
 }
 
@@ -141,7 +142,7 @@ func TestParallelRequestsAreCountedExactly(t *testing.T) {
 		for _, n := range checked {
 			total += n
 		}
-		equal(l.T, "checked", total, guessesEach)
+		check.Same(l.T, "checked", total, guessesEach)
 	})
 }
 
@@ -164,7 +165,7 @@ func TestManyStrangersMeetACeilingThatSparesKnownClients(t *testing.T) {
 		for n := range 20_000 { // more addresses than are kept
 			checked += l.guess(caller{peer: nthAddress(n)}, 1)
 		}
-		equal(l.T, "checked", checked, guessesInAll)
+		check.Same(l.T, "checked", checked, guessesInAll)
 		l.expect(429, newcomer, token)
 		l.expect(200, operator, token)
 		l.expect(200, scraper, viewToken)
@@ -188,7 +189,7 @@ func TestTheViewTokenIsNoWayPastTheCeiling(t *testing.T) {
 		for n := 1000; n < 2000; n++ {
 			checked += l.guess(disguise(n), 1)
 		}
-		equal(l.T, "checked", checked, guessesInAll)
+		check.Same(l.T, "checked", checked, guessesInAll)
 
 		// The oldest disguises have been forgotten, and are strangers again. The operator has not.
 		l.expect(429, disguise(1000), viewToken)
@@ -208,7 +209,7 @@ func TestAStrangerDoesNotLockOutKnownClientsOfTheSameProxy(t *testing.T) {
 		l.expect(200, scraper, viewToken)
 
 		// The proxy adds the stranger's address to what the stranger has forged.
-		equal(l.T, "checked", l.guess(caller{proxy, "192.0.2.1, 203.0.113.9"}, 500), guessesEach)
+		check.Same(l.T, "checked", l.guess(caller{proxy, "192.0.2.1, 203.0.113.9"}, 500), guessesEach)
 		l.expect(200, operator, token)
 		l.expect(200, caller{proxy, "192.0.2.2:4712"}, viewToken)
 		l.expect(200, caller{peer: proxy}, token) // on the machine itself
@@ -223,24 +224,24 @@ func TestEachClientOfATrustedProxyCountsByItself(t *testing.T) {
 			for n := range 100 {
 				checked += l.guess(caller{proxy, nthAddress(n) + ", 203.0.113.9"}, 1)
 			}
-			equal(l.T, "checked", checked, guessesEach)
+			check.Same(l.T, "checked", checked, guessesEach)
 			l.expect(200, caller{proxy, "192.0.2.3"}, token)
 		}, admin.WithTrustedProxies(netip.MustParsePrefix("127.0.0.1/32")))
 	}
 }
 
 func TestAChangeIsLoggedForTheClientOfATrustedProxy(t *testing.T) {
-	withRig(t, "flow: [{name: hourly, resource: A, rate: 1/h}]\n", func(r rig) {
+	withSite(t, "flow: [{name: hourly, resource: A, rate: 1/h}]\n", func(r site) {
 		h := admin.Handler(r.guard, admin.WithToken(token), quiet, admin.WithTrustedProxies(netip.MustParsePrefix("127.0.0.1/32")))
 		w := serve(h, "POST", "/api/reset", `{"rule": "hourly", "resource": "A"}`, append(bearing(token), "X-Forwarded-For", "192.0.2.3")...)
-		contains(r.T, w.Body.String(), `"client":"192.0.2.3"`)
+		check.Contains(r.T, w.Body.String(), `"client":"192.0.2.3"`)
 	})
 }
 
 func TestALimitedClientKeepsThePublicView(t *testing.T) {
 	withLock(t, func(l lock) {
 		guesser := caller{peer: "192.0.2.1:1"}
-		equal(l.T, "checked", l.guess(guesser, 50), guessesEach)
+		check.Same(l.T, "checked", l.guess(guesser, 50), guessesEach)
 		l.expect(200, guesser, "")
 	}, admin.WithPublicView())
 }
@@ -251,13 +252,13 @@ func TestGuessesLeaveOneWarningAMinuteAndNothingInTheGuard(t *testing.T) {
 			l.guess(caller{peer: "192.0.2.1:1"}, 20)
 			time.Sleep(time.Second)
 		}
-		equal(l.T, "warnings", l.logs.FilterMessage("too many wrong tokens").Len(), 2)
-		equal(l.T, "lines", l.logs.Len(), 2)
-		equal(l.T, "fields", l.logs.All()[0].ContextMap(), map[string]any{"client": "192.0.2.1"})
+		check.Same(l.T, "warnings", l.logs.FilterMessage("too many wrong tokens").Len(), 2)
+		check.Same(l.T, "lines", l.logs.Len(), 2)
+		check.Same(l.T, "fields", l.logs.All()[0].ContextMap(), map[string]any{"client": "192.0.2.1"})
 
 		for _, list := range []string{"rules", "resources", "events"} {
 			body := serve(l.handler, "GET", "/api/"+list, "", bearing(token)...).Body.String()
-			equal(l.T, list+" are none", strings.Contains(body, `"total":0`), true)
+			check.Same(l.T, list+" are none", strings.Contains(body, `"total":0`), true)
 		}
 	})
 }

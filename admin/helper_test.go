@@ -12,7 +12,6 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
@@ -20,13 +19,15 @@ import (
 	"github.com/spillway-go/spillway/admin"
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules"
 )
 
 const (
 	token     = "the-token"
 	viewToken = "the-view-token"
-	// theDocument names the document of a rig.
+	// theDocument names the document of a site.
 	theDocument = "?source=memory&document=rules.yaml"
 )
 
@@ -34,27 +35,6 @@ var (
 	errBoom = errors.New("boom")
 	quiet   = admin.WithLogger(zap.NewNop())
 )
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func contains(t *testing.T, text, part string) {
-	t.Helper()
-	if !strings.Contains(text, part) {
-		t.Errorf("want %q in:\n%.2000s", part, text)
-	}
-}
 
 // A memory is a source of one editable document.
 type memory struct {
@@ -111,8 +91,8 @@ func (m *memory) set(text string) {
 	synctest.Wait()
 }
 
-// A rig is a Guard and its dashboard, which has both tokens and a public view.
-type rig struct {
+// A site is a Guard and its dashboard, which has both tokens and a public view.
+type site struct {
 	*testing.T
 	guard   *spillway.Guard
 	source  *memory
@@ -121,27 +101,26 @@ type rig struct {
 	bearer  string
 }
 
-// withRig runs a test in a bubble of fake time.
-func withRig(t *testing.T, document string, test func(r rig)) {
+// withSite runs a test in a bubble of fake time.
+func withSite(t *testing.T, document string, test func(r site)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		core, logs := observer.New(zap.WarnLevel)
-		r := rig{T: t, logs: logs, bearer: token, source: &memory{data: []byte(document), changed: make(chan struct{})}}
-		r.guard = spillway.New(spillway.WithLogger(zap.NewNop()))
-		defer r.guard.Close()
-		must(t, r.guard.Watch(t.Context(), r.source))
+		r := site{T: t, logs: logs, bearer: token, source: &memory{data: []byte(document), changed: make(chan struct{})}}
+		r.guard = rig.NewGuard(t, "")
+		check.Must(t, r.guard.Watch(t.Context(), r.source))
 		r.handler = admin.Handler(r.guard, admin.WithToken(token), admin.WithViewToken(viewToken), admin.WithPublicView(), admin.WithLogger(zap.New(core)))
 		test(r)
 	})
 }
 
-func (r rig) asViewer() rig {
+func (r site) asViewer() site {
 	r.bearer = ""
 	return r
 }
 
 // offer makes calls that end at once with outcome, and returns how many were admitted.
-func (r rig) offer(resource string, calls int, outcome error, opts ...entry.Option) (admitted int) {
+func (r site) offer(resource string, calls int, outcome error, opts ...entry.Option) (admitted int) {
 	for range calls {
 		if e, err := r.guard.Entry(r.Context(), resource, opts...); err == nil {
 			e.Fail(outcome)
@@ -179,17 +158,17 @@ func (o object) column(field string) (values []string) {
 }
 
 // has checks the fields that want has. A nil one must be null or absent.
-func (r rig) has(got, want object) {
+func (r site) has(got, want object) {
 	r.Helper()
 	for field, value := range want {
-		equal(r.T, field, marshal(r, got[field]), marshal(r, value))
+		check.Same(r.T, field, marshal(r, got[field]), marshal(r, value))
 	}
 }
 
 func marshal(tb testing.TB, value any) string {
 	tb.Helper()
 	data, err := json.Marshal(value)
-	must(tb, err)
+	check.Must(tb, err)
 	return string(data)
 }
 
@@ -220,23 +199,23 @@ func bearing(token string) []string {
 }
 
 // ask requires an answer of this status from the API.
-func (r rig) ask(status int, method, endpoint string, body object) (answer object) {
+func (r site) ask(status int, method, endpoint string, body object) (answer object) {
 	r.Helper()
 	w := serve(r.handler, method, "/api/"+endpoint, marshal(r, body), bearing(r.bearer)...)
 	if w.Code != status {
 		r.Fatalf("%s %s: got status %d, want %d: %s", method, endpoint, w.Code, status, bytes.TrimSpace(w.Body.Bytes()))
 	}
-	must(r, json.Unmarshal(w.Body.Bytes(), &answer))
+	check.Must(r, json.Unmarshal(w.Body.Bytes(), &answer))
 	return answer
 }
 
-func (r rig) get(endpoint string) object {
+func (r site) get(endpoint string) object {
 	r.Helper()
 	return r.ask(http.StatusOK, http.MethodGet, endpoint, nil)
 }
 
 // first returns the first item of a list.
-func (r rig) first(endpoint string) object {
+func (r site) first(endpoint string) object {
 	r.Helper()
 	items := r.get(endpoint).list("items")
 	if len(items) == 0 {
@@ -246,10 +225,10 @@ func (r rig) first(endpoint string) object {
 }
 
 // edited returns the document as it is now, with a replacement made in its text.
-func (r rig) edited(old, replacement string) object {
+func (r site) edited(old, replacement string) object {
 	r.Helper()
 	content := r.get("document" + theDocument)
-	contains(r.T, content.text("text"), old)
+	check.Contains(r.T, content.text("text"), old)
 	content["text"] = strings.Replace(content.text("text"), old, replacement, 1)
 	return content
 }

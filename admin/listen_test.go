@@ -10,21 +10,22 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/admin"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func listen(t *testing.T, addr string, opts ...admin.Option) *admin.Server {
 	t.Helper()
 	server, err := admin.Listen(addr, spillway.New(), append(opts, metrics, quiet)...)
-	must(t, err)
-	t.Cleanup(func() { must(t, server.Close()) })
+	check.Must(t, err)
+	t.Cleanup(func() { check.Must(t, server.Close()) })
 	return server
 }
 
 func TestListensOnLoopback(t *testing.T) {
 	server, err := admin.Listen(":0", spillway.New(), admin.WithToken(token), metrics)
-	must(t, err)
+	check.Must(t, err)
 	addr := server.Addr().(*net.TCPAddr)
-	equal(t, "address", addr.IP.String(), "127.0.0.1")
+	check.Same(t, "address", addr.IP.String(), "127.0.0.1")
 	checkPage(t, "http://"+addr.String())
 
 	for host, want := range map[string]int{
@@ -35,23 +36,23 @@ func TestListensOnLoopback(t *testing.T) {
 			request := newGet(t, "http://"+addr.String()+path)
 			request.Host = host
 			response, _ := fetch(t, request)
-			equal(t, host+path, response.StatusCode, want)
+			check.Same(t, host+path, response.StatusCode, want)
 		}
 	}
 
 	_, err = admin.Listen(addr.String(), spillway.New())
-	contains(t, fmt.Sprint(err), addr.String())
-	must(t, server.Close())
-	must(t, server.Close())
+	check.Contains(t, fmt.Sprint(err), addr.String())
+	check.Must(t, server.Close())
+	check.Must(t, server.Close())
 	again, err := admin.Listen(addr.String(), spillway.New())
-	must(t, err)
-	must(t, again.Close())
+	check.Must(t, err)
+	check.Must(t, again.Close())
 }
 
 func TestListenRefuses(t *testing.T) {
 	for addr, cause := range map[string]string{"0.0.0.0:0": "set a token", "[::]:0": "set a token", "7070": "HOST:PORT", "": "HOST:PORT"} {
 		_, err := admin.Listen(addr, spillway.New(), admin.WithToken(" "), admin.WithPublicView())
-		contains(t, fmt.Sprint(err), cause)
+		check.Contains(t, fmt.Sprint(err), cause)
 	}
 }
 
@@ -61,7 +62,7 @@ func TestListenRefusesOptionsThatCannotWork(t *testing.T) {
 		"no certificate":    {admin.WithTLS(new(tls.Config))},
 	} {
 		_, err := admin.Listen(":0", spillway.New(), opts...)
-		contains(t, fmt.Sprint(err), cause)
+		check.Contains(t, fmt.Sprint(err), cause)
 	}
 }
 
@@ -80,14 +81,14 @@ func TestAProxyDoesNotMakeALoopbackListenerPublic(t *testing.T) {
 		for _, path := range []string{"/api/rules", "/metrics"} {
 			request := newGet(t, server.URL()+path)
 			response, _ := fetch(t, request)
-			equal(t, name+", from this machine", response.StatusCode, 200)
+			check.Same(t, name+", from this machine", response.StatusCode, 200)
 
 			request.Header.Set("X-Forwarded-For", "203.0.113.9")
 			if c.header != nil {
 				request.Header.Set(c.header[0], c.header[1])
 			}
 			response, _ = fetch(t, request)
-			equal(t, name+", through a proxy", response.StatusCode, c.want)
+			check.Same(t, name+", through a proxy", response.StatusCode, c.want)
 		}
 	}
 }
@@ -96,13 +97,13 @@ func TestAPublicViewOnLoopbackIsNotForAnotherSitesName(t *testing.T) {
 	request := newGet(t, listen(t, ":0", admin.WithPublicView()).URL()+"/api/rules")
 	request.Host = "rebound.example.com"
 	response, _ := fetch(t, request)
-	equal(t, "status", response.StatusCode, 403)
+	check.Same(t, "status", response.StatusCode, 403)
 }
 
 func TestURLHasTheHostAsGiven(t *testing.T) {
 	for addr, want := range map[string]string{":0": "http://127.0.0.1:", "localhost:0": "http://localhost:"} {
 		server := listen(t, addr, admin.WithTLS(nil))
-		equal(t, addr, server.URL(), fmt.Sprint(want, server.Addr().(*net.TCPAddr).Port))
+		check.Same(t, addr, server.URL(), fmt.Sprint(want, server.Addr().(*net.TCPAddr).Port))
 	}
 }
 
@@ -110,13 +111,13 @@ func TestListensWithTLS(t *testing.T) {
 	lender := httptest.NewTLSServer(http.NotFoundHandler()) // of a certificate, and a client that trusts it
 	defer lender.Close()
 	server := listen(t, ":0", admin.WithTLS(&tls.Config{Certificates: lender.TLS.Certificates}))
-	equal(t, "URL", server.URL(), "https://"+server.Addr().String())
+	check.Same(t, "URL", server.URL(), "https://"+server.Addr().String())
 
 	response, err := lender.Client().Do(newGet(t, server.URL()+"/metrics"))
-	must(t, err)
-	must(t, response.Body.Close())
-	equal(t, "over TLS", response.StatusCode, 200)
+	check.Must(t, err)
+	check.Must(t, response.Body.Close())
+	check.Same(t, "over TLS", response.StatusCode, 200)
 
 	response, _ = fetch(t, newGet(t, "http://"+server.Addr().String()+"/metrics"))
-	equal(t, "in plain HTTP", response.StatusCode, 400)
+	check.Same(t, "in plain HTTP", response.StatusCode, 400)
 }

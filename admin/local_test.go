@@ -13,6 +13,7 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/admin"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestWithNoTokenOnlyThisMachineIsAnswered(t *testing.T) {
@@ -23,15 +24,15 @@ func TestWithNoTokenOnlyThisMachineIsAnswered(t *testing.T) {
 		t.Helper()
 		for _, path := range []string{"/debug/", "/debug/assets/main.js", "/debug/api/rules", "/debug/metrics"} {
 			what, target := peer+" "+host+path, "http://"+host+path
-			equal(t, what+" with a public view", serveFrom(public, peer, "GET", target, "", header...).Code, 200)
+			check.Same(t, what+" with a public view", serveFrom(public, peer, "GET", target, "", header...).Code, 200)
 			w := serveFrom(private, peer, "GET", target, "", header...)
 			if cause == "" {
-				equal(t, what, w.Code, 200)
+				check.Same(t, what, w.Code, 200)
 				continue
 			}
-			equal(t, what, w.Code, 403)
+			check.Same(t, what, w.Code, 403)
 			for _, part := range []string{cause, "admin.WithToken", "admin.WithPublicView"} {
-				contains(t, w.Body.String(), part)
+				check.Contains(t, w.Body.String(), part)
 			}
 		}
 	}
@@ -71,27 +72,27 @@ func TestAProxyOnThisMachineIsNoticed(t *testing.T) {
 	server := httptest.NewServer(admin.Handler(spillway.New()))
 	defer server.Close()
 	target, err := url.Parse(server.URL)
-	must(t, err)
+	check.Must(t, err)
 	proxy := httptest.NewServer(httputil.NewSingleHostReverseProxy(target))
 	defer proxy.Close()
 
 	for base, want := range map[string]int{server.URL: 200, proxy.URL: 403} {
 		response, _ := fetch(t, newGet(t, base+"/api/rules"))
-		equal(t, "status", response.StatusCode, want)
+		check.Same(t, "status", response.StatusCode, want)
 	}
 
 	// This is what a bare proxy_pass in nginx sends.
 	w, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, server.URL+"/api/rules", nil)
 	request.RemoteAddr, request.ProtoMinor = "127.0.0.1:1", 0
 	server.Config.Handler.ServeHTTP(w, request)
-	equal(t, "in HTTP/1.0", w.Code, 403)
+	check.Same(t, "in HTTP/1.0", w.Code, 403)
 }
 
 func TestAPeerOnAUnixSocketIsLocal(t *testing.T) {
 	dir := t.TempDir()
 	socket := &net.UnixAddr{Net: "unix", Name: filepath.Join(dir, "s")}
 	listener, err := net.ListenUnix("unix", socket)
-	must(t, err)
+	check.Must(t, err)
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: admin.Handler(spillway.New())}}
 	server.Start()
 	defer server.Close()
@@ -106,9 +107,9 @@ func TestAPeerOnAUnixSocketIsLocal(t *testing.T) {
 			request.Method = http.MethodHead // with no body to read, the connection is used again
 			request.Header.Set(header, "x")
 			response, err := client.Do(request)
-			must(t, err)
-			must(t, response.Body.Close())
-			equal(t, header, response.StatusCode, want)
+			check.Must(t, err)
+			check.Must(t, response.Body.Close())
+			check.Same(t, header, response.StatusCode, want)
 		}
 	}
 }

@@ -8,10 +8,11 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestResourcesAreSortedSearchedAndPaged(t *testing.T) {
-	withRig(t, "flow: [{name: few, resource: [Cart, cards], qps: 2}]\n", func(r rig) {
+	withSite(t, "flow: [{name: few, resource: [Cart, cards], qps: 2}]\n", func(r site) {
 		r.offer("Cart", 3, nil)
 		r.offer("cards", 9, errBoom)
 		r.offer("login", 5, nil)
@@ -25,17 +26,17 @@ func TestResourcesAreSortedSearchedAndPaged(t *testing.T) {
 			"rule=few":                   {"cards", "Cart"},
 			"offset=3":                   nil,
 		} {
-			equal(r.T, query, r.get("resources?"+query).column("name"), want)
+			check.Same(r.T, query, r.get("resources?"+query).column("name"), want)
 		}
 		r.has(r.get("resources?q=car&limit=0"), object{"total": 2, "items": []object{}})
 		for query, cause := range map[string]string{"sort=size": "in_flight", "limit=501": "0 to 500", "offset=-1": "offset", "limit=x": "limit"} {
-			contains(r.T, r.ask(http.StatusBadRequest, "GET", "resources?"+query, nil).text("detail"), cause)
+			check.Contains(r.T, r.ask(http.StatusBadRequest, "GET", "resources?"+query, nil).text("detail"), cause)
 		}
 	})
 }
 
 func TestTrafficAndItsHistory(t *testing.T) {
-	withRig(t, "flow: [{resource: A, qps: 20}]\n", func(r rig) {
+	withSite(t, "flow: [{resource: A, qps: 20}]\n", func(r site) {
 		r.has(r.get("traffic"), object{"passed": 0})
 		for second := range 11 {
 			time.Sleep(time.Duration(min(second, 1)) * time.Second)
@@ -54,7 +55,7 @@ func TestTrafficAndItsHistory(t *testing.T) {
 }
 
 func TestResourceShowsWhatHoldsAllItsCalls(t *testing.T) {
-	withRig(t, `
+	withSite(t, `
 flow:
   - {resource: "db/*", concurrency: 8}
   - {resource: db/read, concurrency: 4}
@@ -66,14 +67,14 @@ degrade:
   - {resource: "db/*", error_count: 1, open_for: 1h}
   - {resource: "db/*", error_count: 5}
   - {resource: ads, switched_off: true}
-`, func(r rig) {
+`, func(r site) {
 		r.offer("db/write", 1, errBoom)
 		slow, err := r.guard.Entry(r.Context(), "db/read")
-		must(r, err)
+		check.Must(r, err)
 		time.Sleep(time.Second)
 		slow.Exit()
 		held, err := r.guard.Entry(r.Context(), "db/read")
-		must(r, err)
+		check.Must(r, err)
 		defer held.Exit()
 
 		read := r.get("resource?name=db/read")
@@ -92,7 +93,7 @@ degrade:
 }
 
 func TestAutoShowsItsPresentLimit(t *testing.T) {
-	withRig(t, "flow: [{name: learner, resource: \"db/*\", concurrency: auto, max: 40}]\n", func(r rig) {
+	withSite(t, "flow: [{name: learner, resource: \"db/*\", concurrency: auto, max: 40}]\n", func(r site) {
 		r.offer("db/read", 1, nil)
 		r.has(r.get("resource?name=db/read"), object{"limit": 40})
 		r.has(r.first("rules?resource=db/read"), object{"kind": "concurrency", "auto": true, "limit": 40})
@@ -101,7 +102,7 @@ func TestAutoShowsItsPresentLimit(t *testing.T) {
 }
 
 func TestSystemRuleShowsItsReadings(t *testing.T) {
-	withRig(t, "system: [{latency: 10ms}]\n", func(r rig) {
+	withSite(t, "system: [{latency: 10ms}]\n", func(r site) {
 		for range 1000 {
 			go func() {
 				e, _ := r.guard.Entry(r.Context(), "slow", entry.Inbound())
@@ -112,7 +113,7 @@ func TestSystemRuleShowsItsReadings(t *testing.T) {
 		}
 		rule := r.first("rules?blocking&resource=slow")
 		r.has(rule, object{"kind": "system", "resource": "(inbound)", "terms": "latency 10ms"})
-		equal(r.T, "readings", len(rule.list("readings")), 1)
+		check.Same(r.T, "readings", len(rule.list("readings")), 1)
 		r.has(rule.list("readings")[0], object{"name": "latency", "value": 0.1, "threshold": 0.01})
 		if shedding, _ := rule["shedding"].(float64); shedding <= 0 || shedding > 1 {
 			r.Errorf("it sheds a share of %v", shedding)
@@ -122,12 +123,12 @@ func TestSystemRuleShowsItsReadings(t *testing.T) {
 }
 
 func TestEveryListedResourceCanBeOpened(t *testing.T) {
-	withRig(t, "flow: []\n", func(r rig) {
+	withSite(t, "flow: []\n", func(r site) {
 		for _, name := range []string{"a&b=c #", "bad\xff\xfe", fmt.Sprintf("%300s", "long"), ""} {
 			r.offer(name, 1, nil)
 		}
 		names := r.get("resources").column("name")
-		equal(r.T, "resources", len(names), 4)
+		check.Same(r.T, "resources", len(names), 4)
 		for _, name := range names {
 			r.has(r.get("resource?name=" + url.QueryEscape(name))["history"].(map[string]any), object{"passed": []int{1}})
 		}
@@ -136,13 +137,13 @@ func TestEveryListedResourceCanBeOpened(t *testing.T) {
 }
 
 func TestRulesShowWhatTheyBlockNow(t *testing.T) {
-	withRig(t, `
+	withSite(t, `
 flow:
   - {name: earlier, resource: A, qps: 0}
   - {name: now, resource: B, qps: 0, per: user, show_keys: true}
   - {name: trial, resource: B, qps: 0, dry_run: true}
   - {name: idle, resource: C, qps: 5}
-`, func(r rig) {
+`, func(r site) {
 		r.offer("A", 1000, nil)
 		r.has(r.first("rules?blocking"), object{"name": "earlier", "blocked": 1000, "blocked_per_second": nil})
 		for range 15 {
@@ -156,7 +157,7 @@ flow:
 			"source": "memory", "document": "rules.yaml", "blocked": 60, "blocked_per_second": 4, "lacked_attribute": 15, "matched": true,
 			"most_blocked": []object{{"key": "alice", "blocked": 45}, {"key": "", "blocked": 15}},
 		})
-		equal(r.T, "blocking", r.get("rules?blocking").column("name"), []string{"now", "trial"})
+		check.Same(r.T, "blocking", r.get("rules?blocking").column("name"), []string{"now", "trial"})
 		r.has(r.first("rules?q=trial"), object{"dry_run": true, "blocked": 0, "would_block": 60, "would_block_per_second": 4})
 		r.has(r.first("rules?sort=-blocked"), object{"name": "earlier", "blocked_per_second": 0})
 
@@ -167,7 +168,7 @@ flow:
 }
 
 func TestRenamedRuleShowsNoSpike(t *testing.T) {
-	withRig(t, "flow: [{resource: A, rate: 1/h}]\n", func(r rig) {
+	withSite(t, "flow: [{resource: A, rate: 1/h}]\n", func(r site) {
 		r.offer("A", 1000, nil)
 		r.get("rules")
 		time.Sleep(time.Second)
@@ -177,7 +178,7 @@ func TestRenamedRuleShowsNoSpike(t *testing.T) {
 }
 
 func TestViewersShareAReading(t *testing.T) {
-	withRig(t, "flow: []\n", func(r rig) {
+	withSite(t, "flow: []\n", func(r site) {
 		r.offer("A", 1, nil)
 		r.has(r.first("resources"), object{"passed": 1})
 		r.offer("A", 1, nil)
@@ -188,12 +189,12 @@ func TestViewersShareAReading(t *testing.T) {
 }
 
 func TestEventsAreNewestFirst(t *testing.T) {
-	withRig(t, "degrade: [{name: fuse, resource: A, error_count: 1}]\n", func(r rig) {
+	withSite(t, "degrade: [{name: fuse, resource: A, error_count: 1}]\n", func(r site) {
 		r.offer("A", 1, errBoom)
 		r.source.set("degrade: 1\n")
 		events := r.get("events")
-		equal(r.T, "kinds", events.column("kind"), []string{"rules refused", "breaker changed", "rules applied"})
-		contains(r.T, events.column("error")[0], "rules.yaml:1:1")
+		check.Same(r.T, "kinds", events.column("kind"), []string{"rules refused", "breaker changed", "rules applied"})
+		check.Contains(r.T, events.column("error")[0], "rules.yaml:1:1")
 		r.has(events.list("items")[1], object{"rule": "fuse", "resource": "A", "from": "closed", "to": "open", "open_for": 5})
 	})
 }

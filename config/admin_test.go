@@ -11,12 +11,13 @@ import (
 	"testing"
 
 	"github.com/spillway-go/spillway/config"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // openAdmin opens a Guard from a settings file with these admin settings, in the working directory.
 func openAdmin(t *testing.T, settings string) (*config.Guard, error) {
 	t.Helper()
-	must(t, os.WriteFile("spillway.yaml", []byte("log: {level: error}\nadmin: {listen: ':0', "+settings+"}\n"), 0o600))
+	check.Must(t, os.WriteFile("spillway.yaml", []byte("log: {level: error}\nadmin: {listen: ':0', "+settings+"}\n"), 0o600))
 	guard, err := config.Open(t.Context(), nil)
 	if err == nil {
 		t.Cleanup(guard.Close)
@@ -28,14 +29,14 @@ func openAdmin(t *testing.T, settings string) (*config.Guard, error) {
 func expectStatus(t *testing.T, want int, url, address, token string) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
-	must(t, err)
+	check.Must(t, err)
 	request.Header.Set("X-Forwarded-For", address)
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	response, err := http.DefaultClient.Do(request)
-	must(t, err)
-	must(t, response.Body.Close())
+	check.Must(t, err)
+	check.Must(t, response.Body.Close())
 	if response.StatusCode != want {
 		t.Errorf("%s for %s with %q: got %d, want %d", url, address, token, response.StatusCode, want)
 	}
@@ -45,7 +46,7 @@ func TestPublicViewOpensTheDashboardToAProxy(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for settings, want := range map[string]int{"": 403, "token: a": 401, "public_view: true": 200, "token: a, public_view: true": 200} {
 		guard, err := openAdmin(t, settings)
-		must(t, err)
+		check.Must(t, err)
 		expectStatus(t, want, guard.AdminURL()+"/metrics", "192.0.2.1", "")
 	}
 }
@@ -54,12 +55,12 @@ func TestViewTokenScrapesAndStaysSecret(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("SPILLWAY_ADMIN_VIEW_TOKEN", "hunter2")
 	guard, err := openAdmin(t, "token: a")
-	must(t, err)
+	check.Must(t, err)
 	expectStatus(t, 200, guard.AdminURL()+"/metrics", "192.0.2.1", "hunter2")
 	expectStatus(t, 403, guard.AdminURL()+"/api/document", "192.0.2.1", "hunter2")
 
 	settings, err := config.Load(nil)
-	must(t, err)
+	check.Must(t, err)
 	if text := fmt.Sprintf("%+v", settings); strings.Contains(text, "hunter2") {
 		t.Errorf("the token shows in %s", text)
 	}
@@ -70,7 +71,7 @@ func TestViewTokenScrapesAndStaysSecret(t *testing.T) {
 func TestTrustedProxiesKeepGuessersApart(t *testing.T) {
 	t.Chdir(t.TempDir())
 	guard, err := openAdmin(t, "token: a, trusted_proxies: [127.0.0.1]")
-	must(t, err)
+	check.Must(t, err)
 	url := guard.AdminURL() + "/metrics"
 	for range 10 {
 		expectStatus(t, 401, url, "192.0.2.1", "wrong")
@@ -84,15 +85,15 @@ func TestDashboardIsServedWithTLS(t *testing.T) {
 	lender := httptest.NewTLSServer(http.NotFoundHandler()) // of a certificate, and a client that trusts it
 	defer lender.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
-	must(t, err)
-	must(t, os.WriteFile("key.pem", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
-	must(t, os.WriteFile("cert.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600))
+	check.Must(t, err)
+	check.Must(t, os.WriteFile("key.pem", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+	check.Must(t, os.WriteFile("cert.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600))
 
 	guard, err := openAdmin(t, "tls: {cert_file: cert.pem, key_file: key.pem}")
-	must(t, err)
+	check.Must(t, err)
 	response, err := lender.Client().Get(guard.AdminURL() + "/metrics")
-	must(t, err)
-	must(t, response.Body.Close())
+	check.Must(t, err)
+	check.Must(t, response.Body.Close())
 	if response.StatusCode != http.StatusOK || response.TLS == nil {
 		t.Errorf("%s: got %s, with TLS %v", guard.AdminURL(), response.Status, response.TLS)
 	}

@@ -6,15 +6,13 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func manual(t *testing.T) string {
 	t.Helper()
-	page, err := os.ReadFile("../docs/settings.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.ReplaceAll(string(page), "\r\n", "\n")
+	return strings.ReplaceAll(check.ReadFile(t, "../docs/settings.md"), "\r\n", "\n")
 }
 
 func TestManualListsEverySetting(t *testing.T) {

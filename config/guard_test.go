@@ -15,6 +15,7 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/config"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestSampleOpens(t *testing.T) {
@@ -23,7 +24,7 @@ func TestSampleOpens(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		blocked := 0
 		guard, err := config.Open(t.Context(), nil, spillway.OnBlock(func(context.Context, *entry.BlockError) { blocked++ }))
-		must(t, err)
+		check.Must(t, err)
 		defer guard.Close()
 		for range 5 {
 			e, _ := guard.Entry(t.Context(), "search")
@@ -62,15 +63,15 @@ func TestDashboardAndMetricsAreServedUntilClose(t *testing.T) {
 	t.Setenv("SPILLWAY_CONFIG", "testdata/spillway.yaml")
 	t.Setenv("SPILLWAY_ADMIN_LISTEN", ":0")
 	guard, err := config.Open(t.Context(), nil)
-	must(t, err)
+	check.Must(t, err)
 	defer guard.Close()
 	e, _ := guard.Entry(t.Context(), "search")
 	e.Exit()
 	for path, want := range map[string]string{"/": "<title>", "/metrics": `spillway_calls_total{outcome="passed",resource="search"} 1`} {
 		response, err := http.Get(guard.AdminURL() + path)
-		must(t, err)
+		check.Must(t, err)
 		body, err := io.ReadAll(response.Body)
-		must(t, errors.Join(err, response.Body.Close()))
+		check.Must(t, errors.Join(err, response.Body.Close()))
 		if !strings.Contains(string(body), want) {
 			t.Errorf("%s lacks %s:\n%s", path, want, body)
 		}
@@ -84,18 +85,18 @@ func TestDashboardAndMetricsAreServedUntilClose(t *testing.T) {
 
 func TestLogHasItsLevelAndFormat(t *testing.T) {
 	stderr, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
-	must(t, err)
+	check.Must(t, err)
 	defer func(saved *os.File) { os.Stderr = saved }(os.Stderr)
 	os.Stderr = stderr
 
 	guard, err := config.Settings{Log: config.Log{Level: "warn", Format: "json"}}.Open(t.Context())
-	must(t, err)
+	check.Must(t, err)
 	guard.Logger().Info("too low")
 	guard.Close()
-	must(t, stderr.Close())
+	check.Must(t, stderr.Close())
 
 	text, err := os.ReadFile(stderr.Name())
-	must(t, err)
+	check.Must(t, err)
 	var line struct{ Msg string }
 	if err := json.Unmarshal(text, &line); err != nil || line.Msg != "the settings name no rules; set rules or etcd.endpoints" {
 		t.Errorf("want only the warning, as JSON; got %v:\n%s", err, text)

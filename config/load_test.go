@@ -2,7 +2,6 @@ package config_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,20 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/spillway-go/spillway/config"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func write(t *testing.T, path, text string) {
-	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	must(t, os.WriteFile(path, []byte(text), 0o600))
-}
 
 func same(t *testing.T, got, want config.Settings) {
 	t.Helper()
@@ -51,7 +38,7 @@ func load(t *testing.T, file string, words ...string) (config.Settings, error) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	if file != "" {
-		write(t, "spillway.yaml", file)
+		check.WriteFile(t, "spillway.yaml", file)
 	}
 	var args []string
 	for _, word := range words {
@@ -72,7 +59,7 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 	got, err := load(t, "rules: [a, b]\nredis: {prefix: file, timeout: 1s, url: 'redis://localhost'}\nlog: {level: warn, format: json}\netcd:\n",
 		"SPILLWAY_RULES=c", "SPILLWAY_REDIS_PREFIX=variable", "SPILLWAY_REDIS_TIMEOUT=2s", "SPILLWAY_LOG_FORMAT=",
 		"--redis-timeout=3s", "--redis-url=", "--redis-in-process")
-	must(t, err)
+	check.Must(t, err)
 	same(t, got, config.Settings{
 		Rules: []string{"c"},
 		Redis: config.Redis{Prefix: "variable", Timeout: 3 * time.Second, InProcess: true},
@@ -86,7 +73,7 @@ func TestVariablesAloneAreEnough(t *testing.T) {
 		"SPILLWAY_SERVICE_HOST=10.0.0.1", "SPILLWAY_SERVICE_PORT=80", "SPILLWAY_SERVICE_PORT_HTTP_ALT=80", "SPILLWAY_PORT=tcp://10.0.0.1:80",
 		"SPILLWAY_PORT_8080_TCP=tcp://10.0.0.1:8080", "SPILLWAY_PORT_53_UDP_ADDR=10.0.0.1", "SPILLWAY_REDIS_PORT=tcp://10.0.0.2:6379",
 		"SPILLWAY_REDIS_PORT_6379_TCP_PROTO=tcp", "SPILLWAY_ETCD_HEADLESS_SERVICE_HOST=10.0.0.3")
-	must(t, err)
+	check.Must(t, err)
 	same(t, got, config.Settings{Etcd: config.Etcd{
 		Endpoints: []string{"localhost:1", "localhost:2"}, Prefix: "/rules", TLS: config.TLS{CAFile: "ca.pem"},
 	}})
@@ -95,10 +82,10 @@ func TestVariablesAloneAreEnough(t *testing.T) {
 func TestPathsInAFileAreRelativeToIt(t *testing.T) {
 	dir, elsewhere := t.TempDir(), t.TempDir()
 	path := filepath.Join(dir, "other.yaml")
-	write(t, path, fmt.Sprintf("rules: [a.yaml, %q]\netcd: {endpoints: 'localhost:1', key: k, cacheFile: cache, tls: {ca_file: ca}}", elsewhere))
+	check.WriteFile(t, path, fmt.Sprintf("rules: [a.yaml, %q]\netcd: {endpoints: 'localhost:1', key: k, cacheFile: cache, tls: {ca_file: ca}}", elsewhere))
 	for _, words := range [][]string{{"SPILLWAY_CONFIG=" + path}, {"SPILLWAY_CONFIG=missing", "--config=" + path}} {
 		got, err := load(t, "not read", append(words, "SPILLWAY_ETCD_TLS_CA_FILE=mine")...)
-		must(t, err)
+		check.Must(t, err)
 		same(t, got, config.Settings{
 			Rules: []string{filepath.Join(dir, "a.yaml"), elsewhere},
 			Etcd:  config.Etcd{Endpoints: []string{"localhost:1"}, Key: "k", CacheFile: filepath.Join(dir, "cache"), TLS: config.TLS{CAFile: "mine"}},
@@ -110,10 +97,10 @@ func TestEncodingMakesNoDifference(t *testing.T) {
 	const clean = "redis:\n  prefix: café\n"
 	windows := strings.ReplaceAll(clean, "\n", "\r\n")
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
-	must(t, err)
+	check.Must(t, err)
 	for _, file := range []string{"\ufeff" + clean, windows, wide} {
 		got, err := load(t, file)
-		must(t, err)
+		check.Must(t, err)
 		same(t, got, config.Settings{Redis: config.Redis{Prefix: "café"}})
 	}
 }
@@ -122,9 +109,9 @@ func TestProgramsOwnFlagIsNotTakenForASetting(t *testing.T) {
 	flags := pflag.NewFlagSet("app", pflag.ContinueOnError)
 	flags.String("config", "", "")
 	flags.AddFlagSet(config.Flags())
-	must(t, flags.Parse([]string{"--config=app.toml", "--log-level=error"}))
+	check.Must(t, flags.Parse([]string{"--config=app.toml", "--log-level=error"}))
 	got, err := config.Load(flags)
-	must(t, err)
+	check.Must(t, err)
 	same(t, got, config.Settings{Log: config.Log{Level: "error"}})
 }
 
@@ -194,7 +181,7 @@ func TestPasswordsAreKeptExactly(t *testing.T) {
 		t.Run(password, func(t *testing.T) {
 			padded := " " + password + " "
 			got, err := load(t, file+password, "SPILLWAY_REDIS_URL=redis://localhost", "SPILLWAY_REDIS_PASSWORD="+padded)
-			must(t, err)
+			check.Must(t, err)
 			if etcd, redis := got.Etcd.Password.Reveal(), got.Redis.Password.Reveal(); etcd != password || redis != padded {
 				t.Errorf("got %q from the file and %q from a variable", etcd, redis)
 			}
@@ -204,7 +191,7 @@ func TestPasswordsAreKeptExactly(t *testing.T) {
 
 func TestPasswordsAreNeverPrinted(t *testing.T) {
 	s, err := load(t, "etcd: {endpoints: 'localhost:1', key: k, username: alice, password: hunter2}", "--redis-url=redis://:hunter2@localhost")
-	must(t, err)
+	check.Must(t, err)
 	var logged strings.Builder
 	encoder := zapcore.NewJSONEncoder(zap.NewProductionEncoderConfig())
 	zap.New(zapcore.NewCore(encoder, zapcore.AddSync(&logged), zap.InfoLevel)).Info("start", zap.Any("settings", s))
@@ -224,7 +211,7 @@ func TestSpacesAroundCommasMakeNoDifference(t *testing.T) {
 	for _, word := range []string{"--rules=a, b c ,", "SPILLWAY_RULES=a, b c ,"} {
 		t.Run(word, func(t *testing.T) {
 			got, err := load(t, "", word)
-			must(t, err)
+			check.Must(t, err)
 			same(t, got, config.Settings{Rules: []string{"a", "b c"}})
 		})
 	}

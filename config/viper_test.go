@@ -10,22 +10,23 @@ import (
 	"github.com/spf13/viper"
 
 	"github.com/spillway-go/spillway/config"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func applicationViper(t *testing.T, text string) *viper.Viper {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "app.yaml")
-	write(t, path, text)
+	check.WriteFile(t, path, text)
 	v := viper.New()
 	v.SetConfigFile(path)
-	must(t, v.ReadInConfig())
+	check.Must(t, v.ReadInConfig())
 	return v
 }
 
 func TestApplicationsViperIsReadAndLeftAlone(t *testing.T) {
 	v := applicationViper(t, "port: 80\napp:\n  limits:\n    rules: [a.yaml]\n    etcd:\n    redis: {in_process: true}")
 	v.SetDefault("app.limits.redis.timeout", time.Second)
-	must(t, v.BindEnv("app.limits.redis.url"))
+	check.Must(t, v.BindEnv("app.limits.redis.url"))
 	v.SetEnvKeyReplacer(strings.NewReplacer(".", "_"))
 	v.AutomaticEnv()
 	t.Setenv("APP_LIMITS_LOG_LEVEL", "error")
@@ -33,7 +34,7 @@ func TestApplicationsViperIsReadAndLeftAlone(t *testing.T) {
 	before := v.AllSettings()
 
 	got, err := config.FromViper(v, "app.Limits")
-	must(t, err)
+	check.Must(t, err)
 	same(t, got, config.Settings{
 		Rules: []string{filepath.Join(filepath.Dir(v.ConfigFileUsed()), "a.yaml")},
 		Redis: config.Redis{InProcess: true, Timeout: time.Second},

@@ -18,6 +18,7 @@ import (
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/datasource/file"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules/sentinel"
 )
 
@@ -52,8 +53,7 @@ func (d *dashboard) publish(documents map[string]string) error {
 func watch(t *testing.T, source datasource.Source) (*spillway.Guard, *observer.ObservedLogs) {
 	t.Helper()
 	core, logs := observer.New(zap.WarnLevel)
-	guard := spillway.New(spillway.WithLogger(zap.New(core)))
-	t.Cleanup(guard.Close)
+	guard := rig.NewGuard(t, "", spillway.WithLogger(zap.New(core)))
 	if err := guard.Watch(t.Context(), source); err != nil {
 		t.Fatal(err)
 	}

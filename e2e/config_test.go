@@ -12,6 +12,7 @@ import (
 
 	"github.com/spillway-go/spillway/config"
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func open(t *testing.T, settings config.Settings) (*config.Guard, error) {
@@ -38,18 +39,18 @@ func TestSettingsReachASecureEtcdAndStartWithoutIt(t *testing.T) {
 		TLS:       config.TLS{CAFile: member.CertFile()},
 	}}
 	_, err := open(t, settings)
-	must(t, mentions(err, "authentication failed"))
+	check.Must(t, mentions(err, "authentication failed"))
 
 	settings.Etcd.Password = config.NewSecret(root.Password)
 	first, err := open(t, settings)
-	must(t, err)
+	check.Must(t, err)
 	instance{first.Guard, t}.awaitHealthy(limits{"a": 1})
 	first.Close()
 
 	member.Stop()
 	second, err := open(t, settings)
-	must(t, err)
-	must(t, instance{second.Guard, t}.enforces(limits{"a": 1}))
+	check.Must(t, err)
+	check.Must(t, instance{second.Guard, t}.enforces(limits{"a": 1}))
 
 	member.Start()
 	commit(t, etcdtest.Connect(t, root), putLimit("a", 2))
@@ -62,12 +63,12 @@ func TestSettingsReachASecureRedis(t *testing.T) {
 		years    = 1
 	)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	check.Must(t, err)
 	address := listener.Addr().String()
 	_, port, _ := net.SplitHostPort(address)
 	pem, err := transport.SelfCert(zap.NewNop(), t.TempDir(), []string{address}, years, x509.ExtKeyUsageClientAuth)
-	must(t, err)
-	must(t, listener.Close())
+	check.Must(t, err)
+	check.Must(t, listener.Close())
 	startRedis(t, "--requirepass", password, "--tls-port", port,
 		"--tls-cert-file", pem.CertFile, "--tls-key-file", pem.KeyFile, "--tls-ca-cert-file", pem.CertFile)
 
@@ -80,13 +81,13 @@ func TestSettingsReachASecureRedis(t *testing.T) {
 			Timeout:  patience,
 			TLS:      config.TLS{CAFile: pem.CertFile, CertFile: pem.CertFile, KeyFile: pem.KeyFile},
 		}})
-		must(t, err)
+		check.Must(t, err)
 		e, err := guard.Entry(t.Context(), "a")
 		e.Exit()
-		must(t, guard.Store().Err)
+		check.Must(t, guard.Store().Err)
 
 		guard.Close()
-		eventually(t, func() error {
+		check.Eventually(t, patience, func() error {
 			e, _ := guard.Entry(t.Context(), "b")
 			e.Exit()
 			return mentions(guard.Store().Err, "closed")

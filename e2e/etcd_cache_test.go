@@ -9,6 +9,7 @@ import (
 
 	"github.com/spillway-go/spillway/datasource/etcd"
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestEtcdCacheFileHasTheLastGoodRules(t *testing.T) {
@@ -22,10 +23,10 @@ func TestEtcdCacheFileHasTheLastGoodRules(t *testing.T) {
 	commit(t, client, putLimit("A", 2), clientv3.OpPut("/rules/B", "flow: [{resource: B, qsp: 1}]"))
 	in.awaitError("qsp", limits{"A": 2, "B": 1})
 	in.Close()
-	must(t, mentions(newInstance(t).Watch(t.Context(), source), "qsp"))
+	check.Must(t, mentions(newInstance(t).Watch(t.Context(), source), "qsp"))
 
 	member.Stop()
-	must(t, mentions(newInstance(t).Watch(t.Context(), etcd.NewPrefix(client, "/other", cache)), "belongs to"))
+	check.Must(t, mentions(newInstance(t).Watch(t.Context(), etcd.NewPrefix(client, "/other", cache)), "belongs to"))
 	in = startInstance(t, source)
 	in.awaitError("connection refused", limits{"A": 2, "B": 1})
 	member.Start()
@@ -36,22 +37,22 @@ func TestEtcdUnwritableCacheFileIsShownAndStopsNothing(t *testing.T) {
 	t.Parallel()
 	client := etcdtest.Client(t, etcdtest.Start(t).Addr())
 	obstacle := filepath.Join(t.TempDir(), "folder")
-	must(t, os.WriteFile(obstacle, nil, 0o600))
+	check.Must(t, os.WriteFile(obstacle, nil, 0o600))
 	path := filepath.Join(obstacle, "cache.json")
 
 	commit(t, client, putLimit("A", 1))
 	in := startInstance(t, etcd.NewPrefix(client, "/rules", etcd.WithCacheFile(path)))
 	in.awaitError("cannot be written", limits{"A": 1})
 	commit(t, client, putLimit("A", 2))
-	eventually(t, func() error { return in.enforces(limits{"A": 2}) })
+	check.Eventually(t, patience, func() error { return in.enforces(limits{"A": 2}) })
 	in.awaitError("cannot be written", limits{"A": 2})
 	commit(t, client, clientv3.OpDelete("/rules/A"))
 	in.awaitError("no rule document", limits{"A": 2})
 	commit(t, client, putLimit("A", 3))
 	in.awaitError("cannot be written", limits{"A": 3})
 
-	must(t, os.Remove(obstacle))
+	check.Must(t, os.Remove(obstacle))
 	in.awaitHealthy(limits{"A": 3})
 	_, err := os.Stat(path)
-	must(t, err)
+	check.Must(t, err)
 }

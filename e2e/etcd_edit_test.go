@@ -10,6 +10,7 @@ import (
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/datasource/etcd"
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestEtcdEditReachesEveryReplica(t *testing.T) {
@@ -22,13 +23,13 @@ func TestEtcdEditReachesEveryReplica(t *testing.T) {
 	open := func(in instance, key string) *spillway.Draft {
 		t.Helper()
 		draft, err := in.Edit(t.Context(), "etcd:/rules/", key)
-		must(t, err)
+		check.Must(t, err)
 		return draft
 	}
 
 	late, ofDeleted := open(first, "/rules/A"), open(first, "/rules/B")
 	const text = "# raised for the sale\nflow: [{resource: A, concurrency: 2}]\n"
-	must(t, open(second, "/rules/A").Save(t.Context(), []byte(text)))
+	check.Must(t, open(second, "/rules/A").Save(t.Context(), []byte(text)))
 	commit(t, client, clientv3.OpDelete("/rules/B"))
 	for _, draft := range []*spillway.Draft{late, ofDeleted} {
 		if err := draft.Save(t.Context(), []byte(limitOn("C", 3))); !errors.Is(err, datasource.ErrConflict) {

@@ -7,11 +7,12 @@ import (
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/datasource/etcd"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // limits maps resources to their concurrency limits.
@@ -28,7 +29,7 @@ func putLimit(resource string, n int) clientv3.Op {
 // commit writes one transaction, as soon as etcd takes it, and returns its revision.
 func commit(tb testing.TB, client *clientv3.Client, ops ...clientv3.Op) (revision int64) {
 	tb.Helper()
-	eventually(tb, func() error {
+	check.Eventually(tb, patience, func() error {
 		ctx, cancel := context.WithTimeout(tb.Context(), patience/4)
 		defer cancel()
 		response, err := client.Txn(ctx).Then(ops...).Commit()
@@ -56,15 +57,13 @@ type instance struct {
 
 func newInstance(tb testing.TB, opts ...spillway.Option) instance {
 	tb.Helper()
-	guard := spillway.New(append(opts, spillway.WithLogger(zap.NewNop()))...)
-	tb.Cleanup(guard.Close)
-	return instance{guard, tb}
+	return instance{rig.NewGuard(tb, "", opts...), tb}
 }
 
 func startInstance(tb testing.TB, source datasource.Source, opts ...spillway.Option) instance {
 	tb.Helper()
 	in := newInstance(tb, opts...)
-	must(tb, in.Watch(tb.Context(), source))
+	check.Must(tb, in.Watch(tb.Context(), source))
 	return in
 }
 
@@ -82,7 +81,7 @@ func (in instance) enforces(want limits) error {
 // awaitHealthy waits until the limits are in force and the source has no error.
 func (in instance) awaitHealthy(want limits) {
 	in.tb.Helper()
-	eventually(in.tb, func() error {
+	check.Eventually(in.tb, patience, func() error {
 		if err := in.Sources()[0].Err; err != nil {
 			return err
 		}
@@ -93,6 +92,6 @@ func (in instance) awaitHealthy(want limits) {
 // awaitError waits until the source has an error with text, and wants the limits in force then.
 func (in instance) awaitError(text string, want limits) {
 	in.tb.Helper()
-	eventually(in.tb, func() error { return mentions(in.Sources()[0].Err, text) })
-	must(in.tb, in.enforces(want))
+	check.Eventually(in.tb, patience, func() error { return mentions(in.Sources()[0].Err, text) })
+	check.Must(in.tb, in.enforces(want))
 }

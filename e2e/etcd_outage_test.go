@@ -18,6 +18,7 @@ import (
 	"github.com/spillway-go/spillway/datasource/etcd"
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
 	"github.com/spillway-go/spillway/e2e/internal/proxy"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestEtcdRestart(t *testing.T) {
@@ -50,9 +51,9 @@ func TestEtcdSilentPartitionAndCompaction(t *testing.T) {
 	network.Freeze()
 	commit(t, admin, putLimit("A", 2))
 	_, err := admin.Compact(t.Context(), commit(t, admin, clientv3.OpDelete("/rules/B")))
-	must(t, err)
+	check.Must(t, err)
 
-	must(t, mentions(newInstance(t).Watch(t.Context(), source()), "does not answer"))
+	check.Must(t, mentions(newInstance(t).Watch(t.Context(), source()), "does not answer"))
 	late := startInstance(t, source(cache))
 	running.awaitError("does not answer", limits{"A": 1, "B": 1})
 	late.awaitError("does not answer", limits{"A": 1, "B": 1})
@@ -109,7 +110,7 @@ func TestEtcdWatchOpensBeforeTheRead(t *testing.T) {
 	})
 	events := make(chan spillway.Event, 100)
 	in := startInstance(t, etcd.NewPrefix(client, "/rules"), spillway.OnEvent(func(e spillway.Event) { events <- e }))
-	must(t, in.enforces(limits{"A": 3}))
+	check.Must(t, in.enforces(limits{"A": 3}))
 	<-events
 
 	// The watch brings those writes too, and must not take the limit back to 2.
@@ -124,7 +125,7 @@ func TestEtcdWatchThatNeverOpensIsAnOutage(t *testing.T) {
 	t.Parallel()
 	client := interceptWatches(t, etcdtest.Start(t), func(ctx context.Context, _ *pb.WatchResponse) { <-ctx.Done() })
 	commit(t, client, putLimit("A", 1))
-	must(t, mentions(newInstance(t).Watch(t.Context(), etcd.NewPrefix(client, "/rules")), "does not answer"))
+	check.Must(t, mentions(newInstance(t).Watch(t.Context(), etcd.NewPrefix(client, "/rules")), "does not answer"))
 }
 
 func TestEtcdCompactionOfASlowWatchIsNoError(t *testing.T) {
@@ -165,7 +166,7 @@ func TestEtcdRestoreToAnOlderRevision(t *testing.T) {
 		commit(t, client, putLimit("A", 50))
 	}
 	in := startInstance(t, etcd.New(client, "/rules/A"))
-	must(t, in.enforces(limits{"A": 50}))
+	check.Must(t, in.enforces(limits{"A": 50}))
 
 	restore()
 	in.awaitHealthy(limits{"A": 10})
@@ -234,12 +235,12 @@ func TestEtcdWithTLSAndAPassword(t *testing.T) {
 	wrong := config
 	wrong.Password = "not-" + config.Password
 	err := newInstance(t).Watch(t.Context(), etcd.NewPrefix(nil, "/rules", clientsOf(wrong)))
-	must(t, mentions(err, "authentication failed"))
+	check.Must(t, mentions(err, "authentication failed"))
 	if strings.Contains(err.Error(), config.Password) {
 		t.Errorf("the error has the password: %v", err)
 	}
 	wary := clientv3.Config{Endpoints: []string{"https://" + member.Addr()}, Logger: zap.NewNop()}
-	must(t, mentions(newInstance(t).Watch(t.Context(), etcd.NewPrefix(nil, "/rules", clientsOf(wary))), "certificate"))
+	check.Must(t, mentions(newInstance(t).Watch(t.Context(), etcd.NewPrefix(nil, "/rules", clientsOf(wary))), "certificate"))
 
 	member.Stop()
 	var made atomic.Pointer[clientv3.Client]

@@ -10,6 +10,7 @@ import (
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
 	"github.com/spillway-go/spillway/e2e/internal/proxy"
 	"github.com/spillway-go/spillway/internal/etcdpush"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestEtcdPush(t *testing.T) {
@@ -27,7 +28,7 @@ func TestEtcdPush(t *testing.T) {
 	holds := func(data string, revision int64) {
 		t.Helper()
 		got, err := etcdpush.Read(t.Context(), client, "/rules")
-		must(t, err)
+		check.Must(t, err)
 		if string(got.Data) != data || got.Revision != revision {
 			t.Fatalf("got %q at %d, want %q at %d", got.Data, got.Revision, data, revision)
 		}
@@ -48,5 +49,5 @@ func TestEtcdPush(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
 	_, err := etcdpush.Write(ctx, client, "/rules", []byte("three"), second)
-	must(t, mentions(err, "did not confirm"))
+	check.Must(t, mentions(err, "did not confirm"))
 }

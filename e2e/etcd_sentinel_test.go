@@ -9,6 +9,7 @@ import (
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/datasource/etcd"
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/rules/sentinel"
 )
 
@@ -22,7 +23,7 @@ func TestEtcdFollowsASentinelDashboard(t *testing.T) {
 	commit(t, client, threads(2))
 	in := startInstance(t, datasource.Sentinel(etcd.New(client, key), sentinel.Java, sentinel.Flow))
 	held, err := in.Entry(t.Context(), "A")
-	must(t, err)
+	check.Must(t, err)
 	defer held.Exit()
 
 	commit(t, client, clientv3.OpPut(key, ""))

@@ -16,17 +16,18 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/datasource/etcd"
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestEtcdKey(t *testing.T) {
 	t.Parallel()
 	client := etcdtest.Client(t, etcdtest.Start(t).Addr())
 	source := etcd.New(client, "/rules/A")
-	must(t, mentions(newInstance(t).Watch(t.Context(), source), "no rule document"))
+	check.Must(t, mentions(newInstance(t).Watch(t.Context(), source), "no rule document"))
 
 	commit(t, client, putLimit("A", 1), putLimit("AB", 1))
 	in := startInstance(t, source)
-	must(t, in.enforces(limits{"A": 1}))
+	check.Must(t, in.enforces(limits{"A": 1}))
 
 	commit(t, client, clientv3.OpPut("/rules/A", "flow: [{resource: A, qsp: 1}]"))
 	in.awaitError("qsp", limits{"A": 1})
@@ -39,7 +40,7 @@ func TestEtcdKey(t *testing.T) {
 	commit(t, client, putLimit("A", 3)) // the client is still open
 
 	in = startInstance(t, source)
-	must(t, client.Close())
+	check.Must(t, client.Close())
 	in.awaitError("client is closed", limits{"A": 3})
 }
 
@@ -49,7 +50,7 @@ func TestEtcdPrefixAppliesATransactionAsOneSwap(t *testing.T) {
 	commit(t, client, putLimit("A", 1), putLimit("B", 1), clientv3.OpPut("/rules-old", limitOn("old", 1)))
 	events := make(chan spillway.Event, 100)
 	in := startInstance(t, etcd.NewPrefix(client, "/rules"), spillway.OnEvent(func(e spillway.Event) { events <- e }))
-	must(t, in.enforces(limits{"A": 1, "B": 1}))
+	check.Must(t, in.enforces(limits{"A": 1, "B": 1}))
 	<-events
 
 	commit(t, client, putLimit("A", 2), clientv3.OpDelete("/rules/B"), putLimit("C", 3))
@@ -116,7 +117,7 @@ func BenchmarkEtcdChange(b *testing.B) {
 	for b.Loop() {
 		start := time.Now()
 		commit(b, client, putLimit("A", len(times)+2))
-		must(b, (<-applied).Err)
+		check.Must(b, (<-applied).Err)
 		times = append(times, time.Since(start))
 	}
 	slices.Sort(times)

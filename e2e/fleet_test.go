@@ -12,12 +12,13 @@ import (
 
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
 	"github.com/spillway-go/spillway/internal/redistest"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func startRedis(t *testing.T, args ...string) *redistest.Server {
 	t.Helper()
 	server, err := redistest.Start("redis-server", args...)
-	must(t, err)
+	check.Must(t, err)
 	t.Cleanup(server.Stop)
 	return server
 }
@@ -28,11 +29,11 @@ func startCopy(t *testing.T, program string) (url string) {
 	cmd := exec.CommandContext(t.Context(), program, "--listen=127.0.0.1:0")
 	cmd.Stderr = t.Output()
 	stdout, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	check.Must(t, err)
+	check.Must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // it has been killed
 	_, err = fmt.Fscanf(stdout, "serving %s\n", &url)
-	must(t, err)
+	check.Must(t, err)
 	return url
 }
 
@@ -88,9 +89,9 @@ func TestThreeProcessesShareOneQuotaAndFollowAPush(t *testing.T) {
 
 	// The calls go on while the new quota spreads.
 	raise := push(90)
-	must(t, raise.Start())
+	check.Must(t, raise.Start())
 	var passed int64
-	eventually(t, func() error {
+	check.Eventually(t, patience, func() error {
 		passed += search(t, urls)
 		for _, url := range urls {
 			if _, rules, err := fetch(url + "/rules"); err != nil {
@@ -101,7 +102,7 @@ func TestThreeProcessesShareOneQuotaAndFollowAPush(t *testing.T) {
 		}
 		return nil
 	})
-	must(t, raise.Wait())
+	check.Must(t, raise.Wait())
 	if passed += search(t, urls); passed != 40 {
 		t.Errorf("%d more calls passed once the quota rose from 50 to 90", passed)
 	}

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // patience is far more than anything should take, even on a busy machine.
@@ -12,23 +14,13 @@ const patience = 20 * time.Second
 
 func must(tb testing.TB, err error) {
 	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
+	check.Must(tb, err)
 }
 
-// eventually waits until check finds nothing wrong.
-func eventually(tb testing.TB, check func() error) {
+// eventually waits until try finds nothing wrong.
+func eventually(tb testing.TB, try func() error) {
 	tb.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			tb.Fatalf("after %v: %v", patience, err)
-		}
-	}
+	check.Eventually(tb, patience, try)
 }
 
 // mentions returns nil if err is an error that contains text.

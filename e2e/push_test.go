@@ -14,6 +14,7 @@ import (
 
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
 	"github.com/spillway-go/spillway/internal/etcdpush"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // build returns the program in a folder of the main module.
@@ -29,7 +30,7 @@ func build(t *testing.T, folder string) string {
 func saveAs(t *testing.T, name, text string) (path string) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), name)
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	check.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -56,7 +57,7 @@ func TestPushCommand(t *testing.T) {
 	holds := func(t *testing.T, want string) (revision int64) {
 		t.Helper()
 		value, err := etcdpush.Read(t.Context(), client, t.Name()+"/api.yaml")
-		must(t, err)
+		check.Must(t, err)
 		if string(value.Data) != want {
 			t.Fatalf("the key holds %.80q, want %.80q", value.Data, want)
 		}
@@ -108,14 +109,14 @@ func TestPushCommand(t *testing.T) {
 			var stderr strings.Builder
 			cmd.Stderr = &stderr
 			stdout, err := cmd.StdoutPipe()
-			must(t, err)
-			must(t, cmd.Start())
+			check.Must(t, err)
+			check.Must(t, cmd.Start())
 			_, err = bufio.NewReader(stdout).ReadByte()
-			must(t, err)
+			check.Must(t, err)
 
 			commit(t, client, clientv3.OpPut(t.Name()+c.key, c.theirs))
 			_, err = io.Copy(io.Discard, stdout)
-			must(t, err)
+			check.Must(t, err)
 			if err := cmd.Wait(); (err != nil) != (c.refusal != "") || !strings.Contains(stderr.String(), c.refusal) {
 				t.Errorf("want the refusal %q, got %v: %s", c.refusal, err, &stderr)
 			}

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // The highest limits that the soak's rules ever have.
@@ -73,7 +75,7 @@ type author struct {
 func (a *author) publish(edition int) {
 	inEtcd, inFile := soakDocuments(edition)
 	commit(a.t, a.client, clientv3.OpPut("/rules/soak", inEtcd))
-	must(a.t, os.WriteFile(a.file, []byte(inFile), 0o600))
+	check.Must(a.t, os.WriteFile(a.file, []byte(inFile), 0o600))
 }
 
 // rewrite replaces each document ten times a second, with a bad one in five.

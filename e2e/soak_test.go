@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 var soakFor = flag.Duration("soak", 12*time.Second, "how long TestSoak lasts")
@@ -53,7 +54,7 @@ func TestSoak(t *testing.T) {
 	const lastEdition = 1_000_000
 	author.publish(lastEdition)
 	for i, g := range gateways {
-		eventually(t, func() error { return g.hasRecovered(lastEdition) })
+		check.Eventually(t, patience, func() error { return g.hasRecovered(lastEdition) })
 		g.judge(fmt.Sprint("gateway ", i), traffic.counts(i))
 	}
 }

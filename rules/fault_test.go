@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -285,7 +286,7 @@ func TestSentinelJSONIsRecognised(t *testing.T) {
 			t.Fatalf("no JSON files in %s (%v)", dir, err)
 		}
 		for _, path := range paths {
-			documents[filepath.Base(path)] = readFile(t, path)
+			documents[filepath.Base(path)] = check.ReadFile(t, path)
 		}
 	}
 	for name, document := range documents {
@@ -296,13 +297,4 @@ func TestSentinelJSONIsRecognised(t *testing.T) {
 	}
 	_, err := rules.Parse([]byte(`[{"resource": "count", "qps": 5}]`))
 	checkOneFault(t, err, `list the rules under "flow:"`)
-}
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
 }

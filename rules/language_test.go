@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -42,7 +43,7 @@ func TestStringOfTheWholeLanguage(t *testing.T) {
 		`"\"a", b: qps 1`: {`flow: [{resource: ['"a', b], qps: 1}]`},
 	} {
 		for _, document := range documents {
-			if got := meaning(mustParse(t, document)); got[0] != want {
+			if got := meaning(rig.Parse(t, document)); got[0] != want {
 				t.Errorf("%s\n got %s\nwant %s", document, got[0], want)
 			}
 		}
@@ -54,7 +55,7 @@ func TestMaxKeysIsFilledInWhereCallersMakeStates(t *testing.T) {
 		"resource: [a, b]": 0, "resource: a*, shared: true": 0, "resource: a, max_keys: 5": 5,
 		"resource: [a, b*]": 1e6, "resource: a, shared: true, per: u": 1e6,
 	} {
-		if got := mustParse(t, "flow: [{qps: 1, "+fields+"}]").Flow[0].WithDefaults().MaxKeys; got != want {
+		if got := rig.Parse(t, "flow: [{qps: 1, "+fields+"}]").Flow[0].WithDefaults().MaxKeys; got != want {
 			t.Errorf("%s: got %d, want %d", fields, got, want)
 		}
 	}
@@ -213,7 +214,7 @@ func TestLongListsAndMaps(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := mustParse(t, string(data)).Flow[0].WithDefaults(); len(got.Resources)+len(got.When["ip"])+len(got.Overrides) != 3*n {
+	if got := rig.Parse(t, string(data)).Flow[0].WithDefaults(); len(got.Resources)+len(got.When["ip"])+len(got.Overrides) != 3*n {
 		t.Error("values were lost")
 	}
 }

@@ -11,6 +11,7 @@ import (
 	yaml2 "go.yaml.in/yaml/v2"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -69,7 +70,7 @@ func checkRoundTrip(t *testing.T, set rules.Set) {
 		if err != nil {
 			t.Fatalf("%s: %v", format.name, err)
 		}
-		checkSet(t, mustParse(t, string(data)), set)
+		checkSet(t, rig.Parse(t, string(data)), set)
 	}
 }
 
@@ -87,7 +88,7 @@ func TestAnotherYAMLLibraryWritesADocumentAndCannotReadOne(t *testing.T) {
 			t.Fatal(err)
 		}
 		// This library leaves the key << unquoted in any map.
-		checkSet(t, mustParse(t, strings.ReplaceAll(string(data), " <<:", ` "<<":`)), set)
+		checkSet(t, rig.Parse(t, strings.ReplaceAll(string(data), " <<:", ` "<<":`)), set)
 	}
 	// By the names of the Go fields, this would be read without its dry_run.
 	const rule = "{resource: a, dry_run: true, deny: {user: [ann]}}"

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -16,15 +17,6 @@ func checkSet(t *testing.T, got, want rules.Set) {
 	if diff := cmp.Diff(want, got, cmp.AllowUnexported(rules.Limit{})); diff != "" {
 		t.Errorf("rules differ (-want +got):\n%s", diff)
 	}
-}
-
-func mustParse(t *testing.T, document string) rules.Set {
-	t.Helper()
-	set, err := rules.Parse([]byte(document))
-	if err != nil {
-		t.Fatalf("Parse(%q):\n%v", document, err)
-	}
-	return set
 }
 
 // flow and degrade return a document of one rule, for the resource a.
@@ -54,7 +46,7 @@ func TestParseFlow(t *testing.T) {
 	} {
 		t.Run(fields, func(t *testing.T) {
 			want.Resource = "a"
-			checkSet(t, mustParse(t, flow(fields)), rules.Set{Flow: []rules.Flow{want}})
+			checkSet(t, rig.Parse(t, flow(fields)), rules.Set{Flow: []rules.Flow{want}})
 		})
 	}
 }
@@ -75,7 +67,7 @@ func TestParseDegrade(t *testing.T) {
 	} {
 		t.Run(fields, func(t *testing.T) {
 			want.Resource = "a"
-			checkSet(t, mustParse(t, degrade(fields)), rules.Set{Degrade: []rules.Degrade{want}})
+			checkSet(t, rig.Parse(t, degrade(fields)), rules.Set{Degrade: []rules.Degrade{want}})
 		})
 	}
 }
@@ -93,7 +85,7 @@ func TestParseResource(t *testing.T) {
 		"می\u200cخواهم":    "می\u200cخواهم",
 		"100%TAG":          "100%TAG",
 	} {
-		if got := mustParse(t, "flow:\n- qps: 1\n  resource: "+written).Flow[0].Resource; got != want {
+		if got := rig.Parse(t, "flow:\n- qps: 1\n  resource: "+written).Flow[0].Resource; got != want {
 			t.Errorf("resource: %s read as %q, want %q", written, got, want)
 		}
 	}
@@ -131,19 +123,19 @@ func TestSpellingsOfOneDocument(t *testing.T) {
 		"merge":          "flow: [{<<: [{qps: 20}, {qps: 1, resource: x}], Resource: /é😀}]",
 	} {
 		t.Run(name, func(t *testing.T) {
-			checkSet(t, mustParse(t, document), rules.Set{Flow: []rules.Flow{{Resource: "/é😀", Limit: rules.QPS(20)}}})
+			checkSet(t, rig.Parse(t, document), rules.Set{Flow: []rules.Flow{{Resource: "/é😀", Limit: rules.QPS(20)}}})
 		})
 	}
 }
 
 func TestParseNoRules(t *testing.T) {
 	for _, document := range []string{"flow: []", `{"degrade": []}`, "version: 1\naccess: []"} {
-		checkSet(t, mustParse(t, document), rules.Set{})
+		checkSet(t, rig.Parse(t, document), rules.Set{})
 	}
 }
 
 func TestParseAliases(t *testing.T) {
-	got := mustParse(t, `
+	got := rig.Parse(t, `
 flow:
   - &first {resource: &db db, qps: 5}
   - *first

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -17,7 +18,7 @@ func TestRegularExpressionsAreBoundedTogether(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	mustParse(t, string(data))
+	rig.Parse(t, string(data))
 
 	set.Access = append(set.Access, longest, longest)
 	checkOneFault(t, set.Validate(), tooCostly)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -49,7 +50,7 @@ func TestString(t *testing.T) {
 		},
 	} {
 		for _, document := range documents {
-			if got := meaning(mustParse(t, document)); got[0] != want {
+			if got := meaning(rig.Parse(t, document)); got[0] != want {
 				t.Errorf("%s\n got %s\nwant %s", document, got[0], want)
 			}
 		}
@@ -95,7 +96,7 @@ func TestWindowIsFilledInOnlyWhereItCounts(t *testing.T) {
 		"consecutive_errors: 5, error_count: 9": 10 * time.Second,
 		"slow_ratio: 5%, slow_after: 1s":        10 * time.Second,
 	} {
-		if got := mustParse(t, degrade(fields)).Degrade[0].WithDefaults().Window; got != want {
+		if got := rig.Parse(t, degrade(fields)).Degrade[0].WithDefaults().Window; got != want {
 			t.Errorf("%s: got a window of %v, want %v", fields, got, want)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spillway-go/spillway/adapters/spillecho"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/conformance"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func options(app conformance.App) []spillecho.Option {
@@ -60,7 +61,7 @@ func TestReturnedErrors(t *testing.T) {
 		"block":         {func(*echo.Context) error { return block }, 500, 0},
 		"written block": {func(c *echo.Context) error { return spillecho.WriteBlocked(c, block) }, 503, 0},
 	} {
-		guard := conformance.Guard(t, "flow: []")
+		guard := rig.NewGuard(t, "flow: []")
 		e := echo.New()
 		e.GET("/", c.handler, spillecho.Middleware(guard))
 		w := httptest.NewRecorder()
@@ -72,7 +73,7 @@ func TestReturnedErrors(t *testing.T) {
 }
 
 func TestEchosOwnAnswersAreUnmatched(t *testing.T) {
-	guard := conformance.Guard(t, "flow: []")
+	guard := rig.NewGuard(t, "flow: []")
 	e := echo.New()
 	e.Use(spillecho.Middleware(guard))
 	e.POST("/orders", func(*echo.Context) error { return nil })

@@ -19,6 +19,7 @@ import (
 	"github.com/spillway-go/spillway/adapters/spillfiber"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/conformance"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func options(app conformance.App) []spillfiber.Option {
@@ -107,7 +108,7 @@ func TestReturnedErrors(t *testing.T) {
 		"block":         {func(fiber.Ctx) error { return block }, 500, 0},
 		"written block": {func(c fiber.Ctx) error { return spillfiber.WriteBlocked(c, block) }, 503, 0},
 	} {
-		guard := conformance.Guard(t, "flow: []")
+		guard := rig.NewGuard(t, "flow: []")
 		server := fiber.New()
 		server.Get("/", spillfiber.Middleware(guard), c.handler)
 		if status, failed := get(server, "/"), guard.Stats("GET /").Failed; status != c.status || failed != c.failed {
@@ -124,7 +125,7 @@ func TestRouteSpellings(t *testing.T) {
 		{"/files/+", "/files/a/b", "GET /files/*"},
 		{`/jobs\:run`, "/jobs:run", "GET /jobs:run"},
 	} {
-		guard := conformance.Guard(t, "flow: []")
+		guard := rig.NewGuard(t, "flow: []")
 		server := fiber.New()
 		server.Use(spillfiber.Middleware(guard)).Get(c.pattern, ok)
 		if get(server, c.path); guard.Stats(c.want).Passed != 1 {
@@ -135,7 +136,7 @@ func TestRouteSpellings(t *testing.T) {
 
 func TestLetterCaseEscapesNoRuleOnThePath(t *testing.T) {
 	server := fiber.New()
-	server.Use(spillfiber.Middleware(conformance.Guard(t, `access: [{resource: "*", deny: {path: "/admin/*"}}]`)))
+	server.Use(spillfiber.Middleware(rig.NewGuard(t, `access: [{resource: "*", deny: {path: "/admin/*"}}]`)))
 	server.Get("/admin/:page", ok)
 	for _, path := range []string{"/admin/a", "/ADMIN/a", "/Admin/a/", "/%41dmin/a"} {
 		if status := get(server, path); status != http.StatusForbidden {
@@ -147,7 +148,7 @@ func TestLetterCaseEscapesNoRuleOnThePath(t *testing.T) {
 func TestKeysOutlastTheirRequests(t *testing.T) {
 	var keys []string
 	server := fiber.New()
-	server.Use(spillfiber.Middleware(conformance.Guard(t, `flow: [{resource: "*", per: query.k, rate: 1/h, show_keys: true}]`),
+	server.Use(spillfiber.Middleware(rig.NewGuard(t, `flow: [{resource: "*", per: query.k, rate: 1/h, show_keys: true}]`),
 		spillfiber.WithBlocked(func(_ fiber.Ctx, block *entry.BlockError) error {
 			keys = append(keys, block.Key)
 			return nil
@@ -177,7 +178,7 @@ func TestStreamsAreInFlightUntilTheyEnd(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			guard := conformance.Guard(t, `flow: [{resource: "GET /", concurrency: 1}]`)
+			guard := rig.NewGuard(t, `flow: [{resource: "GET /", concurrency: 1}]`)
 			held, release := context.WithCancel(t.Context())
 			defer release()
 			server := fiber.New()

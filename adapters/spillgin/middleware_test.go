@@ -12,6 +12,7 @@ import (
 	"github.com/spillway-go/spillway/adapters/spillgin"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/conformance"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func init() { gin.SetMode(gin.ReleaseMode) }
@@ -50,7 +51,7 @@ func TestConformance(t *testing.T) {
 }
 
 func TestWriteBlockedAbortsAndIsNoFailure(t *testing.T) {
-	guard := conformance.Guard(t, "degrade: [{resource: inner, switched_off: true}]")
+	guard := rig.NewGuard(t, "degrade: [{resource: inner, switched_off: true}]")
 	router := gin.New()
 	router.GET("/", spillgin.Middleware(guard), func(c *gin.Context) {
 		_, err := guard.Entry(c, "inner")
@@ -68,7 +69,7 @@ func TestWriterLeftByAHandlerStillWorks(t *testing.T) {
 	router.Use(func(c *gin.Context) {
 		c.Next()
 		c.String(http.StatusOK, "late")
-	}, spillgin.Middleware(conformance.Guard(t, "flow: []")))
+	}, spillgin.Middleware(rig.NewGuard(t, "flow: []")))
 	router.GET("/", func(c *gin.Context) { c.Writer = struct{ gin.ResponseWriter }{c.Writer} })
 	w := httptest.NewRecorder()
 	router.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
@@ -90,7 +91,7 @@ func TestErrorsThatAreLeftForLater(t *testing.T) {
 		"of an inner block":  {func(c *gin.Context) { _ = c.Error(&entry.BlockError{}) }, 0},
 		"only further out's": {func(*gin.Context) {}, 0},
 	} {
-		guard := conformance.Guard(t, "flow: []")
+		guard := rig.NewGuard(t, "flow: []")
 		engine := gin.New()
 		engine.GET("/", func(c *gin.Context) { _ = c.Error(down) }, spillgin.Middleware(guard), c.handler)
 		engine.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
@@ -101,7 +102,7 @@ func TestErrorsThatAreLeftForLater(t *testing.T) {
 }
 
 func TestPlainColonIsNoParameter(t *testing.T) {
-	guard := conformance.Guard(t, "flow: []")
+	guard := rig.NewGuard(t, "flow: []")
 	engine := gin.New()
 	engine.POST(`/v1/:org/users\:batch`, spillgin.Middleware(guard))
 	engine.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/v1/acme/users:batch", nil))

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spillway-go/spillway/internal/conformance"
 	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestSameRulesGiveTheSameDecisionsAsHTTP(t *testing.T) {
@@ -17,7 +19,7 @@ func TestSameRulesGiveTheSameDecisionsAsHTTP(t *testing.T) {
 	}
 	eachSide(t, func(t *testing.T, guard side) {
 		eachMethod(t, func(t *testing.T, method string) {
-			r := guard(setup{}, newGuard(t, conformance.DecisionRules)).start(t)
+			r := guard(setup{}, rig.NewGuard(t, conformance.DecisionRules)).start(t)
 			var admitted int64
 			for _, call := range conformance.Decisions() {
 				want := refusals[call.Refusal]
@@ -31,7 +33,7 @@ func TestSameRulesGiveTheSameDecisionsAsHTTP(t *testing.T) {
 				}
 				r.expect(want, method, pairs...)
 			}
-			equal(t, "calls served", r.served.Load(), admitted)
+			check.Equal(t, "calls served", r.served.Load(), admitted)
 		})
 	})
 }

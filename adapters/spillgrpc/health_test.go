@@ -11,15 +11,17 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/spillway-go/spillway/adapters/spillgrpc"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 const (
-	check = healthpb.Health_Check_FullMethodName
-	watch = healthpb.Health_Watch_FullMethodName
+	healthCheck = healthpb.Health_Check_FullMethodName
+	watch       = healthpb.Health_Watch_FullMethodName
 )
 
 // health returns the codes of a Check, a List and a Watch.
-func (r *rig) health() [3]codes.Code {
+func (r *site) health() [3]codes.Code {
 	ctx, cancel := context.WithCancel(r.t.Context())
 	defer cancel()
 	client := healthpb.NewHealthClient(r.conn)
@@ -35,7 +37,7 @@ func (r *rig) health() [3]codes.Code {
 const refused = codes.ResourceExhausted
 
 func TestIdleChannelsHoldNoPermits(t *testing.T) {
-	g := newGuard(t, `flow: [{resource: "*", shared: true, concurrency: 3}]`)
+	g := rig.NewGuard(t, `flow: [{resource: "*", shared: true, concurrency: 3}]`)
 	r := setup{}.guardServer(g).start(t)
 	for range 5 {
 		// A call waits until the channel's Watch has said that the server is healthy.
@@ -49,11 +51,11 @@ func TestIdleChannelsHoldNoPermits(t *testing.T) {
 func TestBroadRulesLeaveHealthChecksAlone(t *testing.T) {
 	eachSide(t, func(t *testing.T, guard side) {
 		for _, pattern := range []string{"*", "/*", "regex:.*"} {
-			g := newGuard(t, fmt.Sprintf(`flow: [{resource: %q, rate: 0/s}]`, pattern))
+			g := rig.NewGuard(t, fmt.Sprintf(`flow: [{resource: %q, rate: 0/s}]`, pattern))
 			r := guard(setup{}, g).start(t)
-			equal(t, pattern, r.health(), [3]codes.Code{})
+			check.Equal(t, pattern, r.health(), [3]codes.Code{})
 			r.expect(refused, unary)
-			settles(t, g, check, counts{})
+			settles(t, g, healthCheck, counts{})
 		}
 	})
 }
@@ -61,46 +63,46 @@ func TestBroadRulesLeaveHealthChecksAlone(t *testing.T) {
 func TestARuleThatNamesHealthChecksAppliesUntilItIsRemoved(t *testing.T) {
 	const broad = `degrade: [{resource: "*", switched_off: true}]`
 	eachSide(t, func(t *testing.T, guard side) {
-		g := newGuard(t, broad)
+		g := rig.NewGuard(t, broad)
 		r := guard(setup{}, g).start(t)
 		for pattern, want := range map[string][3]codes.Code{
-			check:                      {refused, codes.OK, codes.OK},
+			healthCheck:                {refused, codes.OK, codes.OK},
 			watch:                      {codes.OK, codes.OK, refused},
 			"/grpc.health.v1.Health/*": {refused, refused, refused},
 			"/grpc.health.*":           {refused, refused, refused},
 		} {
-			load(t, g, fmt.Sprintf(`flow: [{resource: %q, rate: 0/s}, {resource: "/*", rate: 100/s}]`, pattern))
-			equal(t, pattern, r.health(), want)
-			load(t, g, broad)
-			equal(t, "after "+pattern, r.health(), [3]codes.Code{})
+			rig.Wrap(t, g).MustLoad(fmt.Sprintf(`flow: [{resource: %q, rate: 0/s}, {resource: "/*", rate: 100/s}]`, pattern))
+			check.Equal(t, pattern, r.health(), want)
+			rig.Wrap(t, g).MustLoad(broad)
+			check.Equal(t, "after "+pattern, r.health(), [3]codes.Code{})
 		}
 	})
 }
 
 // The broad rule takes over the state of the exact one, which must not keep the name alive.
 func TestWideningAHealthRuleLeavesHealthChecksAlone(t *testing.T) {
-	g := newGuard(t, fmt.Sprintf(`flow: [{resource: %q, rate: 0/s}]`, check))
+	g := rig.NewGuard(t, fmt.Sprintf(`flow: [{resource: %q, rate: 0/s}]`, healthCheck))
 	r := setup{}.guardServer(g).start(t)
-	load(t, g, `flow: [{resource: "*", rate: 0/s}]`)
-	equal(t, "codes", r.health(), [3]codes.Code{})
+	rig.Wrap(t, g).MustLoad(`flow: [{resource: "*", rate: 0/s}]`)
+	check.Equal(t, "codes", r.health(), [3]codes.Code{})
 }
 
 func TestARuleThatNamesHealthChecksAppliesInAProxy(t *testing.T) {
-	g := newGuard(t, `flow: [{resource: /grpc.health.v1.Health/*, rate: 0/s}]`)
+	g := rig.NewGuard(t, `flow: [{resource: /grpc.health.v1.Health/*, rate: 0/s}]`)
 	r := setup{server: []grpc.ServerOption{unknownService}, noHealth: true}.guardServer(g).start(t)
-	equal(t, "codes", r.health(), [3]codes.Code{refused, refused, refused})
+	check.Equal(t, "codes", r.health(), [3]codes.Code{refused, refused, refused})
 }
 
 func TestHealthChecksAreLeftAloneUnderTheProgramsOwnName(t *testing.T) {
-	g := newGuard(t, `flow: [{resource: api, rate: 0/s}]`)
+	g := rig.NewGuard(t, `flow: [{resource: api, rate: 0/s}]`)
 	r := setup{}.guardServer(g, spillgrpc.WithResource(func(context.Context, spillgrpc.Request) string { return "api" })).start(t)
-	equal(t, "codes", r.health(), [3]codes.Code{})
+	check.Equal(t, "codes", r.health(), [3]codes.Code{})
 	r.expect(refused, unary)
 }
 
 func TestAMadeUpHealthMethodMeetsTheRules(t *testing.T) {
-	r := setup{server: []grpc.ServerOption{unknownService}}.guardServer(newGuard(t, `flow: [{resource: "*", rate: 0/s}]`)).start(t)
-	for _, method := range []string{"/grpc.health.v1.Health/Other", "/grpc.health.v1.Other/Check", check + "/../../test.Echo/Unary"} {
+	r := setup{server: []grpc.ServerOption{unknownService}}.guardServer(rig.NewGuard(t, `flow: [{resource: "*", rate: 0/s}]`)).start(t)
+	for _, method := range []string{"/grpc.health.v1.Health/Other", "/grpc.health.v1.Other/Check", healthCheck + "/../../test.Echo/Unary"} {
 		r.expect(refused, method)
 	}
 }

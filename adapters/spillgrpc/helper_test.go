@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
@@ -21,7 +20,7 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillgrpc"
-	"github.com/spillway-go/spillway/rules"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 const (
@@ -38,15 +37,15 @@ func endWith(code codes.Code) *message { return wrapperspb.UInt32(uint32(code)) 
 // unknownService ends the calls to all other methods with NotFound.
 var unknownService = grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return status.Error(codes.NotFound, "") })
 
-// A rig is a server on a loopback socket, and a client of it.
-type rig struct {
+// A site is a server on a loopback socket, and a client of it.
+type site struct {
 	t      *testing.T
 	target string
 	conn   *grpc.ClientConn
 	served atomic.Int64
 }
 
-// A setup says how to make a rig.
+// A setup says how to make a site.
 type setup struct {
 	server   []grpc.ServerOption
 	client   []grpc.DialOption
@@ -82,9 +81,9 @@ func eachMethod(t *testing.T, test func(t *testing.T, method string)) {
 	t.Run("stream", func(t *testing.T) { test(t, streaming) })
 }
 
-func (s setup) start(t *testing.T) *rig {
+func (s setup) start(t *testing.T) *site {
 	t.Helper()
-	r := &rig{t: t}
+	r := &site{t: t}
 	handle := func(ctx context.Context, m any) (any, error) {
 		r.served.Add(1)
 		if s.handle != nil {
@@ -131,7 +130,7 @@ func (s setup) start(t *testing.T) *rig {
 		network, address, scheme = "unix", s.socket, "unix:"
 	}
 	listener, err := net.Listen(network, address)
-	must(t, err)
+	check.Must(t, err)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 
@@ -141,16 +140,16 @@ func (s setup) start(t *testing.T) *rig {
 }
 
 // dial returns another channel to the server.
-func (r *rig) dial(opts ...grpc.DialOption) *grpc.ClientConn {
+func (r *site) dial(opts ...grpc.DialOption) *grpc.ClientConn {
 	r.t.Helper()
 	conn, err := grpc.NewClient(r.target, append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
-	must(r.t, err)
+	check.Must(r.t, err)
 	r.t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
 
 // open returns a stream that has been greeted.
-func (r *rig) open(ctx context.Context, method string, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+func (r *site) open(ctx context.Context, method string, opts ...grpc.CallOption) (grpc.ClientStream, error) {
 	stream, err := r.conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method, opts...)
 	if err != nil {
 		return nil, err
@@ -167,7 +166,7 @@ func end(stream grpc.ClientStream, code codes.Code) error {
 }
 
 // call makes a whole call of either kind.
-func (r *rig) call(ctx context.Context, method string, code codes.Code, opts ...grpc.CallOption) error {
+func (r *site) call(ctx context.Context, method string, code codes.Code, opts ...grpc.CallOption) error {
 	if method == unary {
 		return r.conn.Invoke(ctx, method, endWith(code), new(message), opts...)
 	}
@@ -179,27 +178,12 @@ func (r *rig) call(ctx context.Context, method string, code codes.Code, opts ...
 }
 
 // expect makes a call with pairs of metadata, and checks its code.
-func (r *rig) expect(want codes.Code, method string, pairs ...string) {
+func (r *site) expect(want codes.Code, method string, pairs ...string) {
 	r.t.Helper()
 	err := r.call(metadata.AppendToOutgoingContext(r.t.Context(), pairs...), method, codes.OK)
 	if status.Code(err) != want {
 		r.t.Errorf("%s with %q: got %v, want %v", method, pairs, err, want)
 	}
-}
-
-func newGuard(t *testing.T, document string) *spillway.Guard {
-	t.Helper()
-	g := spillway.New(spillway.WithLogger(zap.NewNop()))
-	t.Cleanup(g.Close)
-	load(t, g, document)
-	return g
-}
-
-func load(t *testing.T, g *spillway.Guard, document string) {
-	t.Helper()
-	set, err := rules.Parse([]byte(document))
-	must(t, err)
-	must(t, g.Load(set))
 }
 
 type counts struct{ passed, blocked, failed int64 }
@@ -213,19 +197,5 @@ func settles(t *testing.T, g *spillway.Guard, resource string, want counts) {
 		}
 	}
 	s := g.Stats(resource)
-	equal(t, "counts", counts{s.Passed, s.Blocked, s.Failed}, want)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
+	check.Equal(t, "counts", counts{s.Passed, s.Blocked, s.Failed}, want)
 }

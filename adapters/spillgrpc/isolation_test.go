@@ -13,6 +13,7 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillgrpc"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 type idKey struct{}
@@ -29,13 +30,13 @@ func idOf(ctx context.Context) string {
 type idSlot struct{ t *testing.T }
 
 func (s idSlot) Enter(c *entry.Call) (entry.Ticket, *entry.BlockError) {
-	equal(s.t, "the id at Enter", c.Attr("header.x-id"), idOf(c.Context()))
+	check.Equal(s.t, "the id at Enter", c.Attr("header.x-id"), idOf(c.Context()))
 	return 0, nil
 }
 
 func (s idSlot) Exit(c *entry.Call, _ entry.Ticket, _ entry.Outcome) {
-	equal(s.t, "the id at Exit", c.Attr("header.x-id"), idOf(c.Context()))
-	equal(s.t, "the option's id at Exit", c.Attr("id"), idOf(c.Context()))
+	check.Equal(s.t, "the id at Exit", c.Attr("header.x-id"), idOf(c.Context()))
+	check.Equal(s.t, "the option's id at Exit", c.Attr("id"), idOf(c.Context()))
 }
 
 func TestNothingOfOneCallReachesAnother(t *testing.T) {
@@ -49,8 +50,8 @@ func TestNothingOfOneCallReachesAnother(t *testing.T) {
 				id, message := idOf(ctx), fmt.Sprint(request.Message)
 				late.Go(func() {
 					<-over
-					equal(t, "the kept context's id", idOf(ctx), id)
-					equal(t, "the kept message", fmt.Sprint(request.Message), message)
+					check.Equal(t, "the kept context's id", idOf(ctx), id)
+					check.Equal(t, "the kept message", fmt.Sprint(request.Message), message)
 				})
 				return id
 			}
@@ -63,7 +64,7 @@ func TestNothingOfOneCallReachesAnother(t *testing.T) {
 					for n := range callsEach {
 						id, code := fmt.Sprint(caller, "-", n), []codes.Code{codes.OK, codes.Internal}[n%2]
 						ctx := metadata.AppendToOutgoingContext(context.WithValue(t.Context(), idKey{}, id), "x-id", id)
-						equal(t, "code", status.Code(r.call(ctx, method, code)), code)
+						check.Equal(t, "code", status.Code(r.call(ctx, method, code)), code)
 					}
 				})
 			}

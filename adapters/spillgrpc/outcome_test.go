@@ -12,6 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/spillway-go/spillway/adapters/spillgrpc"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 const oneAtATime = `flow: [{resource: "*", concurrency: 1}]`
@@ -19,11 +21,11 @@ const oneAtATime = `flow: [{resource: "*", concurrency: 1}]`
 func TestStreamIsInFlightToItsEnd(t *testing.T) {
 	eachSide(t, func(t *testing.T, guard side) {
 		for _, code := range []codes.Code{codes.Canceled, codes.OK, codes.Internal} {
-			g := newGuard(t, oneAtATime)
+			g := rig.NewGuard(t, oneAtATime)
 			r := guard(setup{}, g).start(t)
 			ctx, cancel := context.WithCancel(t.Context())
 			first, err := r.open(ctx, streaming)
-			must(t, err)
+			check.Must(t, err)
 			r.expect(codes.ResourceExhausted, streaming)
 
 			want := counts{passed: 1, blocked: 1}
@@ -33,28 +35,28 @@ func TestStreamIsInFlightToItsEnd(t *testing.T) {
 			if code == codes.Canceled {
 				cancel()
 			} else {
-				equal(t, "code", status.Code(end(first, code)), code)
+				check.Equal(t, "code", status.Code(end(first, code)), code)
 			}
 			settles(t, g, streaming, want)
 			cancel() // a second end must free no second permit
 
 			third, err := r.open(t.Context(), streaming)
-			must(t, err)
+			check.Must(t, err)
 			r.expect(codes.ResourceExhausted, streaming)
-			must(t, end(third, codes.OK))
+			check.Must(t, end(third, codes.OK))
 			settles(t, g, streaming, counts{2, 2, want.failed})
-			equal(t, "latency", g.Stats(streaming).P99, 0)
+			check.Equal(t, "latency", g.Stats(streaming).P99, 0)
 		}
 	})
 }
 
 func TestClosingTheConnectionEndsItsStreams(t *testing.T) {
 	eachSide(t, func(t *testing.T, guard side) {
-		g := newGuard(t, oneAtATime)
+		g := rig.NewGuard(t, oneAtATime)
 		r := guard(setup{}, g).start(t)
 		_, err := r.open(t.Context(), streaming)
-		must(t, err)
-		must(t, r.conn.Close())
+		check.Must(t, err)
+		check.Must(t, r.conn.Close())
 		settles(t, g, streaming, counts{passed: 1})
 	})
 }
@@ -62,11 +64,11 @@ func TestClosingTheConnectionEndsItsStreams(t *testing.T) {
 func TestWhichCodesAreFailures(t *testing.T) {
 	faults := []codes.Code{codes.Unknown, codes.DeadlineExceeded, codes.Unimplemented, codes.Internal, codes.Unavailable, codes.DataLoss}
 	eachMethod(t, func(t *testing.T, method string) {
-		server, client := newGuard(t, "flow: []"), newGuard(t, "flow: []")
+		server, client := rig.NewGuard(t, "flow: []"), rig.NewGuard(t, "flow: []")
 		r := setup{}.guardServer(server).guardClient(client).start(t)
 		var onServer, onClient int64
 		for code := range codes.Unauthenticated + 1 {
-			equal(t, "code", status.Code(r.call(t.Context(), method, code)), code)
+			check.Equal(t, "code", status.Code(r.call(t.Context(), method, code)), code)
 			if slices.Contains(faults, code) {
 				onServer++
 			}
@@ -81,9 +83,9 @@ func TestWhichCodesAreFailures(t *testing.T) {
 
 func TestCanceledCallIsNoSuccess(t *testing.T) {
 	eachSide(t, func(t *testing.T, guard side) {
-		r := guard(setup{}, newGuard(t, `degrade: [{resource: "*", consecutive_errors: 2}]`)).start(t)
+		r := guard(setup{}, rig.NewGuard(t, `degrade: [{resource: "*", consecutive_errors: 2}]`)).start(t)
 		for _, code := range []codes.Code{codes.Internal, codes.Canceled, codes.Internal} {
-			equal(t, "code", status.Code(r.call(t.Context(), unary, code)), code)
+			check.Equal(t, "code", status.Code(r.call(t.Context(), unary, code)), code)
 		}
 		r.expect(codes.Unavailable, unary)
 	})
@@ -91,7 +93,7 @@ func TestCanceledCallIsNoSuccess(t *testing.T) {
 
 func TestDeadlineIsAFailureOnlyForTheClient(t *testing.T) {
 	eachMethod(t, func(t *testing.T, method string) {
-		server, client := newGuard(t, "flow: []"), newGuard(t, "flow: []")
+		server, client := rig.NewGuard(t, "flow: []"), rig.NewGuard(t, "flow: []")
 		r := setup{handle: func(ctx context.Context) error {
 			<-ctx.Done()
 			return errors.New("interrupted")
@@ -110,7 +112,7 @@ func TestDeadlineIsAFailureOnlyForTheClient(t *testing.T) {
 
 func TestCallerThatHasGoneIsNoFailure(t *testing.T) {
 	eachMethod(t, func(t *testing.T, method string) {
-		g := newGuard(t, "flow: []")
+		g := rig.NewGuard(t, "flow: []")
 		ctx, leave := context.WithCancel(t.Context())
 		defer leave()
 		r := setup{handle: func(ctx context.Context) error {
@@ -118,7 +120,7 @@ func TestCallerThatHasGoneIsNoFailure(t *testing.T) {
 			<-ctx.Done()
 			return status.Error(codes.Internal, "interrupted")
 		}}.guardServer(g).start(t)
-		equal(t, "code", status.Code(r.call(ctx, method, codes.OK)), codes.Canceled)
+		check.Equal(t, "code", status.Code(r.call(ctx, method, codes.OK)), codes.Canceled)
 		settles(t, g, method, counts{passed: 1})
 	})
 }
@@ -126,7 +128,7 @@ func TestCallerThatHasGoneIsNoFailure(t *testing.T) {
 func TestWithFailure(t *testing.T) {
 	notFound := spillgrpc.WithFailure(func(_ context.Context, _ spillgrpc.Request, code codes.Code) bool { return code == codes.NotFound })
 	eachSide(t, func(t *testing.T, guard side) {
-		g := newGuard(t, "flow: []")
+		g := rig.NewGuard(t, "flow: []")
 		r := guard(setup{}, g, notFound).start(t)
 		_ = r.call(t.Context(), unary, codes.Internal)
 		settles(t, g, unary, counts{passed: 1})
@@ -162,16 +164,16 @@ func recovered(f func() error) (err error) {
 func TestPanicFailsFreesItsPermitAndGoesOn(t *testing.T) {
 	const twoAtATime = `flow: [{resource: "*", concurrency: 2}]`
 	never := spillgrpc.WithFailure(func(context.Context, spillgrpc.Request, codes.Code) bool { return false })
-	check := func(r *rig, method string, around func(func() error) error) {
+	verify := func(r *site, method string, around func(func() error) error) {
 		for i := range codes.Code(10) {
 			err := around(func() error { return r.call(r.t.Context(), method, codes.OK) })
-			equal(r.t, "panic", status.Convert(err).String(), status.New(i+1, "recovered").String())
+			check.Equal(r.t, "panic", status.Convert(err).String(), status.New(i+1, "recovered").String())
 		}
 		r.expect(codes.OK, method)
 	}
 	eachMethod(t, func(t *testing.T, method string) {
 		t.Run("server", func(t *testing.T) {
-			g, explode := newGuard(t, twoAtATime), panicTenTimes()
+			g, explode := rig.NewGuard(t, twoAtATime), panicTenTimes()
 			r := setup{
 				handle: func(context.Context) error { explode(); return nil },
 				server: []grpc.ServerOption{
@@ -183,11 +185,11 @@ func TestPanicFailsFreesItsPermitAndGoesOn(t *testing.T) {
 					}),
 				},
 			}.guardServer(g, never).start(t)
-			check(r, method, func(call func() error) error { return call() })
+			verify(r, method, func(call func() error) error { return call() })
 			settles(t, g, method, counts{passed: 11, failed: 10})
 		})
 		t.Run("client", func(t *testing.T) {
-			g, explode := newGuard(t, twoAtATime), panicTenTimes()
+			g, explode := rig.NewGuard(t, twoAtATime), panicTenTimes()
 			s := setup{}.guardClient(g, never)
 			s.client = append(s.client,
 				grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, m, reply any, conn *grpc.ClientConn, next grpc.UnaryInvoker, opts ...grpc.CallOption) error {
@@ -198,18 +200,18 @@ func TestPanicFailsFreesItsPermitAndGoesOn(t *testing.T) {
 					explode()
 					return next(ctx, desc, conn, method, opts...)
 				}))
-			check(s.start(t), method, recovered)
+			verify(s.start(t), method, recovered)
 			settles(t, g, method, counts{passed: 11, failed: 10})
 		})
 	})
 }
 
 func TestCallThatMeetsTheInterceptorTwiceCountsOnce(t *testing.T) {
-	g := newGuard(t, `flow: [{resource: "*", concurrency: 1}]`)
+	g := rig.NewGuard(t, `flow: [{resource: "*", concurrency: 1}]`)
 	intercept, info := spillgrpc.UnaryServerInterceptor(g), &grpc.UnaryServerInfo{FullMethod: unary}
 	_, err := intercept(t.Context(), nil, info, func(ctx context.Context, _ any) (any, error) {
 		return intercept(ctx, nil, info, func(context.Context, any) (any, error) { return nil, nil })
 	})
-	must(t, err)
-	equal(t, "passed", g.Stats(unary).Passed, 1)
+	check.Must(t, err)
+	check.Equal(t, "passed", g.Stats(unary).Passed, 1)
 }

@@ -16,6 +16,8 @@ import (
 
 	"github.com/spillway-go/spillway/adapters/spillgrpc"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 const hourly = `flow: [{name: secret, resource: "*", rate: 1/h}]`
@@ -30,13 +32,13 @@ func retryDelay(err error) time.Duration {
 }
 
 // refusedForAnHour checks all that a server tells a caller who is over the hourly limit.
-func (r *rig) refusedForAnHour(method string) {
+func (r *site) refusedForAnHour(method string) {
 	r.t.Helper()
 	var trailer metadata.MD
 	err := r.call(r.t.Context(), method, codes.OK, grpc.Trailer(&trailer))
-	equal(r.t, "error", fmt.Sprint(err), "rpc error: code = ResourceExhausted desc = too many requests")
-	equal(r.t, "delay", retryDelay(err).Round(time.Hour), time.Hour)
-	equal(r.t, "pushback", strings.Join(trailer[pushback], ","), "-1")
+	check.Equal(r.t, "error", fmt.Sprint(err), "rpc error: code = ResourceExhausted desc = too many requests")
+	check.Equal(r.t, "delay", retryDelay(err).Round(time.Hour), time.Hour)
+	check.Equal(r.t, "pushback", strings.Join(trailer[pushback], ","), "-1")
 }
 
 func TestRefusalsHaveTheirCodes(t *testing.T) {
@@ -46,17 +48,17 @@ func TestRefusalsHaveTheirCodes(t *testing.T) {
 			`degrade: [{resource: "*", switched_off: true}]`:    codes.Unavailable,
 			`access: [{resource: "*", allow: {role: "owner"}}]`: codes.PermissionDenied,
 		} {
-			r := guard(setup{}, newGuard(t, document)).start(t)
+			r := guard(setup{}, rig.NewGuard(t, document)).start(t)
 			r.expect(want, unary)
 			r.expect(want, streaming)
-			equal(t, "calls served", r.served.Load(), 0)
+			check.Equal(t, "calls served", r.served.Load(), 0)
 		}
 	})
 }
 
 func TestServerSaysWhenToRetry(t *testing.T) {
 	eachMethod(t, func(t *testing.T, method string) {
-		r := setup{}.guardServer(newGuard(t, hourly)).start(t)
+		r := setup{}.guardServer(rig.NewGuard(t, hourly)).start(t)
 		r.expect(codes.OK, method)
 		r.refusedForAnHour(method)
 	})
@@ -64,8 +66,8 @@ func TestServerSaysWhenToRetry(t *testing.T) {
 
 func TestChainedGuardsAnswerOnce(t *testing.T) {
 	eachMethod(t, func(t *testing.T, method string) {
-		outer := newGuard(t, "flow: []")
-		r := setup{}.guardServer(outer).guardServer(newGuard(t, hourly)).start(t)
+		outer := rig.NewGuard(t, "flow: []")
+		r := setup{}.guardServer(outer).guardServer(rig.NewGuard(t, hourly)).start(t)
 		r.expect(codes.OK, method)
 		r.refusedForAnHour(method)
 		settles(t, outer, method, counts{passed: 2})
@@ -74,7 +76,7 @@ func TestChainedGuardsAnswerOnce(t *testing.T) {
 
 func TestBlockFurtherInIsNoFailure(t *testing.T) {
 	eachSide(t, func(t *testing.T, guard side) {
-		outer, inner := newGuard(t, "flow: []"), newGuard(t, `degrade: [{resource: "*", switched_off: true}]`)
+		outer, inner := rig.NewGuard(t, "flow: []"), rig.NewGuard(t, `degrade: [{resource: "*", switched_off: true}]`)
 		r := guard(guard(setup{}, outer), inner).start(t)
 		for _, method := range []string{unary, streaming} {
 			r.expect(codes.Unavailable, method)
@@ -99,7 +101,7 @@ func TestPushbackIsOnlyForAWaitThatTheCallerCanSitOut(t *testing.T) {
 		{3 * time.Second, 2900 * time.Millisecond, "-1"},
 	} {
 		block := &entry.BlockError{Reason: entry.ReasonBreaker, RetryAfter: test.wait}
-		r := setup{handle: func(context.Context) error { return block }}.guardServer(newGuard(t, "flow: []")).start(t)
+		r := setup{handle: func(context.Context) error { return block }}.guardServer(rig.NewGuard(t, "flow: []")).start(t)
 		for _, method := range []string{unary, streaming} {
 			ctx, cancel := context.WithTimeout(t.Context(), test.timeout)
 			if test.timeout == 0 {
@@ -108,22 +110,22 @@ func TestPushbackIsOnlyForAWaitThatTheCallerCanSitOut(t *testing.T) {
 			var trailer metadata.MD
 			err := r.call(ctx, method, codes.OK, grpc.Trailer(&trailer))
 			cancel()
-			equal(t, fmt.Sprint("pushback for ", test), strings.Join(trailer[pushback], ","), test.want)
-			equal(t, fmt.Sprint("delay for ", test), retryDelay(err), test.wait)
+			check.Equal(t, fmt.Sprint("pushback for ", test), strings.Join(trailer[pushback], ","), test.want)
+			check.Equal(t, fmt.Sprint("delay for ", test), retryDelay(err), test.wait)
 		}
 	}
 }
 
 func TestRetryPolicyDoesNotSleepAtAnOpenBreaker(t *testing.T) {
-	g := newGuard(t, `degrade: [{resource: "*", error_count: 1, open_for: 30s}]`)
+	g := rig.NewGuard(t, `degrade: [{resource: "*", error_count: 1, open_for: 30s}]`)
 	r := setup{client: []grpc.DialOption{policy}}.guardServer(g).start(t)
-	equal(t, "the failure", status.Code(r.call(t.Context(), unary, codes.Internal)), codes.Internal)
+	check.Equal(t, "the failure", status.Code(r.call(t.Context(), unary, codes.Internal)), codes.Internal)
 
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 	defer cancel()
 	err := r.call(ctx, unary, codes.OK)
-	equal(t, "code", status.Code(err), codes.Unavailable)
-	equal(t, "RetryInfo has the true wait", retryDelay(err) > 10*time.Second, true)
+	check.Equal(t, "code", status.Code(err), codes.Unavailable)
+	check.Equal(t, "RetryInfo has the true wait", retryDelay(err) > 10*time.Second, true)
 	settles(t, g, unary, counts{passed: 1, blocked: 1, failed: 1})
 }
 
@@ -136,15 +138,15 @@ func TestRetryPolicyObeysRefusals(t *testing.T) {
 		"permanent": {entry.BlockError{Reason: entry.ReasonRate, Permanent: true}, 1},
 	} {
 		s := setup{client: []grpc.DialOption{policy}, handle: func(context.Context) error { return &test.block }}
-		r := s.guardServer(newGuard(t, "flow: []")).start(t)
+		r := s.guardServer(rig.NewGuard(t, "flow: []")).start(t)
 		r.expect(codes.ResourceExhausted, unary)
-		equal(t, name, r.served.Load(), test.attempts)
+		check.Equal(t, name, r.served.Load(), test.attempts)
 	}
 }
 
 func TestHandlersOwnBlockIsARefusal(t *testing.T) {
 	eachMethod(t, func(t *testing.T, method string) {
-		g := newGuard(t, `flow: [{name: secret, resource: db, rate: 1/h}]`)
+		g := rig.NewGuard(t, `flow: [{name: secret, resource: db, rate: 1/h}]`)
 		r := setup{handle: func(ctx context.Context) error {
 			e, err := g.Entry(ctx, "db")
 			if err != nil {
@@ -161,13 +163,13 @@ func TestHandlersOwnBlockIsARefusal(t *testing.T) {
 
 func TestClientRefusalIsAStatusAndABlock(t *testing.T) {
 	eachMethod(t, func(t *testing.T, method string) {
-		r := setup{}.guardClient(newGuard(t, hourly)).start(t)
+		r := setup{}.guardClient(rig.NewGuard(t, hourly)).start(t)
 		r.expect(codes.OK, method)
 		err := fmt.Errorf("calling: %w", r.call(t.Context(), method, codes.OK))
-		equal(t, "code", status.Code(err), codes.ResourceExhausted)
-		equal(t, "delay", retryDelay(err).Round(time.Hour), time.Hour)
-		equal(t, "names the rule", strings.Contains(status.Convert(err).Message(), "secret"), false)
-		equal(t, "is ErrBlocked", errors.Is(err, entry.ErrBlocked), true)
+		check.Equal(t, "code", status.Code(err), codes.ResourceExhausted)
+		check.Equal(t, "delay", retryDelay(err).Round(time.Hour), time.Hour)
+		check.Equal(t, "names the rule", strings.Contains(status.Convert(err).Message(), "secret"), false)
+		check.Equal(t, "is ErrBlocked", errors.Is(err, entry.ErrBlocked), true)
 		if block, ok := errors.AsType[*entry.BlockError](err); !ok || block.Rule != "secret" {
 			t.Errorf("got block %v", block)
 		}
@@ -176,13 +178,13 @@ func TestClientRefusalIsAStatusAndABlock(t *testing.T) {
 
 func TestEndedContextKeepsItsCode(t *testing.T) {
 	eachMethod(t, func(t *testing.T, method string) {
-		r := setup{}.guardClient(newGuard(t, hourly)).start(t)
+		r := setup{}.guardClient(rig.NewGuard(t, hourly)).start(t)
 		canceled, cancel := context.WithCancel(t.Context())
 		cancel()
 		late, cancel := context.WithTimeout(t.Context(), -1)
 		defer cancel()
-		equal(t, "canceled", status.Code(r.call(canceled, method, codes.OK)), codes.Canceled)
-		equal(t, "late", status.Code(r.call(late, method, codes.OK)), codes.DeadlineExceeded)
+		check.Equal(t, "canceled", status.Code(r.call(canceled, method, codes.OK)), codes.Canceled)
+		check.Equal(t, "late", status.Code(r.call(late, method, codes.OK)), codes.DeadlineExceeded)
 	})
 }
 
@@ -194,11 +196,11 @@ func TestWithBlocked(t *testing.T) {
 		return status.New(codes.Aborted, string(block.Reason))
 	})
 	eachSide(t, func(t *testing.T, guard side) {
-		r := guard(setup{}, newGuard(t, `flow: [{resource: "*", rate: 0/s}]`), own).start(t)
+		r := guard(setup{}, rig.NewGuard(t, `flow: [{resource: "*", rate: 0/s}]`), own).start(t)
 		var trailer metadata.MD
 		err := r.call(t.Context(), unary, codes.OK, grpc.Trailer(&trailer))
-		equal(t, "error", fmt.Sprint(err), "rpc error: code = Aborted desc = rate")
-		equal(t, "pushbacks", len(trailer[pushback]), 0)
+		check.Equal(t, "error", fmt.Sprint(err), "rpc error: code = Aborted desc = rate")
+		check.Equal(t, "pushbacks", len(trailer[pushback]), 0)
 		r.expect(codes.ResourceExhausted, streaming)
 	})
 }

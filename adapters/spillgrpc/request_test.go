@@ -13,13 +13,15 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/spillway-go/spillway/adapters/spillgrpc"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestAttributes(t *testing.T) {
 	eachMethod(t, func(t *testing.T, method string) {
 		both := `host: 127.0.0.1, header.Host: "127.0.0.1:*", method: POST, header.X-Team: blue, path: ` + method
-		server := newGuard(t, `access: [{resource: "*", allow: {`+both+`, ip: 127.0.0.1, direction: inbound}}]`)
-		client := newGuard(t, `access: [{resource: "*", allow: {`+both+`}}, {resource: "*", deny: {direction: inbound}}]`)
+		server := rig.NewGuard(t, `access: [{resource: "*", allow: {`+both+`, ip: 127.0.0.1, direction: inbound}}]`)
+		client := rig.NewGuard(t, `access: [{resource: "*", allow: {`+both+`}}, {resource: "*", deny: {direction: inbound}}]`)
 		for _, s := range []setup{setup{}.guardServer(server), setup{}.guardClient(client)} {
 			r := s.start(t)
 			r.expect(codes.OK, method, "x-TEAM", "blue")
@@ -31,11 +33,11 @@ func TestAttributes(t *testing.T) {
 
 func TestForwardedAddressNeedsATrustedProxy(t *testing.T) {
 	const perAddress, forwarded = `flow: [{resource: "*", per: ip, rate: 1/h}]`, "x-forwarded-for"
-	r := setup{}.guardServer(newGuard(t, perAddress)).start(t)
+	r := setup{}.guardServer(rig.NewGuard(t, perAddress)).start(t)
 	r.expect(codes.OK, unary, forwarded, "192.0.2.1")
 	r.expect(codes.ResourceExhausted, unary, forwarded, "192.0.2.2")
 
-	r = setup{}.guardServer(newGuard(t, perAddress), spillgrpc.WithTrustedProxies(netip.MustParsePrefix("127.0.0.1/32"))).start(t)
+	r = setup{}.guardServer(rig.NewGuard(t, perAddress), spillgrpc.WithTrustedProxies(netip.MustParsePrefix("127.0.0.1/32"))).start(t)
 	r.expect(codes.OK, unary, forwarded, "192.0.2.1, 198.51.100.7")
 	r.expect(codes.ResourceExhausted, unary, forwarded, "192.0.2.2, 198.51.100.7:4711")
 	r.expect(codes.ResourceExhausted, unary, forwarded, "192.0.2.3", forwarded, "198.51.100.7")
@@ -47,7 +49,7 @@ func TestForwardedAddressNeedsATrustedProxy(t *testing.T) {
 func TestAUnixPeerCannotChooseItsKey(t *testing.T) {
 	dir := t.TempDir()
 	socket := &net.UnixAddr{Net: "unix", Name: filepath.Join(dir, "s")}
-	r := setup{socket: socket.Name}.guardServer(newGuard(t, `flow: [{resource: "*", per: ip, rate: 1/h}]`)).start(t)
+	r := setup{socket: socket.Name}.guardServer(rig.NewGuard(t, `flow: [{resource: "*", per: ip, rate: 1/h}]`)).start(t)
 	r.expect(codes.OK, unary)
 
 	r.conn = r.dial(grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
@@ -57,7 +59,7 @@ func TestAUnixPeerCannotChooseItsKey(t *testing.T) {
 }
 
 func TestAUnixPeerIsLoopback(t *testing.T) {
-	g := newGuard(t, `access: [{resource: "*", allow: {ip: [127.0.0.1, 192.0.2.1]}}]`)
+	g := rig.NewGuard(t, `access: [{resource: "*", allow: {ip: [127.0.0.1, 192.0.2.1]}}]`)
 	trust := spillgrpc.WithTrustedProxies(netip.MustParsePrefix("127.0.0.1/32"))
 	r := setup{socket: filepath.Join(t.TempDir(), "s")}.guardServer(g, trust).start(t)
 	r.expect(codes.OK, unary)
@@ -66,7 +68,7 @@ func TestAUnixPeerIsLoopback(t *testing.T) {
 }
 
 func TestUnknownMethodsShareAResource(t *testing.T) {
-	g := newGuard(t, `flow: [{resource: unmatched, rate: 2/h}]`)
+	g := rig.NewGuard(t, `flow: [{resource: unmatched, rate: 2/h}]`)
 	r := setup{server: []grpc.ServerOption{unknownService}}.guardServer(g).start(t)
 	r.expect(codes.NotFound, "/no.Such/Method")
 	r.expect(codes.NotFound, "/test.Echo/Other")
@@ -81,7 +83,7 @@ func TestOptionsNameKeyAndSkip(t *testing.T) {
 		return codes.Code(m.GetValue())
 	}
 	eachSide(t, func(t *testing.T, guard side) {
-		g := newGuard(t, `flow: [{resource: named, per: code, rate: 1/h}]`)
+		g := rig.NewGuard(t, `flow: [{resource: named, per: code, rate: 1/h}]`)
 		r := guard(setup{}, g,
 			spillgrpc.WithResource(func(_ context.Context, r spillgrpc.Request) string {
 				return map[string]string{unary: "named"}[r.FullMethod]
@@ -93,7 +95,7 @@ func TestOptionsNameKeyAndSkip(t *testing.T) {
 		r.expect(codes.OK, unary)
 		r.expect(codes.ResourceExhausted, unary)
 		for _, code := range []codes.Code{codes.NotFound, codes.Internal, codes.Internal} {
-			equal(t, "code", status.Code(r.call(t.Context(), unary, code)), code)
+			check.Equal(t, "code", status.Code(r.call(t.Context(), unary, code)), code)
 		}
 		r.expect(codes.OK, streaming)
 		settles(t, g, "named", counts{passed: 2, blocked: 1})

@@ -17,6 +17,7 @@ import (
 
 	"github.com/spillway-go/spillway/adapters/spillhttp"
 	"github.com/spillway-go/spillway/internal/conformance"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func init() { gin.SetMode(gin.ReleaseMode) }
@@ -82,7 +83,7 @@ func TestLateAnswersReachTheirOwnClients(t *testing.T) {
 			return adaptor.FiberApp(app)
 		},
 	} {
-		guard := conformance.Guard(t, `flow: [{resource: "/{id}", rate: 400/h}]`)
+		guard := rig.NewGuard(t, `flow: [{resource: "/{id}", rate: 400/h}]`)
 		handler := build(spillhttp.Middleware(guard))
 		get := func(id string) (status int, body string) {
 			w := httptest.NewRecorder()
@@ -115,7 +116,7 @@ func TestGinCanStream(t *testing.T) {
 			return false
 		})
 	})
-	server := httptest.NewServer(spillhttp.Middleware(conformance.Guard(t, "flow: []"))(engine))
+	server := httptest.NewServer(spillhttp.Middleware(rig.NewGuard(t, "flow: []"))(engine))
 	defer server.Close()
 	response, err := server.Client().Get(server.URL)
 	if err != nil {

@@ -12,7 +12,8 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/spillway-go/spillway/adapters/spillhttp"
-	"github.com/spillway-go/spillway/internal/conformance"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func serve(handler http.Handler, method, path string) int {
@@ -34,7 +35,7 @@ func TestRoutesOfAMux(t *testing.T) {
 		{"/api/", "GET", "/api/other", "GET /api/"},
 		{"/api/", "GET", "/api/users/1", "GET /api/users/{id}"},
 	} {
-		guard := conformance.Guard(t, `flow: [{resource: "GET /api/users/{id}", qps: 10}]`)
+		guard := rig.NewGuard(t, `flow: [{resource: "GET /api/users/{id}", qps: 10}]`)
 		mux := http.NewServeMux()
 		mux.HandleFunc(c.pattern, nothing)
 		if serve(spillhttp.Middleware(guard)(mux), c.method, c.path); guard.Stats(c.want).Passed != 1 {
@@ -44,36 +45,36 @@ func TestRoutesOfAMux(t *testing.T) {
 }
 
 func TestRoutesOfChi(t *testing.T) {
-	guard := conformance.Guard(t, `flow: [{resource: "GET /api/users/{id}", qps: 0, when: {param.id: "123"}}]`)
+	guard := rig.NewGuard(t, `flow: [{resource: "GET /api/users/{id}", qps: 0, when: {param.id: "123"}}]`)
 	router := chi.NewRouter()
 	router.Route("/api", func(r chi.Router) {
 		r.With(spillhttp.Middleware(guard)).Get("/users/{id:[0-9]{3}}", nothing)
 	})
-	equal(t, "matching", serve(router, "GET", "/api/users/123"), http.StatusTooManyRequests)
-	equal(t, "other", serve(router, "GET", "/api/users/124"), http.StatusOK)
+	check.Equal(t, "matching", serve(router, "GET", "/api/users/123"), http.StatusTooManyRequests)
+	check.Equal(t, "other", serve(router, "GET", "/api/users/124"), http.StatusOK)
 }
 
 func TestOddParameterDoesNotReachABroaderRoute(t *testing.T) {
 	for _, broader := range []string{"none", "GET /*", "GET /{rest...}"} {
-		guard := conformance.Guard(t, `flow: [{resource: "GET /users/{id}/orders", qps: 0}, {resource: "`+broader+`", concurrency: 10}]`)
+		guard := rig.NewGuard(t, `flow: [{resource: "GET /users/{id}/orders", qps: 0}, {resource: "`+broader+`", concurrency: 10}]`)
 		router := chi.NewRouter()
 		router.Use(spillhttp.Middleware(guard))
 		router.Get("/users/{id}/orders", nothing)
 		for _, id := range []string{"a%2Fb", "%2e%2e", ".", ""} {
-			equal(t, "id "+id+" beside "+broader, serve(router, "GET", "/users/"+id+"/orders"), http.StatusTooManyRequests)
+			check.Equal(t, "id "+id+" beside "+broader, serve(router, "GET", "/users/"+id+"/orders"), http.StatusTooManyRequests)
 		}
 	}
 }
 
 func TestWriteBlockedIsNoFailure(t *testing.T) {
-	guard := conformance.Guard(t, "degrade: [{resource: inner, switched_off: true}]")
+	guard := rig.NewGuard(t, "degrade: [{resource: inner, switched_off: true}]")
 	handler := spillhttp.Middleware(guard)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, err := guard.Entry(r.Context(), "inner")
 		spillhttp.WriteBlocked(w, err)
 	}))
-	equal(t, "status", serve(handler, "GET", "/"), http.StatusServiceUnavailable)
-	equal(t, "passed", guard.Stats("unmatched").Passed, 1)
-	equal(t, "failed", guard.Stats("unmatched").Failed, 0)
+	check.Equal(t, "status", serve(handler, "GET", "/"), http.StatusServiceUnavailable)
+	check.Equal(t, "passed", guard.Stats("unmatched").Passed, 1)
+	check.Equal(t, "failed", guard.Stats("unmatched").Failed, 0)
 }
 
 func TestOnlyTheFinalStatusCounts(t *testing.T) {
@@ -81,24 +82,17 @@ func TestOnlyTheFinalStatusCounts(t *testing.T) {
 		first, second int
 		failed        int64
 	}{{http.StatusEarlyHints, http.StatusBadGateway, 1}, {http.StatusOK, http.StatusBadGateway, 0}} {
-		guard := conformance.Guard(t, "flow: []")
+		guard := rig.NewGuard(t, "flow: []")
 		serve(spillhttp.Middleware(guard)(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(c.first)
 			w.WriteHeader(c.second)
 		})), "GET", "/")
-		equal(t, "failed", guard.Stats("unmatched").Failed, c.failed)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
+		check.Equal(t, "failed", guard.Stats("unmatched").Failed, c.failed)
 	}
 }
 
 func TestRequestThatAHandlerMakesUpIsACallOfItsOwn(t *testing.T) {
-	guard := conformance.Guard(t, `flow: [{resource: "/api/*", rate: 3/h}]`)
+	guard := rig.NewGuard(t, `flow: [{resource: "/api/*", rate: 3/h}]`)
 	var handler http.Handler
 	var got []int
 	handler = spillhttp.Middleware(guard)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -122,14 +116,14 @@ func TestThoseFurtherOutSeeThePatternAndTheForm(t *testing.T) {
 	mux.HandleFunc("POST /users/{id}", func(_ http.ResponseWriter, r *http.Request) { r.FormValue("name") })
 	r := httptest.NewRequest(http.MethodPost, "/users/7", strings.NewReader("--b\r\nContent-Disposition: form-data; name=name\r\n\r\nAda\r\n--b--"))
 	r.Header.Set("Content-Type", "multipart/form-data; boundary=b")
-	spillhttp.Middleware(conformance.Guard(t, "flow: []"))(mux).ServeHTTP(httptest.NewRecorder(), r)
+	spillhttp.Middleware(rig.NewGuard(t, "flow: []"))(mux).ServeHTTP(httptest.NewRecorder(), r)
 	if r.Pattern != "POST /users/{id}" || r.MultipartForm == nil || r.Form.Get("name") != "Ada" {
 		t.Errorf("got pattern %q, form %v and multipart form %v", r.Pattern, r.Form, r.MultipartForm)
 	}
 }
 
 func TestBodyThatCannotBeReadIsNoFailure(t *testing.T) {
-	guard := conformance.Guard(t, "flow: []")
+	guard := rig.NewGuard(t, "flow: []")
 	handler := spillhttp.Middleware(guard)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.ReadAll(r.Body)
 		w.WriteHeader(http.StatusInternalServerError)

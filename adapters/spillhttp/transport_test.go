@@ -14,7 +14,8 @@ import (
 
 	"github.com/spillway-go/spillway/adapters/spillhttp"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/conformance"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 const host = "api.test"
@@ -48,22 +49,22 @@ func TestTransportNamesTheHost(t *testing.T) {
 	for url, want := range map[string]string{
 		"https://API.test:443/a": host, "http://api.test:80": host, "http://api.test:443": host + ":443", "http://api.test:8080": host + ":8080",
 	} {
-		guard := conformance.Guard(t, "flow: []")
+		guard := rig.NewGuard(t, "flow: []")
 		_, err := spillhttp.Transport(guard, answering(http.StatusOK, http.NoBody)).RoundTrip(httptest.NewRequest(http.MethodGet, url, nil))
-		equal(t, "error", err, nil)
-		equal(t, url, guard.Stats(want).Passed, 1)
+		check.Equal(t, "error", err, nil)
+		check.Equal(t, url, guard.Stats(want).Passed, 1)
 	}
 }
 
 func TestTransportDoesNotSendWhatIsBlocked(t *testing.T) {
-	guard := conformance.Guard(t, "flow: [{resource: api.test, qps: 0, when: {method: POST}}]")
+	guard := rig.NewGuard(t, "flow: [{resource: api.test, qps: 0, when: {method: POST}}]")
 	client := http.Client{Transport: spillhttp.Transport(guard, fake(func(*http.Request) (*http.Response, error) {
 		return nil, errors.New("sent")
 	}))}
 	var sent body
 	_, err := client.Post("https://"+host, "text/plain", &sent)
-	equal(t, "blocked", errors.Is(err, entry.ErrBlocked), true)
-	equal(t, "body closed", sent.closed, true)
+	check.Equal(t, "blocked", errors.Is(err, entry.ErrBlocked), true)
+	check.Equal(t, "body closed", sent.closed, true)
 }
 
 func TestTransportFailures(t *testing.T) {
@@ -83,21 +84,21 @@ func TestTransportFailures(t *testing.T) {
 		"panic":    {func(*http.Request) (*http.Response, error) { panic(broken) }, t.Context(), 1},
 		"canceled": {func(*http.Request) (*http.Response, error) { cancel(broken); return nil, broken }, canceled, 0},
 	} {
-		guard := conformance.Guard(t, "flow: []")
+		guard := rig.NewGuard(t, "flow: []")
 		func() {
-			defer func() { equal(t, name+" panics", recover() != nil, name == "panic") }()
+			defer func() { check.Equal(t, name+" panics", recover() != nil, name == "panic") }()
 			if response, err := send(c.ctx, spillhttp.Transport(guard, c.next)); err == nil {
 				_, _ = io.Copy(io.Discard, response.Body) // the Guard's view of it is what is tested
 			}
 		}()
-		equal(t, name+" failed", guard.Stats(host).Failed, c.failed)
-		equal(t, name+" in flight", guard.Stats(host).InFlight, 0)
+		check.Equal(t, name+" failed", guard.Stats(host).Failed, c.failed)
+		check.Equal(t, name+" in flight", guard.Stats(host).InFlight, 0)
 	}
 }
 
 func TestTransportHoldsItsPermitButNotTheClockUntilClose(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		guard := conformance.Guard(t, `
+		guard := rig.NewGuard(t, `
 flow: [{resource: api.test, concurrency: 1}]
 degrade: [{resource: api.test, slow_ratio: 50%, slow_after: 1s, min_calls: 1}]`)
 		var tunnel body
@@ -107,15 +108,15 @@ degrade: [{resource: api.test, slow_ratio: 50%, slow_after: 1s, min_calls: 1}]`)
 			t.Fatal(err)
 		}
 		_, err = io.WriteString(response.Body.(io.Writer), "ping")
-		equal(t, "error of a write", err, nil)
-		equal(t, "written", tunnel.String(), "ping")
+		check.Equal(t, "error of a write", err, nil)
+		check.Equal(t, "written", tunnel.String(), "ping")
 
 		time.Sleep(2 * time.Second)
 		_, err = send(t.Context(), transport)
-		equal(t, "blocked meanwhile", errors.Is(err, entry.ErrBlocked), true)
-		equal(t, "error of Close", response.Body.Close(), nil)
-		equal(t, "closed", tunnel.closed, true)
+		check.Equal(t, "blocked meanwhile", errors.Is(err, entry.ErrBlocked), true)
+		check.Equal(t, "error of Close", response.Body.Close(), nil)
+		check.Equal(t, "closed", tunnel.closed, true)
 		_, err = send(t.Context(), transport)
-		equal(t, "error afterwards", err, nil)
+		check.Equal(t, "error afterwards", err, nil)
 	})
 }

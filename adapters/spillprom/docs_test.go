@@ -1,7 +1,6 @@
 package spillprom_test
 
 import (
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,25 +11,17 @@ import (
 
 	"github.com/spillway-go/spillway/internal/measure"
 	"github.com/spillway-go/spillway/internal/measure/measuretest"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 const manual = "../../docs/metrics.md"
-
-func read(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
 
 func TestAlertsAndManualNameRealMetricsAndLabels(t *testing.T) {
 	selector, matcher := regexp.MustCompile(`(spillway_\w+)(\{.*?\})?`), regexp.MustCompile(`(\w+)[=!~]+"`)
 	synctest.Test(t, func(t *testing.T) {
 		_, families := scrape(t, measuretest.Busy(t))
 		for _, path := range []string{"alerts.yaml", manual} {
-			uses := selector.FindAllStringSubmatch(read(t, path), -1)
+			uses := selector.FindAllStringSubmatch(check.ReadFile(t, path), -1)
 			if len(uses) == 0 {
 				t.Errorf("%s names no metric", path)
 			}
@@ -51,7 +42,7 @@ func TestAlertsAndManualNameRealMetricsAndLabels(t *testing.T) {
 }
 
 func TestManualListsEveryMetric(t *testing.T) {
-	text := read(t, manual)
+	text := check.ReadFile(t, manual)
 	for _, m := range measure.All {
 		if row := "| `" + m.Name + "` | `" + m.OTelName + "` |"; !strings.Contains(text, row) {
 			t.Errorf("the manual has no row %s", row)

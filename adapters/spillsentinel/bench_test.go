@@ -6,6 +6,7 @@ import (
 	"github.com/alibaba/sentinel-golang/api"
 
 	"github.com/spillway-go/spillway/adapters/spillsentinel"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // BenchmarkEntry times a call through Sentinel, which has no rules, with and without the slot.
@@ -23,7 +24,7 @@ func BenchmarkEntry(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			if c.document != "" {
-				install(b, newGuard(b, c.document), c.opts...)
+				install(b, rig.NewGuard(b, c.document), c.opts...)
 			}
 			args := api.WithArgs("ann")
 			b.ReportAllocs()

@@ -11,18 +11,20 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillsentinel"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestShadowCountsDisagreementsBothWays(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		guard := newGuard(t, "flow: [{name: tight, resource: A, qps: 2}, {resource: B, qps: 9}, {resource: C, qps: 5}]")
+		guard := rig.NewGuard(t, "flow: [{name: tight, resource: A, qps: 2}, {resource: B, qps: 9}, {resource: C, qps: 5}]")
 		in := install(t, guard, spillsentinel.WithShadow())
 		load(t, flow.LoadRules, &flow.Rule{Resource: "A", Threshold: 5}, &flow.Rule{Resource: "B", Threshold: 5}, &flow.Rule{Resource: "C", Threshold: 5})
 		for _, resource := range []string{"A", "B", "C"} {
 			admits(t, resource, 5, 20)
-			equal(t, "in flight", guard.Stats(resource).InFlight, 0)
+			check.MustBeSame(t, "in flight", guard.Stats(resource).InFlight, 0)
 		}
-		equal(t, "comparison", in.Comparison(), spillsentinel.Comparison{
+		check.MustBeSame(t, "comparison", in.Comparison(), spillsentinel.Comparison{
 			Neither: 2 + 5 + 5, Both: 15 + 11 + 15, GuardOnly: 3, SentinelOnly: 4,
 			Disagreements: []spillsentinel.Disagreement{
 				{Resource: "B", SentinelOnly: 4, SentinelBlock: base.BlockTypeFlow},
@@ -42,7 +44,7 @@ func TestShadowCountsWaitsWithoutWaiting(t *testing.T) {
 		"concurrency: 3, wait: 1s":                                  3,
 	} {
 		bubble(t, func(t *testing.T) {
-			guard := newGuard(t, "flow: [{resource: A, "+limit+"}]")
+			guard := rig.NewGuard(t, "flow: [{resource: A, "+limit+"}]")
 			in, start := install(t, guard, spillsentinel.WithShadow()), time.Now()
 			var held []*base.SentinelEntry
 			for range 20 {
@@ -55,28 +57,28 @@ func TestShadowCountsWaitsWithoutWaiting(t *testing.T) {
 			for _, e := range held {
 				e.Exit()
 			}
-			equal(t, limit+": delay", time.Since(start), 0)
-			equal(t, limit+": calls that would pass", in.Comparison().Neither, wouldPass)
-			equal(t, limit+": calls that would not", in.Comparison().GuardOnly, 20-wouldPass)
+			check.MustBeSame(t, limit+": delay", time.Since(start), 0)
+			check.MustBeSame(t, limit+": calls that would pass", in.Comparison().Neither, wouldPass)
+			check.MustBeSame(t, limit+": calls that would not", in.Comparison().GuardOnly, 20-wouldPass)
 		})
 	}
 }
 
 func TestMigratedCallQueuesBehindShadowedOnes(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		guard := newGuard(t, "flow: [{resource: A, qps: 10, algorithm: leaky-bucket, wait: 1s}]")
+		guard := rig.NewGuard(t, "flow: [{resource: A, qps: 10, algorithm: leaky-bucket, wait: 1s}]")
 		install(t, guard, spillsentinel.WithShadow())
 		admits(t, "A", 3, 3)
 		e, err := guard.Entry(t.Context(), "A")
-		must(t, err)
+		check.Must(t, err)
 		e.Exit()
-		equal(t, "wait", e.Waited(), 300*time.Millisecond)
+		check.MustBeSame(t, "wait", e.Waited(), 300*time.Millisecond)
 	})
 }
 
 func TestShadowFeedsBreakersOnlyTheCallsThatRan(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		guard := newGuard(t, "degrade: [{resource: A, error_ratio: 100%, min_calls: 3}]")
+		guard := rig.NewGuard(t, "degrade: [{resource: A, error_ratio: 100%, min_calls: 3}]")
 		in := install(t, guard, spillsentinel.WithShadow())
 		load(t, flow.LoadRules, &flow.Rule{Resource: "A", Threshold: 1})
 		for range 4 {
@@ -84,19 +86,19 @@ func TestShadowFeedsBreakersOnlyTheCallsThatRan(t *testing.T) {
 			admits(t, "A", 0, 5)
 			time.Sleep(time.Second)
 		}
-		equal(t, "calls that ran past the open breaker", in.Comparison().GuardOnly, 1)
+		check.MustBeSame(t, "calls that ran past the open breaker", in.Comparison().GuardOnly, 1)
 	})
 }
 
 func TestDisagreementsAreBounded(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		in := install(t, newGuard(t, `flow: [{name: none, resource: "*", qps: 0}]`), spillsentinel.WithShadow())
+		in := install(t, rig.NewGuard(t, `flow: [{name: none, resource: "*", qps: 0}]`), spillsentinel.WithShadow())
 		for i := range 1100 {
 			call(strconv.Itoa(i), nil)
 		}
 		c := in.Comparison()
-		equal(t, "total", c.GuardOnly, 1100)
-		equal(t, "rows", len(c.Disagreements), 1001)
-		equal(t, "first row", c.Disagreements[0], spillsentinel.Disagreement{Resource: spillway.OtherResources, GuardOnly: 100, GuardRule: "none"})
+		check.MustBeSame(t, "total", c.GuardOnly, 1100)
+		check.MustBeSame(t, "rows", len(c.Disagreements), 1001)
+		check.MustBeSame(t, "first row", c.Disagreements[0], spillsentinel.Disagreement{Resource: spillway.OtherResources, GuardOnly: 100, GuardRule: "none"})
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/alibaba/sentinel-golang/core/system"
 
 	"github.com/spillway-go/spillway/adapters/spillsentinel"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 const seeds = 3
@@ -93,7 +94,7 @@ func TestDecidesAsSentinel(t *testing.T) {
 // change the number of calls that pass by no more than is stated.
 func TestDiffersFromSentinelAsDocumented(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/migrating.md")
-	must(t, err)
+	check.Must(t, err)
 	quotaAndBreaker := breaker(circuitbreaker.Rule{Strategy: circuitbreaker.ErrorCount, Threshold: 3, StatIntervalMs: 60_000})
 	quotaAndBreaker.Hotspot = hot(hotspot.Rule{MetricType: hotspot.QPS, Threshold: 200, DurationInSec: 60}).Hotspot
 

@@ -17,12 +17,10 @@ import (
 	"github.com/alibaba/sentinel-golang/core/stat"
 	"github.com/alibaba/sentinel-golang/core/system"
 	"github.com/alibaba/sentinel-golang/logging"
-	"github.com/google/go-cmp/cmp"
-	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillsentinel"
-	"github.com/spillway-go/spillway/rules"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 var errBoom = errors.New("boom")
@@ -45,23 +43,11 @@ func bubble(t *testing.T, test func(*testing.T)) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(epoch))
 		t.Cleanup(func() {
-			must(t, errors.Join(flow.ClearRules(), isolation.ClearRules(), circuitbreaker.ClearRules(), hotspot.ClearRules(), system.ClearRules()))
+			check.Must(t, errors.Join(flow.ClearRules(), isolation.ClearRules(), circuitbreaker.ClearRules(), hotspot.ClearRules(), system.ClearRules()))
 			stat.ResetResourceNodeMap()
 		})
 		test(t)
 	})
-}
-
-func newGuard(tb testing.TB, document string, opts ...spillway.Option) *spillway.Guard {
-	tb.Helper()
-	guard := spillway.New(append(opts, spillway.WithLogger(zap.NewNop()))...)
-	tb.Cleanup(guard.Close)
-	if document != "" {
-		set, err := rules.Parse([]byte(document))
-		must(tb, err)
-		must(tb, guard.Load(set))
-	}
-	return guard
 }
 
 func install(tb testing.TB, guard *spillway.Guard, opts ...spillsentinel.Option) *spillsentinel.Installation {
@@ -75,7 +61,7 @@ func install(tb testing.TB, guard *spillway.Guard, opts ...spillsentinel.Option)
 func load[R any](tb testing.TB, loadRules func([]R) (bool, error), list ...R) {
 	tb.Helper()
 	_, err := loadRules(list)
-	must(tb, err)
+	check.Must(tb, err)
 }
 
 // call is attempt for a call whose fate does not matter.
@@ -102,19 +88,5 @@ func admits(t *testing.T, resource string, want, n int, opts ...api.EntryOption)
 			passed++
 		}
 	}
-	equal(t, fmt.Sprintf("passed of %d calls to %s", n, resource), passed, want)
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("%s (-want +got):\n%s", what, diff)
-	}
+	check.MustBeSame(t, fmt.Sprintf("passed of %d calls to %s", n, resource), passed, want)
 }

@@ -15,16 +15,18 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillsentinel"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestOldAndNewCallSitesShareState(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		guard := newGuard(t, `flow: [{resource: "GET:/users/:id", qps: 10, per: arg.0}]`)
+		guard := rig.NewGuard(t, `flow: [{resource: "GET:/users/:id", qps: 10, per: arg.0}]`)
 		install(t, guard)
 		admits(t, "GET:/users/:id", 2, 2, api.WithBatchCount(3), api.WithArgs(7))
 
 		e, err := guard.Entry(t.Context(), "GET:/users/:id", entry.Weight(3), entry.Attr("arg.0", "7"))
-		must(t, err)
+		check.Must(t, err)
 		e.Exit()
 		admits(t, "GET:/users/:id", 1, 5, api.WithArgs(7))
 		admits(t, "GET:/users/:id", 5, 5, api.WithArgs(8))
@@ -33,7 +35,7 @@ func TestOldAndNewCallSitesShareState(t *testing.T) {
 
 func TestEachStepCanBeTakenBack(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		guard := newGuard(t, "flow: [{resource: A, qps: 2}]")
+		guard := rig.NewGuard(t, "flow: [{resource: A, qps: 2}]")
 		second := func(want int) {
 			t.Helper()
 			admits(t, "A", want, 5)
@@ -43,7 +45,7 @@ func TestEachStepCanBeTakenBack(t *testing.T) {
 		replaced := install(t, guard)
 		current := install(t, guard)
 		second(2)
-		equal(t, "passed, with two installs", guard.Stats("A").Passed, 2)
+		check.MustBeSame(t, "passed, with two installs", guard.Stats("A").Passed, 2)
 		replaced.Uninstall()
 		second(2)
 		current.Uninstall()
@@ -57,21 +59,21 @@ func TestEachStepCanBeTakenBack(t *testing.T) {
 
 func TestCallExitsThroughTheGuardThatAdmittedIt(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		first, second := newGuard(t, ""), newGuard(t, "")
+		first, second := rig.NewGuard(t, ""), rig.NewGuard(t, "")
 		install(t, first)
 		e, _ := api.Entry("A")
 		install(t, second)
-		equal(t, "in flight", first.Stats("A").InFlight, 1)
+		check.MustBeSame(t, "in flight", first.Stats("A").InFlight, 1)
 		e.Exit()
 		e.Exit()
-		equal(t, "in flight after Exit", first.Stats("A").InFlight, 0)
-		equal(t, "calls of the second Guard", second.Stats("A").Passed, 0)
+		check.MustBeSame(t, "in flight after Exit", first.Stats("A").InFlight, 0)
+		check.MustBeSame(t, "calls of the second Guard", second.Stats("A").Passed, 0)
 	})
 }
 
 func TestInstallWhileCallsRun(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		guard := newGuard(t, "flow: [{resource: A, concurrency: 2, per: arg.0}]")
+		guard := rig.NewGuard(t, "flow: [{resource: A, concurrency: 2, per: arg.0}]")
 		var callers sync.WaitGroup
 		for i := range 4 {
 			callers.Go(func() {
@@ -87,13 +89,13 @@ func TestInstallWhileCallsRun(t *testing.T) {
 			}
 		})
 		callers.Wait()
-		equal(t, "in flight", guard.Stats("A").InFlight, 0)
+		check.MustBeSame(t, "in flight", guard.Stats("A").InFlight, 0)
 	})
 }
 
 func TestChainOfTheProgramsOwn(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		install(t, newGuard(t, "flow: [{resource: A, qps: 2}]"))
+		install(t, rig.NewGuard(t, "flow: [{resource: A, qps: 2}]"))
 		own := api.BuildDefaultSlotChain()
 		admits(t, "A", 5, 5, api.WithSlotChain(own))
 		own.AddRuleCheckSlot(spillsentinel.Slot())
@@ -111,18 +113,18 @@ func TestBlocksHaveSentinelsTypes(t *testing.T) {
 		"access: [{name: r, resource: A, deny: {arg.0: mallory}}]": base.BlockTypeUnknown,
 	} {
 		bubble(t, func(t *testing.T) {
-			install(t, newGuard(t, document))
+			install(t, rig.NewGuard(t, document))
 			call("A", errBoom)
 			block := attempt("A", nil, api.WithArgs("mallory"))
 			if block == nil {
 				t.Fatalf("%s: not blocked", document)
 			}
 			call("B", nil) // reuses Sentinel's pooled result
-			equal(t, document, block.BlockType(), want)
-			equal(t, "text", block.Error(), "SentinelBlockError: "+want.String()+", message: r")
-			equal(t, "rule", block.TriggeredRule().String(), "r")
-			equal(t, "resource", block.TriggeredRule().ResourceName(), "A")
-			equal(t, "value", block.TriggeredValue().(*entry.BlockError).Rule, "r")
+			check.MustBeSame(t, document, block.BlockType(), want)
+			check.MustBeSame(t, "text", block.Error(), "SentinelBlockError: "+want.String()+", message: r")
+			check.MustBeSame(t, "rule", block.TriggeredRule().String(), "r")
+			check.MustBeSame(t, "resource", block.TriggeredRule().ResourceName(), "A")
+			check.MustBeSame(t, "value", block.TriggeredValue().(*entry.BlockError).Rule, "r")
 		})
 	}
 }
@@ -147,8 +149,8 @@ func (s *spy) Exit(_ *entry.Call, _ entry.Ticket, o entry.Outcome) {
 
 func TestOverloadIsASystemBlock(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		install(t, newGuard(t, "", spillway.WithSlot(&spy{block: &entry.BlockError{Reason: entry.ReasonOverload}})))
-		equal(t, "type", attempt("A", nil).BlockType(), base.BlockTypeSystemFlow)
+		install(t, rig.NewGuard(t, "", spillway.WithSlot(&spy{block: &entry.BlockError{Reason: entry.ReasonOverload}})))
+		check.MustBeSame(t, "type", attempt("A", nil).BlockType(), base.BlockTypeSystemFlow)
 	})
 }
 
@@ -163,14 +165,14 @@ func TestAttributes(t *testing.T) {
 		for name := range want {
 			s.attrs[name] = ""
 		}
-		install(t, newGuard(t, "", spillway.WithSlot(s)))
+		install(t, rig.NewGuard(t, "", spillway.WithSlot(s)))
 		call("A", nil, api.WithTrafficType(base.Inbound), api.WithArgs("ann", -7, nil, 1.5, time.Second, int64(1<<40), true),
 			api.WithAttachments(map[any]any{"tenant": uint8(42), "header.X-Plan": "free", "arg.x": "attached", 3: "no name", "direction": "up"}))
-		equal(t, "attributes", s.attrs, want)
+		check.MustBeSame(t, "attributes", s.attrs, want)
 
 		call("A", nil)
 		for name, value := range s.attrs {
-			equal(t, name+" of a bare call", value, "")
+			check.MustBeSame(t, name+" of a bare call", value, "")
 		}
 	})
 }
@@ -181,17 +183,17 @@ func (a countedArgument) String() string { *a.spelled++; return "x" }
 
 func TestArgumentsAreSpelledOnlyForARule(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		install(t, newGuard(t, "flow: [{resource: A, qps: 1, per: arg.1}]"))
+		install(t, rig.NewGuard(t, "flow: [{resource: A, qps: 1, per: arg.1}]"))
 		var first, second int
 		call("A", nil, api.WithArgs(countedArgument{&first}, countedArgument{&second}))
-		equal(t, "spellings", []int{first, second}, []int{0, 1})
+		check.MustBeSame(t, "spellings", []int{first, second}, []int{0, 1})
 	})
 }
 
 func TestOutcomes(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		s := new(spy)
-		install(t, newGuard(t, "", spillway.WithSlot(s)))
+		install(t, rig.NewGuard(t, "", spillway.WithSlot(s)))
 		call("A", nil)
 		call("A", errBoom)
 		e, _ := api.Entry("A")
@@ -199,14 +201,14 @@ func TestOutcomes(t *testing.T) {
 		call("A", context.Canceled)
 		load(t, flow.LoadRules, &flow.Rule{Resource: "A"})
 		call("A", nil)
-		equal(t, "outcomes", s.outcomes, []entry.Outcome{entry.Succeeded, entry.Failed, entry.Failed, entry.Canceled, entry.Blocked})
+		check.MustBeSame(t, "outcomes", s.outcomes, []entry.Outcome{entry.Succeeded, entry.Failed, entry.Failed, entry.Canceled, entry.Blocked})
 	})
 }
 
 func TestLaterSlotsBlockGivesThePermitsBack(t *testing.T) {
 	for _, limit := range []string{"qps: 3", "qps: 3, counts: calls", "qps: 3, burst: 3", "qps: 3, per: arg.0", "concurrency: 3"} {
 		bubble(t, func(t *testing.T) {
-			guard := newGuard(t, "flow: [{resource: A, "+limit+"}]")
+			guard := rig.NewGuard(t, "flow: [{resource: A, "+limit+"}]")
 			install(t, guard)
 			load(t, flow.LoadRules, &flow.Rule{Resource: "A"})
 			for range 10 {
@@ -214,26 +216,26 @@ func TestLaterSlotsBlockGivesThePermitsBack(t *testing.T) {
 					t.Fatalf("%s: the Guard has run out of permits", limit)
 				}
 			}
-			must(t, flow.ClearRules())
+			check.Must(t, flow.ClearRules())
 			admits(t, "A", 3, 3)
-			equal(t, "failed", guard.Stats("A").Failed, 0)
+			check.MustBeSame(t, "failed", guard.Stats("A").Failed, 0)
 		})
 	}
 }
 
 func TestCallWaitsUntilItsTurnOrClose(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		guard := newGuard(t, "flow: [{resource: A, qps: 10, algorithm: leaky-bucket, wait: 1s}]")
+		guard := rig.NewGuard(t, "flow: [{resource: A, qps: 10, algorithm: leaky-bucket, wait: 1s}]")
 		install(t, guard)
 		start := time.Now()
 		admits(t, "A", 3, 3)
-		equal(t, "time for three calls", time.Since(start), 200*time.Millisecond)
+		check.MustBeSame(t, "time for three calls", time.Since(start), 200*time.Millisecond)
 
 		var block atomic.Pointer[base.BlockError]
 		go func() { block.Store(attempt("A", nil)) }()
 		synctest.Wait()
 		guard.Close()
 		synctest.Wait()
-		equal(t, "the waiter's error", block.Load().Error(), "SentinelBlockError: BlockTypeFlowControl, message: (the guard is closed)")
+		check.MustBeSame(t, "the waiter's error", block.Load().Error(), "SentinelBlockError: BlockTypeFlowControl, message: (the guard is closed)")
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	_ "google.golang.org/genproto/protobuf/ptype" // keeps the module in go.mod; see below
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // sentinel-golang brings in a genproto of 2019, which still holds the packages that gRPC
@@ -13,7 +15,7 @@ import (
 func TestGenprotoIsFromAfterItsSplit(t *testing.T) {
 	const firstWithout = "v0.0.0-20230530"
 	version, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Version}}", "google.golang.org/genproto").Output()
-	must(t, err)
+	check.Must(t, err)
 	if string(version) < firstWithout {
 		t.Errorf("genproto is at %s", version)
 	}

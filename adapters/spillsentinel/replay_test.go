@@ -16,6 +16,8 @@ import (
 	"github.com/alibaba/sentinel-golang/core/system"
 
 	"github.com/spillway-go/spillway/adapters/spillsentinel"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 const ms = time.Millisecond
@@ -73,9 +75,9 @@ func (tr traffic) arrivals(seed uint64) (list []arrival) {
 func replay(t *testing.T, r spillsentinel.Rules, arrivals []arrival) (bySentinel, byGuard []verdict) {
 	t.Helper()
 	set, _, err := r.Convert()
-	must(t, err)
-	guard := newGuard(t, "")
-	must(t, guard.Load(set))
+	check.Must(t, err)
+	guard := rig.NewGuard(t, "")
+	check.Must(t, guard.Load(set))
 	install(t, guard)
 	loadAll(t, r)
 

@@ -14,6 +14,8 @@ import (
 	"github.com/alibaba/sentinel-golang/core/system"
 
 	"github.com/spillway-go/spillway/adapters/spillsentinel"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -29,7 +31,7 @@ func TestLoadedRulesConvert(t *testing.T) {
 			System:         []*system.Rule{{MetricType: system.Load, TriggerCount: 8, Strategy: system.BBR}, {MetricType: system.CpuUsage, TriggerCount: 0.9}},
 		})
 		set, notes, err := spillsentinel.LoadedRules().Convert()
-		must(t, err)
+		check.Must(t, err)
 		want, err := rules.Parse([]byte(`
 flow:
   - {resource: e, qps: 5, per: arg.-1, when: {arg.-1: "*"}, unless: {user: "*"}, overrides: {6: 7}}
@@ -39,22 +41,22 @@ flow:
   - {resource: e, qps: 5, per: user, when: {user: "*"}, overrides: {6: 7}}
 degrade: [{resource: d, error_count: 4, window: 1s, open_for: 2s}]
 system: [{cpu: 90%}, {load: 8}]`))
-		must(t, err)
-		equal(t, "rules", described(set), described(want))
+		check.Must(t, err)
+		check.MustBeSame(t, "rules", described(set), described(want))
 
 		var places []string
 		for _, n := range notes {
 			places = append(places, n.Position.String()+" "+n.Field)
 		}
-		equal(t, "notes", places, []string{"CircuitBreaker statIntervalMs", "System ", "System triggerCount", "Hotspot paramKey"})
+		check.MustBeSame(t, "notes", places, []string{"CircuitBreaker statIntervalMs", "System ", "System triggerCount", "Hotspot paramKey"})
 	})
 }
 
 func TestNoRulesConvertToNone(t *testing.T) {
 	set, notes, err := spillsentinel.Rules{}.Convert()
-	must(t, err)
-	equal(t, "rules", described(set), "[] [] []")
-	equal(t, "notes", len(notes), 0)
+	check.Must(t, err)
+	check.MustBeSame(t, "rules", described(set), "[] [] []")
+	check.MustBeSame(t, "notes", len(notes), 0)
 }
 
 func TestConvertNamesWhatItRefuses(t *testing.T) {
@@ -80,9 +82,9 @@ func TestParamKeysThatMeanSomethingToRules(t *testing.T) {
 	for _, key := range []string{"ip", "path", "header.X-User", "userId"} {
 		bubble(t, func(t *testing.T) {
 			set, _, err := hot(hotspot.Rule{MetricType: hotspot.QPS, ParamKey: key, Threshold: 1, DurationInSec: 1, SpecificItems: map[any]int64{"192.0.2.2": 2}}).Convert()
-			must(t, err)
-			guard := newGuard(t, "")
-			must(t, guard.Load(set))
+			check.Must(t, err)
+			guard := rig.NewGuard(t, "")
+			check.Must(t, guard.Load(set))
 			install(t, guard)
 			t.Log(key)
 			admits(t, "A", 1, 3, api.WithAttachment(key, "192.0.2.1"), api.WithArgs("x"))

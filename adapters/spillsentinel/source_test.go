@@ -17,6 +17,8 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillsentinel"
 	"github.com/spillway-go/spillway/datasource"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules/sentinel"
 )
 
@@ -56,7 +58,7 @@ func (s *store) set(content []byte) {
 func (s *store) publish(t *testing.T, content []byte) {
 	t.Helper()
 	s.set(content)
-	must(t, s.Handle(content))
+	check.Must(t, s.Handle(content))
 	synctest.Wait()
 }
 
@@ -72,7 +74,7 @@ func limitOf(n int) []byte { return fmt.Appendf(nil, "flow: [{resource: A, qps: 
 // inForce checks the limit of the Guard's one rule, and the error of its one source.
 func inForce(t *testing.T, guard *spillway.Guard, limit float64, trouble string) {
 	t.Helper()
-	equal(t, "limit", guard.Rules()[0].Flow.Limit.Permits(), limit)
+	check.MustBeSame(t, "limit", guard.Rules()[0].Flow.Limit.Permits(), limit)
 	if err := guard.Sources()[0].Err; (err == nil) != (trouble == "") || err != nil && !strings.Contains(err.Error(), trouble) {
 		t.Fatalf("the source's error is %v, want %q", err, trouble)
 	}
@@ -80,8 +82,8 @@ func inForce(t *testing.T, guard *spillway.Guard, limit float64, trouble string)
 
 func TestSourceFollowsChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, guard := newStore(string(limitOf(1))), newGuard(t, "")
-		must(t, guard.Watch(t.Context(), s.source()))
+		s, guard := newStore(string(limitOf(1))), rig.NewGuard(t, "")
+		check.Must(t, guard.Watch(t.Context(), s.source()))
 		inForce(t, guard, 1, "")
 		s.publish(t, []byte("flow: [{resource: A, qsp: 2}]"))
 		inForce(t, guard, 1, "qsp")
@@ -90,15 +92,15 @@ func TestSourceFollowsChanges(t *testing.T) {
 
 		time.Sleep(time.Minute)
 		guard.Close()
-		equal(t, "reads and closes", []int64{s.reads.Load(), s.closes.Load()}, []int64{0, 1})
+		check.MustBeSame(t, "reads and closes", []int64{s.reads.Load(), s.closes.Load()}, []int64{0, 1})
 	})
 }
 
 func TestSourceHidesTheMiddleOfASave(t *testing.T) {
 	for _, blank := range [][]byte{nil, {}, []byte(" \n")} {
 		synctest.Test(t, func(t *testing.T) {
-			s, guard := newStore(string(limitOf(1))), newGuard(t, "")
-			must(t, guard.Watch(t.Context(), s.source()))
+			s, guard := newStore(string(limitOf(1))), rig.NewGuard(t, "")
+			check.Must(t, guard.Watch(t.Context(), s.source()))
 			s.publish(t, blank)
 			time.Sleep(900 * time.Millisecond)
 			inForce(t, guard, 1, "")
@@ -112,12 +114,12 @@ func TestSourceHidesTheMiddleOfASave(t *testing.T) {
 func TestSourceReportsLastingEmptinessOnceAndRecovers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var events atomic.Int64
-		s, guard := newStore(string(limitOf(1))), newGuard(t, "", spillway.OnEvent(func(spillway.Event) { events.Add(1) }))
-		must(t, guard.Watch(t.Context(), s.source()))
+		s, guard := newStore(string(limitOf(1))), rig.NewGuard(t, "", spillway.OnEvent(func(spillway.Event) { events.Add(1) }))
+		check.Must(t, guard.Watch(t.Context(), s.source()))
 		s.publish(t, nil)
 		time.Sleep(time.Minute)
 		inForce(t, guard, 1, "empty")
-		equal(t, "events", events.Load(), 2)
+		check.MustBeSame(t, "events", events.Load(), 2)
 
 		s.publish(t, limitOf(1)) // Sentinel's own handler would skip a repeat
 		inForce(t, guard, 1, "")
@@ -126,8 +128,8 @@ func TestSourceReportsLastingEmptinessOnceAndRecovers(t *testing.T) {
 
 func TestSourceReadsForAWatchThatHasStopped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, guard := newStore(string(limitOf(1))), newGuard(t, "")
-		must(t, guard.Watch(t.Context(), s.source()))
+		s, guard := newStore(string(limitOf(1))), rig.NewGuard(t, "")
+		check.Must(t, guard.Watch(t.Context(), s.source()))
 		s.publish(t, nil)
 		for limit := 2; limit < 5; limit++ {
 			s.set(limitOf(limit))
@@ -145,41 +147,41 @@ func TestSourceThatCannotStartFailsWatch(t *testing.T) {
 		unopened := spillsentinel.NewSource("store", func(sentinelsource.PropertyHandler) (spillsentinel.DataSource, error) { return nil, errBoom })
 
 		for source, cause := range map[*spillsentinel.Source]string{halfway.source(): "boom", unopened: "boom", newStore("").source(): "empty"} {
-			guard := newGuard(t, "")
+			guard := rig.NewGuard(t, "")
 			if err := guard.Watch(t.Context(), source); err == nil || !strings.Contains(err.Error(), cause) {
 				t.Errorf("got %v, want an error with %q", err, cause)
 			}
-			equal(t, "rules", len(guard.Rules()), 0)
+			check.MustBeSame(t, "rules", len(guard.Rules()), 0)
 		}
-		equal(t, "closes after a failed start", halfway.closes.Load(), 0)
+		check.MustBeSame(t, "closes after a failed start", halfway.closes.Load(), 0)
 	})
 }
 
 func TestHangingSourceDoesNotHoldUpClose(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, guard, released := newStore(string(limitOf(1))), newGuard(t, ""), make(chan error)
+		s, guard, released := newStore(string(limitOf(1))), rig.NewGuard(t, ""), make(chan error)
 		defer close(released)
 		s.close = func() error { return <-released }
-		must(t, guard.Watch(t.Context(), s.source()))
+		check.Must(t, guard.Watch(t.Context(), s.source()))
 		start := time.Now()
 		guard.Close()
-		equal(t, "time to close", time.Since(start), time.Second)
+		check.MustBeSame(t, "time to close", time.Since(start), time.Second)
 	})
 }
 
 // This one is on the real clock, since Sentinel's file source waits in the kernel.
 func TestSentinelsFileSource(t *testing.T) {
 	path, applied := filepath.Join(t.TempDir(), "flow.json"), make(chan spillway.Event, 100)
-	guard := newGuard(t, "", spillway.OnEvent(func(e spillway.Event) { applied <- e }))
+	guard := rig.NewGuard(t, "", spillway.OnEvent(func(e spillway.Event) { applied <- e }))
 	save := func(limit int) { // empties the file first
-		must(t, os.WriteFile(path, fmt.Appendf(nil, `[{"resource": "A", "threshold": %d}]`, limit), 0o600))
+		check.Must(t, os.WriteFile(path, fmt.Appendf(nil, `[{"resource": "A", "threshold": %d}]`, limit), 0o600))
 	}
 	source := spillsentinel.NewSource(path, func(h sentinelsource.PropertyHandler) (spillsentinel.DataSource, error) {
 		return file.NewFileDataSource(path, h), nil
 	})
 
 	save(0)
-	must(t, guard.Watch(t.Context(), datasource.Sentinel(source, sentinel.Go, sentinel.Flow)))
+	check.Must(t, guard.Watch(t.Context(), datasource.Sentinel(source, sentinel.Go, sentinel.Flow)))
 	<-applied
 	for limit := 1; limit <= 20; limit++ {
 		save(limit)

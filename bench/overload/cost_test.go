@@ -8,18 +8,15 @@ import (
 	"github.com/alibaba/sentinel-golang/core/system"
 	"github.com/alibaba/sentinel-golang/logging"
 
-	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/rules"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // BenchmarkEntry times an inbound call under a system rule that is not reached.
 func BenchmarkEntry(b *testing.B) {
 	for _, fields := range []string{"memory: 99%", "latency: 1h"} {
 		b.Run("Spillway/"+fields, func(b *testing.B) {
-			guard, ctx := spillway.New(), b.Context()
-			defer guard.Close()
-			check(guard.Load(must(rules.Parse([]byte("system: [{" + fields + "}]")))))
+			guard, ctx := rig.NewGuard(b, rig.SystemRule(fields)), b.Context()
 			b.ReportAllocs()
 			b.RunParallel(func(pb *testing.PB) {
 				for pb.Next() {

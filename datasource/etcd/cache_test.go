@@ -6,29 +6,15 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/spillway-go/spillway/datasource"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 var rulesPrefix = keyRange{Key: "/rules/", Prefix: true}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Errorf("got the error %v, want one with %q", err, text)
-	}
-}
 
 func newCache(t *testing.T) *cacheFile {
 	return &cacheFile{path: filepath.Join(t.TempDir(), "cache.json"), keys: rulesPrefix}
@@ -37,7 +23,7 @@ func newCache(t *testing.T) *cacheFile {
 func wantCached(t *testing.T, c *cacheFile, want documents) {
 	t.Helper()
 	got, err := c.load()
-	must(t, err)
+	check.Must(t, err)
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("cached documents (-want +got):\n%s", diff)
 	}
@@ -59,31 +45,31 @@ func TestUnusableCacheSaysWhyAndIsReplaced(t *testing.T) {
 		`{"format": 1, "key": "/rules/", "prefix": true}`: "no document",
 	} {
 		c := newCache(t)
-		must(t, os.WriteFile(c.path, []byte(content), 0o600))
+		check.Must(t, os.WriteFile(c.path, []byte(content), 0o600))
 		_, err := c.load()
-		wantError(t, err, want)
-		wantError(t, err, c.path)
+		check.Mentions(t, err, want)
+		check.Mentions(t, err, c.path)
 
 		docs := documents{"/rules/utf16": []byte("\xff\xfef\x00")}
-		must(t, c.save(docs))
+		check.Must(t, c.save(docs))
 		wantCached(t, c, docs)
 	}
 }
 
 func TestCacheHasALimit(t *testing.T) {
 	c := newCache(t)
-	must(t, c.save(documents{"/rules/a": []byte("flow: []")}))
-	must(t, os.Truncate(c.path, 64<<20+1))
+	check.Must(t, c.save(documents{"/rules/a": []byte("flow: []")}))
+	check.Must(t, os.Truncate(c.path, 64<<20+1))
 	_, err := c.load()
-	wantError(t, err, "larger than 64 MiB")
+	check.Mentions(t, err, "larger than 64 MiB")
 }
 
 func TestCacheIsPrivateAndReplacedOnlyByAChange(t *testing.T) {
 	c := &cacheFile{path: filepath.Join(t.TempDir(), "new", "cache.json"), keys: rulesPrefix}
 	save := func(text string) os.FileInfo {
-		must(t, c.save(documents{"a": []byte(text), "b": nil}))
+		check.Must(t, c.save(documents{"a": []byte(text), "b": nil}))
 		info, err := os.Stat(c.path)
-		must(t, err)
+		check.Must(t, err)
 		return info
 	}
 	first := save("1")
@@ -143,7 +129,7 @@ func TestCacheKeepsKeysThatAreNotText(t *testing.T) {
 		c := newCache(t)
 		c.keys.Key = prefix
 		docs := documents{prefix + "\xe8": []byte("1"), prefix + "\xe9": []byte("2"), prefix + `a"`: []byte("3")}
-		must(t, c.save(docs))
+		check.Must(t, c.save(docs))
 		wantCached(t, c, docs)
 	}
 }

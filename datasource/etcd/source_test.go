@@ -13,13 +13,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
-
-func newGuard(t *testing.T) *spillway.Guard {
-	guard := spillway.New(spillway.WithLogger(zap.NewNop()))
-	t.Cleanup(guard.Close)
-	return guard
-}
 
 // silent is a login that etcd never answers.
 func silent(ctx context.Context) (*clientv3.Client, error) {
@@ -36,14 +32,14 @@ func TestMisuseFailsWatch(t *testing.T) {
 		"needs a nil client": New(client, "/rules", WithClientFunc(silent)),
 		"returned no client": New(nil, "/rules", WithClientFunc(nothing)),
 	} {
-		wantError(t, newGuard(t).Watch(t.Context(), source), want)
+		check.Mentions(t, rig.NewGuard(t, "").Watch(t.Context(), source), want)
 	}
 }
 
 func TestSilentEtcdAndNoCacheFailWatchWithBothCauses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		err := newGuard(t).Watch(t.Context(), New(nil, "/rules", WithClientFunc(silent), WithCacheFile(newCache(t).path)))
-		wantError(t, err, "etcd does not answer")
+		err := rig.NewGuard(t, "").Watch(t.Context(), New(nil, "/rules", WithClientFunc(silent), WithCacheFile(newCache(t).path)))
+		check.Mentions(t, err, "etcd does not answer")
 		if !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("%v does not say that the cache file is missing", err)
 		}
@@ -52,13 +48,13 @@ func TestSilentEtcdAndNoCacheFailWatchWithBothCauses(t *testing.T) {
 
 func TestSilentEtcdStartsFromCache(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		guard := newGuard(t)
-		must(t, guard.Watch(t.Context(), NewPrefix(nil, "/rules", WithClientFunc(silent), WithCacheFile("testdata/cache-v1.json"))))
+		guard := rig.NewGuard(t, "")
+		check.Must(t, guard.Watch(t.Context(), NewPrefix(nil, "/rules", WithClientFunc(silent), WithCacheFile("testdata/cache-v1.json"))))
 		synctest.Wait()
 		if rules := guard.Rules(); len(rules) != 1 || rules[0].Document != "/rules/api" {
 			t.Errorf("the rules are %+v", rules)
 		}
-		wantError(t, guard.Sources()[0].Err, "etcd does not answer")
+		check.Mentions(t, guard.Sources()[0].Err, "etcd does not answer")
 	})
 }
 
@@ -75,7 +71,7 @@ func TestOutageIsRetriedOftenAndReportedSeldom(t *testing.T) {
 			}
 		}))
 		defer guard.Close()
-		must(t, guard.Watch(t.Context(), NewPrefix(nil, "/rules", WithClientFunc(refused), WithCacheFile("testdata/cache-v1.json"))))
+		check.Must(t, guard.Watch(t.Context(), NewPrefix(nil, "/rules", WithClientFunc(refused), WithCacheFile("testdata/cache-v1.json"))))
 		time.Sleep(50 * time.Second)
 		if a, r := attempts.Load(), reports.Load(); a < 50 || a > 101 || r != 2 {
 			t.Errorf("%d attempts and %d reports in 50 s, want 50 to 101 and 2", a, r)

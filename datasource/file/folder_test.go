@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/datasource/file"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestFolderListsOnlyRuleFiles(t *testing.T) {
@@ -18,7 +19,7 @@ func TestFolderListsOnlyRuleFiles(t *testing.T) {
 			".hidden.yaml", ".a.yaml.swp", "a.yaml~", "#a.yaml#", "#a.yaml", "~a.yaml",
 			"a.yaml.bak", "4913", "README.md", "sub/d.yaml", "old.yaml/d.yaml", "rules.schema.json",
 		} {
-			write(t, filepath.Join("etc", name), "skipped\n")
+			check.WriteFile(t, filepath.Join("etc", name), "skipped\n")
 		}
 		link(t, "user@host.1234", "etc/.#a.yaml")
 		watch(t, file.New("etc")).expect(promptly, want)
@@ -27,22 +28,22 @@ func TestFolderListsOnlyRuleFiles(t *testing.T) {
 
 func TestFileIsAddedAtOnceAndRemovedAfterFiveSeconds(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		write(t, "etc/a.yaml", "a\n")
+		check.WriteFile(t, "etc/a.yaml", "a\n")
 		w := started(t, "etc")
-		write(t, "etc/b.yaml", "b\nb\n")
+		check.WriteFile(t, "etc/b.yaml", "b\nb\n")
 		w.expect(promptly, docs{"a.yaml": "a\n", "b.yaml": "b\nb\n"})
 
-		must(t, os.Remove("etc/b.yaml"))
+		check.Must(t, os.Remove("etc/b.yaml"))
 		w.expect(4 * time.Second)
-		write(t, "etc/b.yaml", "b\nb\n")
+		check.WriteFile(t, "etc/b.yaml", "b\nb\n")
 		w.expect(10 * time.Second)
 
-		must(t, os.Remove("etc/b.yaml"))
-		write(t, "etc/a.yaml", "A\n")
+		check.Must(t, os.Remove("etc/b.yaml"))
+		check.WriteFile(t, "etc/a.yaml", "A\n")
 		w.expect(promptly, docs{"a.yaml": "A\n", "b.yaml": "b\nb\n"})
 		w.expectHeld(5*time.Second-promptly, docs{"a.yaml": "A\n"})
 
-		write(t, "etc/b.yaml", "b\n") // shorter than a version that is no longer in force
+		check.WriteFile(t, "etc/b.yaml", "b\n") // shorter than a version that is no longer in force
 		w.expect(promptly, docs{"a.yaml": "A\n", "b.yaml": "b\n"})
 	})
 }
@@ -51,9 +52,9 @@ func TestRenamedFileMovesInOneUpdate(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		writeAll(t, "etc", docs{"a.json": "no final newline", "b.json": "1\n2\n"})
 		w := started(t, "etc")
-		must(t, os.Rename("etc/a.json", "etc/c.json"))
+		check.Must(t, os.Rename("etc/a.json", "etc/c.json"))
 		w.expect(promptly, docs{"b.json": "1\n2\n", "c.json": "no final newline"})
-		must(t, os.Rename("etc/c.json", "etc/b.json"))
+		check.Must(t, os.Rename("etc/c.json", "etc/b.json"))
 		w.expect(promptly, docs{"b.json": "no final newline"})
 		w.expect(10 * time.Second)
 	})
@@ -63,7 +64,7 @@ func TestDeletingOneOfTwoEqualFilesIsNoRename(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		writeAll(t, "etc", docs{"a.yaml": "1\n", "b.yaml": "1\n"})
 		w := started(t, "etc")
-		must(t, os.Remove("etc/a.yaml"))
+		check.Must(t, os.Remove("etc/a.yaml"))
 		w.expectHeld(5*time.Second, docs{"b.yaml": "1\n"})
 	})
 }
@@ -84,10 +85,10 @@ func TestRestlessFileDoesNotHoldBackOthers(t *testing.T) {
 		w := started(t, "etc")
 		churn(t, "etc/a.yaml")
 		for _, content := range []string{"1\n", "2\n", "3\n"} {
-			write(t, "etc/b.yaml", content)
+			check.WriteFile(t, "etc/b.yaml", content)
 			w.expect(promptly, docs{"a.yaml": "a\n", "b.yaml": content})
 		}
-		must(t, os.Remove("etc/b.yaml"))
+		check.Must(t, os.Remove("etc/b.yaml"))
 		w.expectHeld(5*time.Second, docs{"a.yaml": "a\n"})
 	})
 }
@@ -99,9 +100,9 @@ func TestFilesSavedTogetherArriveTogether(t *testing.T) {
 		// Sooner or later a scan falls between the two saves.
 		for i := range 26 {
 			content := string(rune('a'+i)) + "\n"
-			write(t, "etc/a.yaml", content)
+			check.WriteFile(t, "etc/a.yaml", content)
 			time.Sleep(15 * time.Millisecond)
-			write(t, "etc/b.yaml", content)
+			check.WriteFile(t, "etc/b.yaml", content)
 			w.expect(promptly, docs{"a.yaml": content, "b.yaml": content})
 			time.Sleep(time.Duration(i) * 3 * time.Millisecond)
 		}
@@ -125,12 +126,12 @@ func TestLostFolderKeepsItsRules(t *testing.T) {
 					link(t, "real", "link")
 					w := started(t, watched)
 
-					must(t, lose())
+					check.Must(t, lose())
 					w.expectHeld(500*time.Millisecond, sourceFailed)
 					w.expect(10 * time.Second)
 
 					// The file that is not back yet has its five seconds from now.
-					write(t, "real/a.yaml", "A\n")
+					check.WriteFile(t, "real/a.yaml", "A\n")
 					w.expect(promptly, docs{"a.yaml": "A\n", "b.yaml": "b\n"})
 					w.expect(4500 * time.Millisecond)
 					w.expect(2*promptly, docs{"a.yaml": "A\n"})
@@ -142,11 +143,11 @@ func TestLostFolderKeepsItsRules(t *testing.T) {
 
 func TestLastDocumentStaysUntilAnotherIsReady(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		write(t, "etc/a.yaml", "a\n")
+		check.WriteFile(t, "etc/a.yaml", "a\n")
 		w := started(t, "etc")
-		write(t, "etc/b.yaml", "")
+		check.WriteFile(t, "etc/b.yaml", "")
 		churn(t, "etc/b.yaml")
-		must(t, os.Remove("etc/a.yaml"))
+		check.Must(t, os.Remove("etc/a.yaml"))
 		w.expect(6 * time.Second)
 	})
 }

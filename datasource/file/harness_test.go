@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/datasource/file"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // promptly is how soon a save must be in force.
@@ -150,37 +150,21 @@ func every(t *testing.T, period time.Duration, f func(i int) error) {
 	t.Cleanup(wg.Wait)
 }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
-// write saves a file in place, making its folder if need be.
-func write(tb testing.TB, path, content string) {
-	tb.Helper()
-	must(tb, os.MkdirAll(filepath.Dir(path), 0o755))
-	must(tb, os.WriteFile(path, []byte(content), 0o644))
-}
-
 func writeAll(t *testing.T, dir string, files docs) {
 	t.Helper()
 	for name, content := range files {
-		write(t, filepath.Join(dir, name), content)
+		check.WriteFile(t, filepath.Join(dir, name), content)
 	}
 }
 
 // link points path at target in one step.
 func link(t *testing.T, target, path string) {
 	t.Helper()
-	must(t, os.Symlink(target, path+"_tmp"))
-	must(t, os.Rename(path+"_tmp", path))
+	check.Must(t, os.Symlink(target, path+"_tmp"))
+	check.Must(t, os.Rename(path+"_tmp", path))
 }
 
 func wantError(t *testing.T, err error, text string) {
 	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), filepath.FromSlash(text)) {
-		t.Errorf("got error %v, want one with %q", err, text)
-	}
+	check.Mentions(t, err, filepath.FromSlash(text))
 }

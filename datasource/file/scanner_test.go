@@ -13,22 +13,16 @@ import (
 	"testing/synctest"
 	"time"
 
+	testcheck "github.com/spillway-go/spillway/internal/testkit/check" // this package has a function named check
 	"github.com/spillway-go/spillway/rules"
 )
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
 
 // newScanner returns a scanner of a new folder, and the path of its first file.
 func newScanner(tb testing.TB, files, size int) (s *scanner, first string) {
 	tb.Helper()
 	dir := tb.TempDir()
 	for i := range files {
-		must(tb, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".yaml")), bytes.Repeat([]byte("1234567\n"), size/8), 0o644))
+		testcheck.Must(tb, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".yaml")), bytes.Repeat([]byte("1234567\n"), size/8), 0o644))
 	}
 	return &scanner{root: location{name: dir, path: dir}}, filepath.Join(dir, "0.yaml")
 }
@@ -99,13 +93,13 @@ func TestLargeFileSavedWithTheSameSizeAndMtime(t *testing.T) {
 		s.scan()
 		before := s.last[path].stamp
 		content := bytes.Repeat([]byte("\n"), size)
-		must(t, os.WriteFile(path, content, 0o644))
+		testcheck.Must(t, os.WriteFile(path, content, 0o644))
 		// The file system's clock must move on, as it would have in a real hour.
 		for after := before; changeTime(after).Equal(changeTime(before)); {
-			must(t, os.Chtimes(path, time.Time{}, before.ModTime()))
+			testcheck.Must(t, os.Chtimes(path, time.Time{}, before.ModTime()))
 			var err error
 			after, err = os.Stat(path)
-			must(t, err)
+			testcheck.Must(t, err)
 		}
 		if snap, _ := s.scan(); !bytes.Equal(snap.files[path].data, content) {
 			t.Error("the next scan missed the change")

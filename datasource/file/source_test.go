@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/datasource/file"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -18,40 +19,40 @@ func TestEveryWayOfSaving(t *testing.T) {
 	const path = "etc/a.yaml"
 	saves := map[string]func(t *testing.T, content string){
 		"in place": func(t *testing.T, content string) {
-			write(t, path, "")
+			check.WriteFile(t, path, "")
 			time.Sleep(300 * time.Millisecond)
-			write(t, path, content)
+			check.WriteFile(t, path, content)
 		},
 		"rename over": func(t *testing.T, content string) {
-			write(t, "etc/sed4Xq2", content)
-			must(t, os.Rename("etc/sed4Xq2", path))
+			check.WriteFile(t, "etc/sed4Xq2", content)
+			check.Must(t, os.Rename("etc/sed4Xq2", path))
 		},
 		"rename away and rewrite": func(t *testing.T, content string) {
-			must(t, os.Rename(path, path+"~"))
+			check.Must(t, os.Rename(path, path+"~"))
 			time.Sleep(300 * time.Millisecond)
-			write(t, path, content)
+			check.WriteFile(t, path, content)
 		},
 		"same size and mtime": func(t *testing.T, content string) {
 			info, err := os.Stat(path)
-			must(t, err)
-			write(t, path, content)
-			must(t, os.Chtimes(path, info.ModTime(), info.ModTime()))
+			check.Must(t, err)
+			check.WriteFile(t, path, content)
+			check.Must(t, os.Chtimes(path, info.ModTime(), info.ModTime()))
 		},
 		"target of a link": func(t *testing.T, content string) {
-			write(t, "elsewhere/target", content)
+			check.WriteFile(t, "elsewhere/target", content)
 			link(t, "../elsewhere/target", path)
 		},
 		"folder made again": func(t *testing.T, content string) {
-			must(t, os.RemoveAll("etc"))
+			check.Must(t, os.RemoveAll("etc"))
 			time.Sleep(300 * time.Millisecond)
-			write(t, path, content)
+			check.WriteFile(t, path, content)
 		},
 	}
 	for name, save := range saves {
 		for _, watched := range []string{path, "etc"} {
 			t.Run(name+"/"+filepath.Base(watched), func(t *testing.T) {
 				inBubble(t, func(t *testing.T) {
-					write(t, path, "qps: 9\n")
+					check.WriteFile(t, path, "qps: 9\n")
 					w := started(t, watched)
 					for i := range 5 {
 						content := fmt.Sprintf("qps: %d\n", i)
@@ -67,15 +68,15 @@ func TestEveryWayOfSaving(t *testing.T) {
 
 func TestOnlyChangesAreDelivered(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		write(t, "a.yaml", "1\n")
+		check.WriteFile(t, "a.yaml", "1\n")
 		w := started(t, "a.yaml")
-		must(t, os.Chmod("a.yaml", 0o600))
+		check.Must(t, os.Chmod("a.yaml", 0o600))
 		w.expect(2 * time.Second)
-		must(t, os.Chtimes("a.yaml", time.Now(), time.Now()))
+		check.Must(t, os.Chtimes("a.yaml", time.Now(), time.Now()))
 		w.expect(2 * time.Second)
-		write(t, "a.yaml", "")
+		check.WriteFile(t, "a.yaml", "")
 		w.expect(500 * time.Millisecond)
-		write(t, "a.yaml", "1\n")
+		check.WriteFile(t, "a.yaml", "1\n")
 		w.expect(10 * time.Second)
 	})
 }
@@ -89,9 +90,9 @@ func TestVersionThatMayBeHalfWrittenWaits(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T) {
-				write(t, "a.yaml", "1\n2\n")
+				check.WriteFile(t, "a.yaml", "1\n2\n")
 				w := started(t, "a.yaml")
-				write(t, "a.yaml", content)
+				check.WriteFile(t, "a.yaml", content)
 				w.expectHeld(time.Second, docs{"a.yaml": content})
 			})
 		})
@@ -101,32 +102,32 @@ func TestVersionThatMayBeHalfWrittenWaits(t *testing.T) {
 func TestSlowWriterIsDeliveredOnce(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		const content = "a\nb\nc: 10\n"
-		write(t, "a.yaml", "1\n2\n3\n")
+		check.WriteFile(t, "a.yaml", "1\n2\n3\n")
 		w := started(t, "a.yaml")
 		for n := range len(content) {
-			write(t, "a.yaml", content[:n])
+			check.WriteFile(t, "a.yaml", content[:n])
 			w.expect(900 * time.Millisecond)
 		}
-		write(t, "a.yaml", content)
+		check.WriteFile(t, "a.yaml", content)
 		w.expect(promptly, docs{"a.yaml": content})
 	})
 }
 
 func TestLinesAreComparedWithTheVersionInForce(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		write(t, "a.yaml", "1\n2\n")
+		check.WriteFile(t, "a.yaml", "1\n2\n")
 		w := started(t, "a.yaml")
 
-		write(t, "a.yaml", "1\n2\nbad\n")
+		check.WriteFile(t, "a.yaml", "1\n2\nbad\n")
 		w.expect(promptly, docs{"a.yaml": "1\n2\nbad\n"})
-		write(t, "a.yaml", "1\n3\n")
+		check.WriteFile(t, "a.yaml", "1\n3\n")
 		w.expect(promptly, docs{"a.yaml": "1\n3\n"})
 
-		write(t, "a.yaml", "bad\n")
+		check.WriteFile(t, "a.yaml", "bad\n")
 		w.expectHeld(time.Second, docs{"a.yaml": "bad\n"})
-		write(t, "a.yaml", "1\n")
+		check.WriteFile(t, "a.yaml", "1\n")
 		w.expectHeld(time.Second, docs{"a.yaml": "1\n"})
-		write(t, "a.yaml", "2\n")
+		check.WriteFile(t, "a.yaml", "2\n")
 		w.expect(promptly, docs{"a.yaml": "2\n"})
 	})
 }
@@ -136,7 +137,7 @@ func TestFileSavedTenTimesASecond(t *testing.T) {
 	for offset := time.Millisecond; offset < 100*time.Millisecond; offset += 14 * time.Millisecond {
 		t.Run(offset.String(), func(t *testing.T) {
 			inBubble(t, func(t *testing.T) {
-				write(t, "a.yaml", "start\n")
+				check.WriteFile(t, "a.yaml", "start\n")
 				w := started(t, "a.yaml")
 				time.Sleep(offset)
 				every(t, 60*time.Millisecond, func(i int) error {
@@ -163,14 +164,14 @@ func TestFileSavedTenTimesASecond(t *testing.T) {
 func TestStart(t *testing.T) {
 	t.Run("whole file", func(t *testing.T) {
 		inBubble(t, func(t *testing.T) {
-			write(t, "a.yaml", "1\n")
+			check.WriteFile(t, "a.yaml", "1\n")
 			watch(t, file.New("a.yaml")).expect(promptly, docs{"a.yaml": "1\n"})
 		})
 	})
 	t.Run("old file with no final newline", func(t *testing.T) {
 		inBubble(t, func(t *testing.T) {
-			write(t, "a.json", "{}")
-			must(t, os.Chtimes("a.json", time.Time{}, time.Now().Add(-2*time.Second)))
+			check.WriteFile(t, "a.json", "{}")
+			check.Must(t, os.Chtimes("a.json", time.Time{}, time.Now().Add(-2*time.Second)))
 			watch(t, file.New("a.json")).expect(promptly, docs{"a.json": "{}"})
 		})
 	})
@@ -187,7 +188,7 @@ func TestStart(t *testing.T) {
 			churn(t, "etc/a.yaml")
 			update := watch(t, file.New("etc")).one(4 * time.Second)
 			wantError(t, update.Documents[0].Err, "etc/a.yaml: the file keeps changing")
-			must(t, update.Documents[1].Err)
+			check.Must(t, update.Documents[1].Err)
 		})
 	})
 	t.Run("missing path", func(t *testing.T) {
@@ -201,7 +202,7 @@ func TestStart(t *testing.T) {
 	})
 	t.Run("folder with no rule file", func(t *testing.T) {
 		inBubble(t, func(t *testing.T) {
-			write(t, "etc/notes.txt", "1\n")
+			check.WriteFile(t, "etc/notes.txt", "1\n")
 			wantError(t, watch(t, file.New("etc")).one(0).Err, "etc: the folder has no *.yaml")
 		})
 	})
@@ -220,15 +221,15 @@ func churn(t *testing.T, path string) {
 
 func TestMissingFileIsAnErrorUntilItIsBack(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		write(t, "a.yaml", "1\n")
+		check.WriteFile(t, "a.yaml", "1\n")
 		w := started(t, "a.yaml")
 		for _, content := range []string{"1\n", "2\n"} {
-			must(t, os.Remove("a.yaml"))
+			check.Must(t, os.Remove("a.yaml"))
 			w.expectHeld(500*time.Millisecond, sourceFailed)
 			w.expect(10 * time.Second)
-			write(t, "a.yaml", "")
+			check.WriteFile(t, "a.yaml", "")
 			w.expect(500 * time.Millisecond)
-			write(t, "a.yaml", content)
+			check.WriteFile(t, "a.yaml", content)
 			w.expect(promptly, docs{"a.yaml": content})
 		}
 	})
@@ -261,17 +262,17 @@ func TestUnreadableFile(t *testing.T) {
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T) {
-				write(t, "etc/a.yaml", "1\n")
+				check.WriteFile(t, "etc/a.yaml", "1\n")
 				w := started(t, "etc")
 
-				must(t, os.Remove("etc/a.yaml"))
-				must(t, tt.create("etc/a.yaml"))
+				check.Must(t, os.Remove("etc/a.yaml"))
+				check.Must(t, tt.create("etc/a.yaml"))
 				w.expect(400 * time.Millisecond)
 				wantError(t, w.one(promptly).Documents[0].Err, tt.want)
 				w.expect(6 * time.Second)
 
-				must(t, os.Remove("etc/a.yaml"))
-				write(t, "etc/a.yaml", "1\n")
+				check.Must(t, os.Remove("etc/a.yaml"))
+				check.WriteFile(t, "etc/a.yaml", "1\n")
 				w.expect(promptly, docs{"a.yaml": "1\n"})
 			})
 		})
@@ -280,27 +281,27 @@ func TestUnreadableFile(t *testing.T) {
 
 func TestRelativePathIsPinnedAndShownAsWritten(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		write(t, "etc/a.yaml", "1\n")
+		check.WriteFile(t, "etc/a.yaml", "1\n")
 		source := file.New("./etc/")
 		w := watch(t, source)
 		if got := w.one(promptly).Documents[0].Name; got != "./etc/a.yaml" || source.Name() != "./etc/" {
 			t.Errorf("got document %q of source %q", got, source.Name())
 		}
 		t.Chdir("etc")
-		write(t, "a.yaml", "2\n")
+		check.WriteFile(t, "a.yaml", "2\n")
 		w.expect(promptly, docs{"a.yaml": "2\n"})
 	})
 }
 
 func TestSourceServesSeveralGuards(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		write(t, "a.yaml", "1\n")
+		check.WriteFile(t, "a.yaml", "1\n")
 		source := file.New("a.yaml")
 		first := watch(t, source)
 		first.expect(promptly, docs{"a.yaml": "1\n"})
 		second := watch(t, source)
 		second.expect(promptly, docs{"a.yaml": "1\n"})
-		write(t, "a.yaml", "2\n")
+		check.WriteFile(t, "a.yaml", "2\n")
 		first.expect(promptly, docs{"a.yaml": "2\n"})
 		second.expect(0, docs{"a.yaml": "2\n"})
 	})
@@ -308,10 +309,10 @@ func TestSourceServesSeveralGuards(t *testing.T) {
 
 func TestWithKey(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		write(t, "app.yaml", "port: 80\nlimits:\n  flow:\n    - {resource: checkout, qps: 5}\n")
+		check.WriteFile(t, "app.yaml", "port: 80\nlimits:\n  flow:\n    - {resource: checkout, qps: 5}\n")
 		doc := watch(t, file.New("app.yaml", file.WithKey("limits"))).one(promptly).Documents[0]
 		set, err := doc.Parse(doc.Data)
-		must(t, err)
+		check.Must(t, err)
 		if len(set.Flow) != 1 || set.Flow[0].Resource != "checkout" {
 			t.Errorf("got %+v, want the rule for checkout", set)
 		}

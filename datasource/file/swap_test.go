@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // A swapper replaces all the files of the folder "etc" with a new generation.
@@ -22,13 +24,13 @@ func swapConfigMap(t *testing.T, generation int, files docs) {
 		link(t, filepath.Join("..data", name), filepath.Join("etc", name))
 	}
 	links, err := filepath.Glob("etc/*.yaml")
-	must(t, err)
+	check.Must(t, err)
 	for _, path := range links {
 		if _, ok := files[filepath.Base(path)]; !ok {
-			must(t, os.Remove(path))
+			check.Must(t, os.Remove(path))
 		}
 	}
-	must(t, os.RemoveAll("etc/.."+strconv.Itoa(generation-1)))
+	check.Must(t, os.RemoveAll("etc/.."+strconv.Itoa(generation-1)))
 }
 
 func swapFolderLink(t *testing.T, generation int, files docs) {
@@ -88,7 +90,7 @@ func TestFilesChangeOneByOneAfterASwap(t *testing.T) {
 		w := started(t, "etc")
 		swapFolderLink(t, 1, files)
 		w.expect(promptly)
-		must(t, os.Remove("etc/b.yaml"))
+		check.Must(t, os.Remove("etc/b.yaml"))
 		w.expectHeld(5*time.Second, docs{"a.yaml": "a\n"})
 	})
 }

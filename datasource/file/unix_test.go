@@ -11,11 +11,12 @@ import (
 
 	"github.com/spillway-go/spillway/datasource"
 	"github.com/spillway-go/spillway/datasource/file"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestFIFODoesNotHang(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		must(t, syscall.Mkfifo("a.yaml", 0o644))
+		check.Must(t, syscall.Mkfifo("a.yaml", 0o644))
 		update := watch(t, file.New("a.yaml")).one(promptly)
 		wantError(t, update.Documents[0].Err, "a.yaml: not a regular file")
 	})
@@ -26,7 +27,7 @@ func TestDotDotFromALinkedWorkingDirectory(t *testing.T) {
 		writeAll(t, ".", docs{"a.yaml": "wrong\n", "app/a.yaml": "right\n", "app/bin/x": ""})
 		link(t, "app/bin", "bin")
 		dir, err := os.Getwd()
-		must(t, err)
+		check.Must(t, err)
 		t.Chdir(dir + "/bin")
 		watch(t, file.New("../a.yaml")).expect(promptly, docs{"a.yaml": "right\n"})
 	})
@@ -36,10 +37,10 @@ func TestRunLeavesNoFileOpen(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // or finalizers would close them
 	openFiles := func() int {
 		dir, err := os.Open("/dev/fd")
-		must(t, err)
+		check.Must(t, err)
 		names, err := dir.Readdirnames(0)
-		must(t, err)
-		must(t, dir.Close())
+		check.Must(t, err)
+		check.Must(t, dir.Close())
 		return len(names)
 	}
 	inBubble(t, func(t *testing.T) {

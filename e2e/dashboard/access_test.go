@@ -8,6 +8,7 @@ import (
 
 	"github.com/spillway-go/spillway/admin"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestViewTokenIsOfferedNothingThatWouldFail(t *testing.T) {
@@ -54,12 +55,12 @@ func TestPageSaysThatTokensAreLimited(t *testing.T) {
 	newcomer.click("button", "Sign in")
 
 	guess, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.url+"/api/status", nil)
-	must(t, err)
+	check.Must(t, err)
 	guess.Header.Set("Authorization", "Bearer wrong")
 	for range 10 {
 		response, err := http.DefaultClient.Do(guess)
-		must(t, err)
-		must(t, response.Body.Close())
+		check.Must(t, err)
+		check.Must(t, response.Body.Close())
 	}
 
 	newcomer.press(token + "\r")

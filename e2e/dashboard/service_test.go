@@ -15,6 +15,8 @@ import (
 	"github.com/spillway-go/spillway/admin"
 	"github.com/spillway-go/spillway/datasource/file"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 const token = "s3cret"
@@ -32,16 +34,14 @@ type service struct {
 
 func newService(t *testing.T, opts ...spillway.Option) *service {
 	t.Helper()
-	s := &service{T: t, guard: spillway.New(append(opts, spillway.WithLogger(zap.NewNop()))...)}
-	t.Cleanup(s.guard.Close)
-	return s
+	return &service{T: t, guard: rig.NewGuard(t, "", opts...)}
 }
 
 func (s *service) watchFile(document string) *service {
 	s.Helper()
 	s.path = filepath.Join(s.TempDir(), "rules.yaml")
 	s.write(document)
-	must(s, s.guard.Watch(s.Context(), file.New(s.path)))
+	check.Must(s, s.guard.Watch(s.Context(), file.New(s.path)))
 	return s
 }
 
@@ -66,13 +66,13 @@ func (s *service) restart(opts ...admin.Option) {
 
 func (s *service) write(document string) {
 	s.Helper()
-	must(s, os.WriteFile(s.path, []byte(document), 0o600))
+	check.Must(s, os.WriteFile(s.path, []byte(document), 0o600))
 }
 
 func (s *service) holds(want string) {
 	s.Helper()
 	got, err := os.ReadFile(s.path)
-	must(s, err)
+	check.Must(s, err)
 	if string(got) != want {
 		s.Fatalf("the file holds %q, want %q", got, want)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spillway-go/spillway/datasource/etcd"
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 const limits = `# Agreed with billing.
@@ -65,12 +66,12 @@ func TestOvertakenEditIsMergedAndReachesEveryReplica(t *testing.T) {
 	client := etcdtest.Client(t, etcdtest.Start(t).Addr())
 	put := func(document string) {
 		_, err := client.Put(t.Context(), key, document)
-		must(t, err)
+		check.Must(t, err)
 	}
 	put(limits)
 	s, replica := newService(t).serve(admin.WithToken(token)), newService(t)
-	must(t, s.guard.Watch(t.Context(), etcd.New(client, key)))
-	must(t, replica.guard.Watch(t.Context(), etcd.New(client, key)))
+	check.Must(t, s.guard.Watch(t.Context(), etcd.New(client, key)))
+	check.Must(t, replica.guard.Watch(t.Context(), etcd.New(client, key)))
 
 	p := open(t, s.url+"/#sources")
 	p.signIn()

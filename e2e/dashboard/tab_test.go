@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/spillway-go/spillway/e2e/dashboard/internal/chromium"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // patience is far more than anything should take, even on a busy machine.
@@ -35,13 +36,6 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 // A tab is worked as a person would: by what it shows, with the mouse and the keys.
 type tab struct {
 	*testing.T
@@ -52,7 +46,7 @@ type tab struct {
 func open(t *testing.T, url string) tab {
 	t.Helper()
 	ctx, closeTab := chromedp.NewContext(browser)
-	must(t, chromedp.Do(ctx))
+	check.Must(t, chromedp.Do(ctx))
 	messages, heard := chromedp.Console(ctx), make(chan struct{})
 	go func() {
 		defer close(heard)
@@ -72,7 +66,7 @@ func open(t *testing.T, url string) tab {
 
 	// Or only one tab at a time would count as seen.
 	_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
-	must(t, err)
+	check.Must(t, err)
 	p := tab{t, ctx}
 	p.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(url))
 	return p
@@ -82,7 +76,7 @@ func (p tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	p.Helper()
 	ctx, cancel := context.WithTimeout(p.ctx, patience)
 	defer cancel()
-	must(p, chromedp.Do(ctx, steps...))
+	check.Must(p, chromedp.Do(ctx, steps...))
 }
 
 // text returns the value of an expression as a string.
@@ -91,7 +85,7 @@ func (p tab) text(expression string) string {
 	ctx, cancel := context.WithTimeout(p.ctx, patience)
 	defer cancel()
 	value, err := chromedp.Run(ctx, chromedp.Evaluate[string]("String("+expression+")"))
-	must(p, err)
+	check.Must(p, err)
 	return value
 }
 
@@ -123,7 +117,7 @@ func (p tab) click(selector, label string) {
 	var x, y float64
 	_, err := fmt.Sscan(p.text(`(target.scrollIntoView({ block: "center" }), box = target.getClientRects()[0],
 		[box.x + box.width / 2, box.y + box.height / 2].join(" "))`), &x, &y)
-	must(p, err)
+	check.Must(p, err)
 	p.do(chromedp.MouseClickXY(x, y))
 }
 
@@ -135,7 +129,7 @@ func (p tab) press(keys string) {
 		event := input.DispatchKeyEventParams{Key: key.Key, Code: key.Code, Text: key.Text, WindowsVirtualKeyCode: key.Windows}
 		for _, event.Type = range []input.DispatchKeyEventType{input.DispatchKeyEventTypeKeyDown, input.DispatchKeyEventTypeKeyUp} {
 			_, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, event)
-			must(p, err)
+			check.Must(p, err)
 		}
 	}
 }

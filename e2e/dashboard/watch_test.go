@@ -11,6 +11,7 @@ import (
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow/cluster"
 	"github.com/spillway-go/spillway/internal/redistest"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestTrafficAppears(t *testing.T) {
@@ -47,19 +48,19 @@ func TestNamesAreText(t *testing.T) {
 	s.admits(1, 1, strings.Repeat("long", 60), nil)
 
 	p := open(t, s.url)
-	check := func(selector string, texts ...string) {
+	showsAsText := func(selector string, texts ...string) {
 		t.Helper()
 		p.sees(selector, texts...)
 		p.until(`!document.querySelector("main :is(script, img, b)")`)
 		p.until(`[document.documentElement, ...document.querySelectorAll(".scroller")].every((e) => e.scrollWidth <= e.clientWidth)`)
 	}
 	p.do(chromedp.EmulateViewport(360, 740))
-	check("#blocking", script, image, "<b>bob</b>")
+	showsAsText("#blocking", script, image, "<b>bob</b>")
 	p.click("#resources a", script)
-	check("h1", script)
+	showsAsText("h1", script)
 	p.click("nav a", "Overview")
 	p.click("#blocking a", image)
-	check("#rules tr", image, "<b>bob</b>")
+	showsAsText("#rules tr", image, "<b>bob</b>")
 }
 
 func TestTenThousandByKeyboard(t *testing.T) {
@@ -90,10 +91,10 @@ func TestTenThousandByKeyboard(t *testing.T) {
 func TestTroubleCannotBeMissed(t *testing.T) {
 	t.Parallel()
 	redis, err := redistest.Start(redistest.Program())
-	must(t, err)
+	check.Must(t, err)
 	t.Cleanup(redis.Stop)
 	store, err := cluster.Open("redis://" + redis.Addr)
-	must(t, err)
+	check.Must(t, err)
 	t.Cleanup(store.Close)
 
 	const good = "flow: [{resource: A, qps: 1000, cluster: true}]\n"

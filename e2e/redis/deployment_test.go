@@ -16,6 +16,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway/flow/cluster"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 var strict = quota("rate: 5/h, per: user, on_store_error: block")
@@ -24,7 +26,7 @@ var strict = quota("rate: 5/h, per: user, on_store_error: block")
 func failsWith(t *testing.T, store *cluster.Store, word string) string {
 	t.Helper()
 	g := newGuard(t, store, strict)
-	g.blocks()
+	g.Blocks("A")
 	_, err := g.Usage("quota", "A")
 	text := fmt.Sprintf("%+v %+v", g.Store().Err, err)
 	if !strings.Contains(text, word) {
@@ -42,9 +44,9 @@ func TestPasswords(t *testing.T) {
 	at := func(name, password string) string {
 		return "redis://" + url.UserPassword(name, password).String() + "@" + s.Addr
 	}
-	newGuard(t, open(t, at("", password)), strict).admits("A", 3, 3)
-	newGuard(t, open(t, at("app", password)), strict).admits("A", 2, 9)
-	newGuard(t, open(t, at("app", password)+"/3"), strict).admits("A", 5, 9)
+	newGuard(t, open(t, at("", password)), strict).Admits("A", 3, 3)
+	newGuard(t, open(t, at("app", password)), strict).Admits("A", 2, 9)
+	newGuard(t, open(t, at("app", password)+"/3"), strict).Admits("A", 5, 9)
 
 	texts := failsWith(t, open(t, s.url()), "NOAUTH") + failsWith(t, open(t, at("app", "s3cret")), "WRONGPASS")
 	s.Stop()
@@ -66,8 +68,8 @@ func TestUnixSocket(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "s")
 	s := startServer(t, "--unixsocket", path)
-	s.guard(strict).admits("A", 3, 3)
-	newGuard(t, open(t, "unix://"+path), strict).admits("A", 2, 9)
+	s.guard(strict).Admits("A", 3, 3)
+	newGuard(t, open(t, "unix://"+path), strict).Admits("A", 2, 9)
 }
 
 func TestTLS(t *testing.T) {
@@ -76,15 +78,15 @@ func TestTLS(t *testing.T) {
 	port := freePort(t)
 	addr := "127.0.0.1:" + port
 	files, err := transport.SelfCert(zap.NewNop(), t.TempDir(), []string{addr}, years)
-	must(t, err)
+	check.Must(t, err)
 	startServer(t, "--tls-port", port, "--tls-cert-file", files.CertFile, "--tls-key-file", files.KeyFile, "--tls-auth-clients", "no")
 	certificate, err := os.ReadFile(files.CertFile)
-	must(t, err)
+	check.Must(t, err)
 	trust := &tls.Config{RootCAs: x509.NewCertPool()}
 	trust.RootCAs.AppendCertsFromPEM(certificate)
 
-	newGuard(t, open(t, "rediss://"+addr, cluster.WithTLS(trust)), strict).admits("A", 3, 3)
-	newGuard(t, open(t, "rediss://"+addr+"?skip_verify=true"), strict).admits("A", 2, 9)
+	newGuard(t, open(t, "rediss://"+addr, cluster.WithTLS(trust)), strict).Admits("A", 3, 3)
+	newGuard(t, open(t, "rediss://"+addr+"?skip_verify=true"), strict).Admits("A", 2, 9)
 	failsWith(t, open(t, "rediss://"+addr), "certificate")
 }
 
@@ -92,11 +94,11 @@ func TestCountSurvivesAFailover(t *testing.T) {
 	t.Parallel()
 	master := startServer(t, "--repl-diskless-sync-delay", "0")
 	replica := startServer(t, "--replicaof", "127.0.0.1", master.Port)
-	eventually(t, "the replica follows", func() bool { return master.says("state=online", "INFO", "replication") })
+	check.Until(t, patience, "the replica follows", func() bool { return master.says("state=online", "INFO", "replication") })
 	sentinel := startServer(t, "--sentinel")
 	sentinel.do("SENTINEL", "MONITOR", "main", "127.0.0.1", master.Port, "1")
 	sentinel.do("SENTINEL", "SET", "main", "down-after-milliseconds", "1000", "failover-timeout", "3000")
-	eventually(t, "the Sentinel knows the replica", func() bool { return sentinel.says("master-link-status", "SENTINEL", "REPLICAS", "main") })
+	check.Until(t, patience, "the Sentinel knows the replica", func() bool { return sentinel.says("master-link-status", "SENTINEL", "REPLICAS", "main") })
 	sentinel.do("ACL", "SETUSER", "watcher", "on", ">s3cret", "allchannels", "+@all")
 	sentinel.do("ACL", "SETUSER", "default", "resetpass", ">other")
 
@@ -105,15 +107,15 @@ func TestCountSurvivesAFailover(t *testing.T) {
 		t.Errorf("the errors have the password: %s", text)
 	}
 	g := newGuard(t, open(t, address+"s3cret"), strict)
-	g.admits("A", 3, 3)
+	g.Admits("A", 3, 3)
 	failsWith(t, open(t, replica.url()), "READONLY")
 	master.do("SET", "marker", "after the counts")
-	eventually(t, "the replica has caught up", func() bool { return replica.says("after the counts", "GET", "marker") })
+	check.Until(t, patience, "the replica has caught up", func() bool { return replica.says("after the counts", "GET", "marker") })
 
 	master.Stop()
-	g.blocks()
+	g.Blocks("A")
 	g.awaitStore()
-	g.admits("A", 2, 9)
+	g.Admits("A", 2, 9)
 }
 
 func startCluster(t *testing.T) []*server {
@@ -129,7 +131,7 @@ func startCluster(t *testing.T) []*server {
 		}
 	}
 	for _, node := range nodes {
-		eventually(t, "the cluster is up", func() bool { return node.says("cluster_state:ok", "CLUSTER", "INFO") })
+		check.Until(t, patience, "the cluster is up", func() bool { return node.says("cluster_state:ok", "CLUSTER", "INFO") })
 	}
 	return nodes
 }
@@ -139,15 +141,15 @@ func TestRedisCluster(t *testing.T) {
 	nodes := startCluster(t)
 	guards := []*guard{nodes[0].guard(strict), newGuard(t, open(t, nodes[1].url()+"?addr="+nodes[2].Addr), strict)}
 	crowd := func(name string) int {
-		return together(120, func(i int) int { return guards[i%2].offer("A", 4, user(fmt.Sprint("{", name, "}", i/2))) })
+		return rig.Together(120, func(i int) int { return guards[i%2].Offer("A", 4, nil, rig.User(fmt.Sprint("{", name, "}", i/2))) })
 	}
-	equal(t, "calls passed", crowd("first"), 60*5)
+	check.Equal(t, "calls passed", crowd("first"), 60*5)
 	for _, node := range nodes {
-		equal(t, node.Addr+" has keys", len(node.keys()) > 0, true)
+		check.Equal(t, node.Addr+" has keys", len(node.keys()) > 0, true)
 		node.do("SCRIPT", "FLUSH")
 	}
-	equal(t, "calls passed after the script was lost", crowd("second"), 60*5)
-	equal(t, "StoreLost events", guards[0].lost.Load()+guards[1].lost.Load(), 0)
+	check.Equal(t, "calls passed after the script was lost", crowd("second"), 60*5)
+	check.Equal(t, "StoreLost events", guards[0].lost()+guards[1].lost(), 0)
 }
 
 func TestRedisClusterLosesOnlyTheKeysOfADeadMaster(t *testing.T) {
@@ -157,22 +159,22 @@ func TestRedisClusterLosesOnlyTheKeysOfADeadMaster(t *testing.T) {
 	const users = 60
 	served := func() (n int) {
 		for i := range users {
-			n += g.offer("A", 1, user(strconv.Itoa(i)))
+			n += g.Offer("A", 1, nil, rig.User(strconv.Itoa(i)))
 		}
 		return n
 	}
-	equal(t, "users served", served(), users)
+	check.Equal(t, "users served", served(), users)
 	elsewhere := users - len(nodes[0].keys())
 
 	nodes[0].Kill() // the one in the URL
 	for end := time.Now().Add(1500 * time.Millisecond); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
-		equal(t, "users served by the other masters", served(), elsewhere)
+		check.Equal(t, "users served by the other masters", served(), elsewhere)
 	}
-	equal(t, "the store is reported lost", g.Store().Err != nil, true)
+	check.Equal(t, "the store is reported lost", g.Store().Err != nil, true)
 
-	must(t, nodes[0].Revive())
-	eventually(t, "all are served", func() bool { return served() == users && g.Store().Err == nil })
-	if lost := g.lost.Load(); lost > 2 { // it may seem back once, before the master is given up
+	check.Must(t, nodes[0].Revive())
+	check.Until(t, patience, "all are served", func() bool { return served() == users && g.Store().Err == nil })
+	if lost := g.lost(); lost > 2 { // it may seem back once, before the master is given up
 		t.Errorf("the store was reported lost %d times", lost)
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // These tests pin what is stored. Two releases share counts during a rollout only if they
@@ -25,7 +27,7 @@ func TestKeysOfVersion1(t *testing.T) {
 		{"resource: A, rate: 5/h, per: user, overrides: {ann: {rate: 9/day, burst: 3}}", "9a9be025e7d6bea83bf4235be7ef16b0"},
 	} {
 		g := s.guard("cluster: true, " + c.rule)
-		g.admits("A", 1, 1, user("ann"), entry.Attr("ip", "2001:db8::1"))
+		g.Admits("A", 1, 1, rig.User("ann"), entry.Attr("ip", "2001:db8::1"))
 		if keys := s.keys(); !slices.Equal(keys, []string{"spillway:v1:" + c.hash}) {
 			t.Errorf("%s has the keys %s, want the hash %s", c.rule, keys, c.hash)
 		}
@@ -50,23 +52,23 @@ func TestStatesOfVersion1(t *testing.T) {
 	} {
 		rule := quota("rate: 5/10s, algorithm: " + c.algorithm)
 		state, err := binary.Append(nil, binary.LittleEndian, c.state)
-		must(t, err)
+		check.Must(t, err)
 
 		store.bubble(t, c.algorithm+" is written", func(t *testing.T) {
 			g := newGuard(t, store, rule)
-			g.admits("A", 1, 1)
+			g.Admits("A", 1, 1)
 			time.Sleep(time.Second)
-			g.admits("A", 1, 1, entry.Weight(2))
+			g.Admits("A", 1, 1, entry.Weight(2))
 		})
 		written, err := store.do("GET", store.key).AsBytes()
-		must(t, err)
-		equal(t, "the state of "+c.algorithm, fmt.Sprintf("%x", written), fmt.Sprintf("%x", state))
+		check.Must(t, err)
+		check.Equal(t, "the state of "+c.algorithm, fmt.Sprintf("%x", written), fmt.Sprintf("%x", state))
 
 		store.bubble(t, c.algorithm+" is read", func(t *testing.T) {
 			store.outside(func() { store.do("SET", store.key, string(state)) })
 			time.Sleep(2 * time.Second)
 			u := newGuard(t, store, rule).usage()
-			equal(t, "Usage", fmt.Sprintf("%v used, %d free, all in %v", u.Used, u.Remaining, u.Reset), c.usage)
+			check.Equal(t, "Usage", fmt.Sprintf("%v used, %d free, all in %v", u.Used, u.Remaining, u.Reset), c.usage)
 		})
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestKeysAreOpaqueAndExpire(t *testing.T) {
@@ -21,31 +23,31 @@ func TestKeysAreOpaqueAndExpire(t *testing.T) {
 	g := s.guard(flow...)
 	seen := 0
 	for round := range 10 {
-		together(25, func(i int) int {
-			e, _ := g.Entry(t.Context(), "A", user(fmt.Sprint("secret-", round, "-", i)))
+		rig.Together(25, func(i int) int {
+			e, _ := g.Entry(t.Context(), "A", rig.User(fmt.Sprint("secret-", round, "-", i)))
 			defer e.Exit()
 			e.Settle(i % 3)
 			return 0
 		})
 		// One script, since a key might expire between two commands.
 		const lasting = `for _, k in ipairs(redis.call('KEYS', '*')) do if redis.call('PTTL', k) == -1 then return k end end return 'none'`
-		equal(t, "every key expires", s.says("none", "EVAL", lasting, "0"), true)
+		check.Equal(t, "every key expires", s.says("none", "EVAL", lasting, "0"), true)
 		for _, key := range s.keys() {
 			if seen++; !opaque.MatchString(key) {
 				t.Fatalf("Redis has the key %q", key)
 			}
 		}
 	}
-	equal(t, "some keys were seen", seen > 0, true)
-	eventually(t, "all keys are gone", func() bool { return len(s.keys()) == 0 })
+	check.Equal(t, "some keys were seen", seen > 0, true)
+	check.Until(t, patience, "all keys are gone", func() bool { return len(s.keys()) == 0 })
 }
 
 func TestKeyOutlivesItsCount(t *testing.T) {
 	eachAlgorithm(t, func(t *testing.T, s *server, limit string) {
 		g := s.guard(quota(limit))
-		g.admits("A", 5, 5)
+		g.Admits("A", 5, 5)
 		life, err := s.do("PTTL", s.keys()[0]).AsInt64()
-		must(t, err)
+		check.Must(t, err)
 		if reset := g.usage().Reset; life < reset.Milliseconds() || life > (reset+patience).Milliseconds() {
 			t.Errorf("the key lives for %d ms, and its count for %d ms", life, reset.Milliseconds())
 		}
@@ -62,11 +64,11 @@ func TestRoutesStayApartAndFollowChanges(t *testing.T) {
 		}
 	}
 	g := s.guard(flow(100)...)
-	g.admits("A", 2, 5, user("ann"))
-	g.admits("B", 20, 21, user("ann"))
-	g.admits("C", 100, 101)
+	g.Admits("A", 2, 5, rig.User("ann"))
+	g.Admits("B", 20, 21, rig.User("ann"))
+	g.Admits("C", 100, 101)
 	g.load(flow(200)...)
-	equal(t, "calls passed", together(400, func(int) int { return g.offer("C", 1) }), 100)
+	check.Equal(t, "calls passed", rig.Together(400, func(int) int { return g.Offer("C", 1, nil) }), 100)
 }
 
 // A storeFunc is a store that sees the requests of a Guard.
@@ -86,10 +88,10 @@ func TestProcessClockPlaysNoPart(t *testing.T) {
 	for algorithm, limit := range fivePerEra {
 		s.bubble(t, algorithm, func(t *testing.T) {
 			g := newGuard(t, bridge, quota(limit))
-			g.admits("A", 3, 3)
+			g.Admits("A", 3, 3)
 			time.Sleep(3000 * 24 * time.Hour)
-			g.admits("A", 1, 1)
+			g.Admits("A", 1, 1)
 		})
-		s.guard(quota(limit)).admits("A", 1, 9)
+		s.guard(quota(limit)).Admits("A", 1, 9)
 	}
 }

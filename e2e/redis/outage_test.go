@@ -14,6 +14,8 @@ import (
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow/cluster"
 	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // briefly is the timeout where a test must sit it out. A healthy call still fits in it.
@@ -58,10 +60,10 @@ func TestOnStoreErrorDecidesInAnOutage(t *testing.T) {
 				s, rule := startSite(t), quota("per: user, rate: 20/h, on_store_error: "+fallback)
 				g := s.proxied(outage.timeout, rule)
 				g.awaitStore()
-				lost, back, start := g.lost.Load(), g.back.Load(), time.Now()
+				lost, back, start := g.lost(), g.back(), time.Now()
 
 				outage.begin(s)
-				g.admits("A", want, 1000, user("ann"))
+				g.Admits("A", want, 1000, rig.User("ann"))
 				if took := time.Since(start); took > 40*briefly {
 					t.Errorf("1,000 calls took %v, so they kept waiting for Redis", took)
 				}
@@ -69,17 +71,17 @@ func TestOnStoreErrorDecidesInAnOutage(t *testing.T) {
 					t.Errorf("Store() = %+v in an outage", status)
 				}
 				if want == 0 {
-					equal(t, "Reason", g.blocks().Reason, entry.ReasonStore)
+					check.Equal(t, "Reason", g.Blocks("A").Reason, entry.ReasonStore)
 				}
 				_, err := g.Usage("quota", "A")
-				equal(t, "Usage and Reset fail", err != nil && g.Reset("quota", "A") != nil, true)
+				check.Equal(t, "Usage and Reset fail", err != nil && g.Reset("quota", "A") != nil, true)
 
 				outage.end(s)
 				g.awaitStore()
-				equal(t, "StoreLost events", g.lost.Load()-lost, 1)
-				equal(t, "StoreBack events", g.back.Load()-back, 1)
-				s.guard(rule).admits("A", 5, 5, user("bob"))
-				g.admits("A", 15, 30, user("bob"))
+				check.Equal(t, "StoreLost events", g.lost()-lost, 1)
+				check.Equal(t, "StoreBack events", g.back()-back, 1)
+				s.guard(rule).Admits("A", 5, 5, rig.User("bob"))
+				g.Admits("A", 15, 30, rig.User("bob"))
 			})
 		}
 	}
@@ -93,11 +95,11 @@ func TestStartsWhileRedisIsDown(t *testing.T) {
 			s := startSite(t)
 			outage.begin(s)
 			g := s.proxied(outage.timeout, quota("rate: 5/h, local_rate: 2/h"))
-			g.admits("A", 2, 100)
-			equal(t, "StoreLost events", g.lost.Load(), 1)
+			g.Admits("A", 2, 100)
+			check.Equal(t, "StoreLost events", g.lost(), 1)
 			outage.end(s)
 			g.awaitStore()
-			g.admits("A", 5, 9)
+			g.Admits("A", 5, 9)
 		})
 	}
 }
@@ -105,12 +107,12 @@ func TestStartsWhileRedisIsDown(t *testing.T) {
 func TestOutageIsNoFreshAllowance(t *testing.T) {
 	eachAlgorithm(t, func(t *testing.T, s *server, limit string) {
 		g := s.guard(quota(limit + ", per: user"))
-		g.admits("A", 3, 3, user("ann"))
-		g.admits("A", 5, 9, user("bob"))
+		g.Admits("A", 3, 3, rig.User("ann"))
+		g.Admits("A", 5, 9, rig.User("bob"))
 		s.Stop()
-		g.admits("A", 2, 9, user("ann"))
-		g.admits("A", 0, 9, user("bob"))
-		equal(t, "the store is lost", g.Store().Err != nil, true)
+		g.Admits("A", 2, 9, rig.User("ann"))
+		g.Admits("A", 0, 9, rig.User("bob"))
+		check.Equal(t, "the store is lost", g.Store().Err != nil, true)
 	})
 }
 
@@ -118,12 +120,12 @@ func TestLocalRateScalesBurstsAndOverrides(t *testing.T) {
 	t.Parallel()
 	s := startServer(t)
 	g := s.guard(quota("rate: 240/day, burst: 30, local_rate: 1/h, per: user, overrides: {ann: {burst: 70}, eve: 0}"))
-	g.admits("A", 10, 10, user("cyd")) // local_rate holds nobody back while Redis is there
+	g.Admits("A", 10, 10, rig.User("cyd")) // local_rate holds nobody back while Redis is there
 	s.Stop()
-	g.admits("A", 3, 20, user("bob"))
-	g.admits("A", 7, 20, user("ann"))
-	g.admits("A", 0, 20, user("eve"))
-	g.admits("A", 0, 20, user("cyd"))
+	g.Admits("A", 3, 20, rig.User("bob"))
+	g.Admits("A", 7, 20, rig.User("ann"))
+	g.Admits("A", 0, 20, rig.User("eve"))
+	g.Admits("A", 0, 20, rig.User("cyd"))
 }
 
 func TestDryRunBlocksNothingInAnOutage(t *testing.T) {
@@ -132,8 +134,8 @@ func TestDryRunBlocksNothingInAnOutage(t *testing.T) {
 		s := startServer(t)
 		g := s.guard(quota("rate: 5/h, dry_run: true, on_store_error: " + fallback))
 		s.Stop()
-		g.admits("A", 9, 9)
-		equal(t, "WouldBlock under "+fallback, g.Rules()[0].WouldBlock, want)
+		g.Admits("A", 9, 9)
+		check.Equal(t, "WouldBlock under "+fallback, g.Rules()[0].WouldBlock, want)
 	}
 }
 
@@ -141,23 +143,23 @@ func TestLostScriptIsReloadedAndLostReplyChargedOnce(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	g := s.proxied(patience, quota("rate: 10/h, on_store_error: block"))
-	g.admits("A", 3, 3)
+	g.Admits("A", 3, 3)
 	s.do("SCRIPT", "FLUSH")
-	g.admits("A", 3, 3)
-	equal(t, "StoreLost events", g.lost.Load(), 0)
+	g.Admits("A", 3, 3)
+	check.Equal(t, "StoreLost events", g.lost(), 0)
 	s.DropReply()
 	// The reply that was dropped may have been to the client's own heartbeat.
-	if block := g.call("A"); block != nil {
-		equal(t, "Reason", block.Reason, entry.ReasonStore)
+	if block := g.Call("A", nil); block != nil {
+		check.Equal(t, "Reason", block.Reason, entry.ReasonStore)
 	}
-	g.admits("A", 3, 9)
+	g.Admits("A", 3, 9)
 }
 
 func TestCallerThatLeavesIsNotCharged(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	g := s.proxied(patience, quota("rate: 5/h"))
-	g.admits("A", 1, 1)
+	g.Admits("A", 1, 1)
 	s.Freeze()
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
@@ -165,8 +167,8 @@ func TestCallerThatLeavesIsNotCharged(t *testing.T) {
 		t.Errorf("Entry returned %v, want its context's error", err)
 	}
 	s.Heal()
-	eventually(t, "the permit is back", func() bool { return g.usage().Used == 1 })
-	equal(t, "StoreLost events", g.lost.Load(), 0)
+	check.Until(t, patience, "the permit is back", func() bool { return g.usage().Used == 1 })
+	check.Equal(t, "StoreLost events", g.lost(), 0)
 }
 
 func TestCrowdIsNotHeldUpByAFrozenRedis(t *testing.T) {
@@ -176,7 +178,7 @@ func TestCrowdIsNotHeldUpByAFrozenRedis(t *testing.T) {
 	g.awaitStore()
 	s.Freeze()
 	start := time.Now()
-	equal(t, "calls passed", together(3000, func(i int) int { return g.offer("A", 1, user(fmt.Sprint(i))) }), 3000)
+	check.Equal(t, "calls passed", rig.Together(3000, func(i int) int { return g.Offer("A", 1, nil, rig.User(fmt.Sprint(i))) }), 3000)
 	if took := time.Since(start); took > 20*briefly {
 		t.Errorf("the calls took %v", took)
 	}
@@ -186,10 +188,10 @@ func TestClosedStoreIsLost(t *testing.T) {
 	t.Parallel()
 	store := open(t, startServer(t).url())
 	g := newGuard(t, store, quota("rate: 5/h"))
-	g.admits("A", 3, 3)
+	g.Admits("A", 3, 3)
 	store.Close()
-	g.admits("A", 2, 9)
-	equal(t, "the cause is given", strings.Contains(fmt.Sprint(g.Store().Err), "closed"), true)
+	g.Admits("A", 2, 9)
+	check.Equal(t, "the cause is given", strings.Contains(fmt.Sprint(g.Store().Err), "closed"), true)
 }
 
 // It has the process to itself, and so is not parallel.
@@ -197,22 +199,22 @@ func TestBusyProcessDoesNotLoseAHealthyRedis(t *testing.T) {
 	s := startServer(t)
 	g := newGuard(t, open(t, s.url(), cluster.WithTimeout(briefly)), quota("rate: 5/h, per: user, on_store_error: allow"))
 	g.awaitStore()
-	lost := g.lost.Load()
+	lost := g.lost()
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 
 	// Each of the others keeps the processor for 10 ms or more, so a turn comes after the timeout.
 	const callers, others = 20, 100
 	end := time.Now().Add(6 * briefly)
-	passed := together(callers+others, func(i int) (passed int) {
+	passed := rig.Together(callers+others, func(i int) (passed int) {
 		for time.Now().Before(end) {
 			if i < callers {
-				passed += g.offer("A", 1, user("ann"))
+				passed += g.Offer("A", 1, nil, rig.User("ann"))
 			}
 		}
 		return passed
 	})
-	equal(t, "calls passed", passed+g.offer("A", 9, user("ann")), 5)
-	equal(t, "StoreLost events", g.lost.Load()-lost, 0)
+	check.Equal(t, "calls passed", passed+g.Offer("A", 9, nil, rig.User("ann")), 5)
+	check.Equal(t, "StoreLost events", g.lost()-lost, 0)
 }
 
 func TestCloseEndsAnAttemptToConnect(t *testing.T) {
@@ -253,14 +255,14 @@ func TestCallWaitsForALostStoreOnce(t *testing.T) {
 	}
 	for _, fields := range []string{"on_store_error: allow", "on_store_error: local", "on_store_error: block, dry_run: true"} {
 		store := new(failingStore)
-		newGuard(t, store, threeRules(fields)...).admits("A", 2, 2)
-		equal(t, "requests of two calls with "+fields, store.takes, 2)
+		newGuard(t, store, threeRules(fields)...).Admits("A", 2, 2)
+		check.Equal(t, "requests of two calls with "+fields, store.takes, 2)
 	}
 
 	synctest.Test(t, func(t *testing.T) {
 		store := &failingStore{grants: 2, refunds: make(chan remote.Request)}
 		// If the call waited for its refunds, which nobody receives yet, this would deadlock.
-		equal(t, "Reason", newGuard(t, store, threeRules("on_store_error: block")...).blocks().Reason, entry.ReasonStore)
-		equal(t, "permits given back", (<-store.refunds).Permits+(<-store.refunds).Permits, 2)
+		check.Equal(t, "Reason", newGuard(t, store, threeRules("on_store_error: block")...).Blocks("A").Reason, entry.ReasonStore)
+		check.Equal(t, "permits given back", (<-store.refunds).Permits+(<-store.refunds).Permits, 2)
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow/cluster"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // eachAlgorithm runs a test with each limit of fivePerEra, on a server of its own.
@@ -26,16 +28,16 @@ func TestEachKeyAndResourceHasOneCount(t *testing.T) {
 			`resource: ["all/*", extra], shared: true, cluster: true, per: [user, ip], ` + limit,
 		}
 		a, b := s.guard(flow...), s.guard(flow[1], flow[0])
-		a.admits("own/1", 3, 3, user("ann"))
-		b.admits("own/1", 2, 9, user("ann"))
-		b.admits("own/2", 5, 9, user("ann"))
-		b.admits("own/1", 5, 9, user("bob"))
-		a.admits("own/1", 4, 4)
-		b.admits("own/1", 1, 9)
+		a.Admits("own/1", 3, 3, rig.User("ann"))
+		b.Admits("own/1", 2, 9, rig.User("ann"))
+		b.Admits("own/2", 5, 9, rig.User("ann"))
+		b.Admits("own/1", 5, 9, rig.User("bob"))
+		a.Admits("own/1", 4, 4)
+		b.Admits("own/1", 1, 9)
 
-		a.admits("all/1", 3, 3, user("ann"), entry.Attr("ip", "2001:db8::1"))
-		b.admits("extra", 2, 9, user("ann"), entry.Attr("ip", "2001:DB8:0::2"))
-		b.admits("all/2", 5, 9, user("ann"), entry.Attr("ip", "2001:db9::1"))
+		a.Admits("all/1", 3, 3, rig.User("ann"), entry.Attr("ip", "2001:db8::1"))
+		b.Admits("extra", 2, 9, rig.User("ann"), entry.Attr("ip", "2001:DB8:0::2"))
+		b.Admits("all/2", 5, 9, rig.User("ann"), entry.Attr("ip", "2001:db9::1"))
 	})
 }
 
@@ -46,43 +48,43 @@ func TestOverrides(t *testing.T) {
 			rule = quota(limit + ", per: user, overrides: {ann: {burst: 7}, eve: 0}")
 		}
 		a, b := s.guard(rule), s.guard(rule)
-		a.admits("A", 6, 6, user("ann"))
-		b.admits("A", 2, 9, user("ann"))
-		b.admits("A", 5, 9, user("bob"))
-		equal(t, "Permanent", a.blocks(user("eve")).Permanent, true)
+		a.Admits("A", 6, 6, rig.User("ann"))
+		b.Admits("A", 2, 9, rig.User("ann"))
+		b.Admits("A", 5, 9, rig.User("bob"))
+		check.Equal(t, "Permanent", a.Blocks("A", rig.User("eve")).Permanent, true)
 	})
 }
 
 func TestOverrideWithBurstUnderTheDefaultAlgorithm(t *testing.T) {
 	t.Parallel()
 	s, rule := startServer(t), quota("rate: 2/day, per: user, overrides: {ann: {rate: 1/day, burst: 7}}")
-	s.guard(quota("rate: 2/day, per: user")).admits("A", 2, 3, user("ann")) // a window's state is not read as a bucket's
-	s.guard(rule).admits("A", 4, 4, user("ann"))
-	s.guard(rule).admits("A", 3, 9, user("ann"))
-	s.guard(rule).admits("A", 2, 9, user("bob"))
+	s.guard(quota("rate: 2/day, per: user")).Admits("A", 2, 3, rig.User("ann")) // a window's state is not read as a bucket's
+	s.guard(rule).Admits("A", 4, 4, rig.User("ann"))
+	s.guard(rule).Admits("A", 3, 9, rig.User("ann"))
+	s.guard(rule).Admits("A", 2, 9, rig.User("bob"))
 }
 
 func TestWeightsAndSettle(t *testing.T) {
 	eachAlgorithm(t, func(t *testing.T, s *server, limit string) {
 		a, b := s.guard(quota(limit)), s.guard(quota(limit))
 		e, err := a.Entry(t.Context(), "A", entry.Weight(3))
-		must(t, err)
+		check.Must(t, err)
 		defer e.Exit()
 		remaining := func(want int64) {
 			t.Helper()
 			q, ok := e.Quota()
-			equal(t, "Quota", fmt.Sprint(q.Remaining, q.Limit, q.Reset > 0, ok), fmt.Sprint(want, 5, true, true))
-			equal(t, "Remaining elsewhere", b.usage().Remaining, want)
+			check.Equal(t, "Quota", fmt.Sprint(q.Remaining, q.Limit, q.Reset > 0, ok), fmt.Sprint(want, 5, true, true))
+			check.Equal(t, "Remaining elsewhere", b.usage().Remaining, want)
 		}
 		remaining(2)
 		e.Settle(1)
 		remaining(4)
 		e.Settle(7)
 		remaining(0)
-		b.blocks()
-		b.admits("A", 1, 1, entry.Weight(0))
+		b.Blocks("A")
+		b.Admits("A", 1, 1, entry.Weight(0))
 		e.Settle(2)
-		a.admits("A", 3, 9)
+		a.Admits("A", 3, 9)
 	})
 }
 
@@ -90,34 +92,34 @@ func TestCountsCalls(t *testing.T) {
 	eachAlgorithm(t, func(t *testing.T, s *server, limit string) {
 		a, b := s.guard(quota(limit+", counts: calls")), s.guard(quota(limit+", counts: calls"))
 		e, err := a.Entry(t.Context(), "A", entry.Weight(100))
-		must(t, err)
+		check.Must(t, err)
 		e.Settle(0)
 		e.Exit()
-		b.admits("A", 4, 9, entry.Weight(0))
+		b.Admits("A", 4, 9, entry.Weight(0))
 	})
 }
 
 func TestReset(t *testing.T) {
 	eachAlgorithm(t, func(t *testing.T, s *server, limit string) {
 		a, b := s.guard(quota(limit+", per: user")), s.guard(quota(limit+", per: user"))
-		a.admits("A", 5, 9, user("ann"))
-		a.admits("A", 5, 9, user("bob"))
-		b.blocks(user("ann"))
-		must(t, b.Reset("quota", "A", user("ann")))
-		equal(t, "Usage", a.usage(user("ann")), spillway.Usage{Quota: entry.Quota{Limit: 5, Remaining: 5}})
-		b.admits("A", 5, 9, user("ann"))
-		b.blocks(user("bob"))
+		a.Admits("A", 5, 9, rig.User("ann"))
+		a.Admits("A", 5, 9, rig.User("bob"))
+		b.Blocks("A", rig.User("ann"))
+		check.Must(t, b.Reset("quota", "A", rig.User("ann")))
+		check.Equal(t, "Usage", a.usage(rig.User("ann")), spillway.Usage{Quota: entry.Quota{Limit: 5, Remaining: 5}})
+		b.Admits("A", 5, 9, rig.User("ann"))
+		b.Blocks("A", rig.User("bob"))
 	})
 }
 
 func TestDryRunCountsAndBlocksNothing(t *testing.T) {
 	eachAlgorithm(t, func(t *testing.T, s *server, limit string) {
 		a, b := s.guard(quota(limit+", dry_run: true")), s.guard(quota(limit+", dry_run: true"))
-		a.admits("A", 3, 3)
-		b.admits("A", 9, 9)
-		equal(t, "WouldBlock", b.Rules()[0].WouldBlock, 7)
+		a.Admits("A", 3, 3)
+		b.Admits("A", 9, 9)
+		check.Equal(t, "WouldBlock", b.Rules()[0].WouldBlock, 7)
 		a.load(quota(limit))
-		a.blocks()
+		a.Blocks("A")
 	})
 }
 
@@ -129,14 +131,14 @@ func TestBlockedCallGivesBack(t *testing.T) {
 			"name: local, resource: A, when: {user: eve}, qps: 0",
 		}
 		a, b := s.guard(flow...), s.guard(flow...)
-		a.admits("A", 0, 20, user("eve"))
-		a.admits("A", 2, 20, user("ann"))
-		b.admits("A", 2, 20, user("bob"))
-		b.admits("A", 1, 20, user("cyd"))
-		equal(t, "Rule", a.blocks(user("dan")).Rule, "quota")
-		u, err := b.Usage("each", "A", user("cyd"))
-		must(t, err)
-		equal(t, "Used", u.Used, 1)
+		a.Admits("A", 0, 20, rig.User("eve"))
+		a.Admits("A", 2, 20, rig.User("ann"))
+		b.Admits("A", 2, 20, rig.User("bob"))
+		b.Admits("A", 1, 20, rig.User("cyd"))
+		check.Equal(t, "Rule", a.Blocks("A", rig.User("dan")).Rule, "quota")
+		u, err := b.Usage("each", "A", rig.User("cyd"))
+		check.Must(t, err)
+		check.Equal(t, "Used", u.Used, 1)
 	})
 }
 
@@ -144,15 +146,15 @@ func TestZeroBlocksEverythingAndCanBeUndone(t *testing.T) {
 	eachAlgorithm(t, func(t *testing.T, s *server, limit string) {
 		zero := quota(strings.Replace(limit, "5/", "0/", 1) + ", wait: 1h")
 		g := s.guard(zero)
-		g.admits("A", 0, 20)
-		equal(t, "Permanent", g.blocks().Permanent, true)
-		equal(t, "Usage", g.usage(), spillway.Usage{})
+		g.Admits("A", 0, 20)
+		check.Equal(t, "Permanent", g.Blocks("A").Permanent, true)
+		check.Equal(t, "Usage", g.usage(), spillway.Usage{})
 		g.load(quota(limit))
-		g.admits("A", 3, 3)
+		g.Admits("A", 3, 3)
 		g.load(zero)
-		g.blocks()
+		g.Blocks("A")
 		g.load(quota(limit))
-		g.admits("A", 2, 9)
+		g.Admits("A", 2, 9)
 	})
 }
 
@@ -184,10 +186,10 @@ func TestWhichEditsKeepTheCount(t *testing.T) {
 			}
 			s, plan := startServer(t), entry.Attr("plan", "free")
 			reloaded := s.guard(flow(c.before)...)
-			reloaded.admits("A", 3, 3, plan)
+			reloaded.Admits("A", 3, 3, plan)
 			reloaded.load(flow(c.after)...)
-			reloaded.admits("A", 1, 1, plan)
-			s.guard(flow(c.after)...).admits("A", c.admits-1, 9, plan)
+			reloaded.Admits("A", 1, 1, plan)
+			s.guard(flow(c.after)...).Admits("A", c.admits-1, 9, plan)
 		})
 	}
 }
@@ -198,9 +200,9 @@ func TestPrefixesKeepServicesApart(t *testing.T) {
 	service := func(prefix string) *guard {
 		return newGuard(t, open(t, s.url(), cluster.WithPrefix(prefix)), quota("rate: 5/h"))
 	}
-	service("shop").admits("A", 3, 3)
-	service("mail").admits("A", 5, 9)
-	service("shop:").admits("A", 2, 9)
+	service("shop").Admits("A", 3, 3)
+	service("mail").Admits("A", 5, 9)
+	service("shop:").Admits("A", 2, 9)
 }
 
 func TestProcessesShareOneExactLimit(t *testing.T) {
@@ -209,9 +211,9 @@ func TestProcessesShareOneExactLimit(t *testing.T) {
 		guards := []*guard{s.guard(rule), s.guard(rule), s.guard(rule)}
 		passed := 0
 		for i := range 3000 {
-			passed += guards[i%3].offer("A", 1, user("in turn"))
+			passed += guards[i%3].Offer("A", 1, nil, rig.User("in turn"))
 		}
-		equal(t, "calls passed in turn", passed, 100)
-		equal(t, "calls passed at once", together(60, func(i int) int { return guards[i%3].offer("A", 50, user("at once")) }), 100)
+		check.Equal(t, "calls passed in turn", passed, 100)
+		check.Equal(t, "calls passed at once", rig.Together(60, func(i int) int { return guards[i%3].Offer("A", 50, nil, rig.User("at once")) }), 100)
 	})
 }

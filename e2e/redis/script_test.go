@@ -12,6 +12,7 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/internal/redisscript"
 	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/internal/tracetest"
 )
 
@@ -33,7 +34,7 @@ func newScriptStore(t *testing.T) *scriptStore {
 	s := &scriptStore{server: startServer(t), work: make(chan func()), done: make(chan struct{})}
 	var err error
 	s.hash, err = s.do("SCRIPT", "LOAD", redisscript.Source).ToString()
-	must(t, err)
+	check.Must(t, err)
 	go func() {
 		for f := range s.work {
 			f()
@@ -83,7 +84,7 @@ func (s *scriptStore) bubble(t *testing.T, name string, test func(*testing.T)) {
 func TestScriptDecidesAsOtherLimitersDo(t *testing.T) {
 	t.Parallel()
 	store, traces, calls := newScriptStore(t), 0, 0
-	for _, trace := range tracetest.Read(t, "../../testdata/traces") {
+	for _, trace := range tracetest.Read(t, "../../test/limits/testdata/traces") {
 		if trace.WarmsUp() {
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/spillway-go/spillway/internal/redistest"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // A server is a Redis that stops with its test, and a connection to look into it.
@@ -19,12 +20,12 @@ type server struct {
 func startServer(t *testing.T, args ...string) *server {
 	t.Helper()
 	process, err := redistest.Start(redistest.Program(), args...)
-	must(t, err)
+	check.Must(t, err)
 	t.Cleanup(process.Stop)
 	client, err := rueidis.NewClient(rueidis.ClientOption{
 		InitAddress: []string{process.Addr}, ForceSingleClient: true, DisableCache: true, DisableRetry: true, PipelineMultiplex: -1,
 	})
-	must(t, err)
+	check.Must(t, err)
 	t.Cleanup(client.Close)
 	return &server{process, t, client}
 }
@@ -32,7 +33,7 @@ func startServer(t *testing.T, args ...string) *server {
 func freePort(t *testing.T) string {
 	t.Helper()
 	port, err := redistest.FreePort()
-	must(t, err)
+	check.Must(t, err)
 	return port
 }
 
@@ -57,7 +58,7 @@ func (s *server) says(text string, command ...string) bool {
 func (s *server) keys() []string {
 	s.t.Helper()
 	keys, err := s.do("KEYS", "*").AsStrSlice()
-	must(s.t, err)
+	check.Must(s.t, err)
 	return keys
 }
 

@@ -10,6 +10,8 @@ import (
 
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestWaitersOfAllProcessesArePaced(t *testing.T) {
@@ -18,7 +20,7 @@ func TestWaitersOfAllProcessesArePaced(t *testing.T) {
 		t.Run(algorithm, func(t *testing.T) {
 			s, rule := startServer(t), quota("rate: 1/100ms, wait: 1h, algorithm: "+algorithm)
 			guards, start := []*guard{s.guard(rule), s.guard(rule)}, time.Now()
-			equal(t, "calls passed", together(6, func(i int) int { return guards[i%2].offer("A", 1) }), 6)
+			check.Equal(t, "calls passed", rig.Together(6, func(i int) int { return guards[i%2].Offer("A", 1, nil) }), 6)
 			if took := time.Since(start); took < 400*time.Millisecond { // a fixed window's first period may be all but over
 				t.Errorf("six calls took only %v", took)
 			}
@@ -31,8 +33,8 @@ func TestWaiterHoldsItsTurnUntilItLeaves(t *testing.T) {
 		rule := quota(limit + ", wait: 3000d, queue: 1")
 		a, b := s.guard(rule), s.guard(rule)
 		used := func() int { return int(b.usage().Used + 0.5) }
-		a.admits("A", 5, 5)
-		equal(t, "Reason", a.blocks(entry.MaxWait(time.Second)).Reason, entry.ReasonRate)
+		a.Admits("A", 5, 5)
+		check.Equal(t, "Reason", a.Blocks("A", entry.MaxWait(time.Second)).Reason, entry.ReasonRate)
 		brief, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		if _, err := a.Entry(brief, "A"); !errors.Is(err, entry.ErrBlocked) {
@@ -45,31 +47,31 @@ func TestWaiterHoldsItsTurnUntilItLeaves(t *testing.T) {
 			_, err := a.Entry(ctx, "A")
 			left <- err
 		}()
-		eventually(t, "the call waits", func() bool { return a.usage().Waiting == 1 })
-		a.blocks() // the queue is full
+		check.Until(t, patience, "the call waits", func() bool { return a.usage().Waiting == 1 })
+		a.Blocks("A") // the queue is full
 		a.load(rule + ", on_store_error: block")
-		eventually(t, "the edited rule has the waiter", func() bool { return a.Rules()[0].Waiting == 1 })
-		a.blocks()
-		equal(t, "permits used and booked", used(), 6)
+		check.Until(t, patience, "the edited rule has the waiter", func() bool { return a.Rules()[0].Waiting == 1 })
+		a.Blocks("A")
+		check.Equal(t, "permits used and booked", used(), 6)
 		leave()
-		equal(t, "error", <-left, context.Canceled)
-		equal(t, "permits used", used(), 5)
-		equal(t, "Waiting", a.Rules()[0].Waiting, 0)
+		check.Equal(t, "error", <-left, context.Canceled)
+		check.Equal(t, "permits used", used(), 5)
+		check.Equal(t, "Waiting", a.Rules()[0].Waiting, 0)
 	})
 }
 
 func TestHeavyWaiterThatFindsNoPlaceGivesBack(t *testing.T) {
 	eachAlgorithm(t, func(t *testing.T, s *server, limit string) {
 		g := s.guard(quota(limit + ", wait: 3000d, queue: 1"))
-		g.admits("A", 1, 1, entry.Weight(5))
+		g.Admits("A", 1, 1, entry.Weight(5))
 		ctx, leave := context.WithCancel(t.Context())
 		var waiter sync.WaitGroup
 		waiter.Go(func() { _, _ = g.Entry(ctx, "A", entry.Weight(3)) })
 		defer waiter.Wait()
 		defer leave()
-		eventually(t, "the call waits", func() bool { return g.usage().Waiting == 1 })
-		g.admits("A", 0, 5, entry.Weight(4)) // each would span two fixed periods
-		equal(t, "permits used and booked", int(g.usage().Used+0.5), 8)
+		check.Until(t, patience, "the call waits", func() bool { return g.usage().Waiting == 1 })
+		g.Admits("A", 0, 5, entry.Weight(4)) // each would span two fixed periods
+		check.Equal(t, "permits used and booked", int(g.usage().Used+0.5), 8)
 	})
 }
 
@@ -85,7 +87,7 @@ func TestTurnSurvivesABriefWaitForAnotherRule(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		store, rule := new(tardyStore), "resource: A, cluster: true, wait: 1s, rate: "
-		newGuard(t, store, rule+"5/min", rule+"5/h").admits("A", 1, 1)
-		equal(t, "requests", store.requests, 2)
+		newGuard(t, store, rule+"5/min", rule+"5/h").Admits("A", 1, 1)
+		check.Equal(t, "requests", store.requests, 2)
 	})
 }

@@ -23,8 +23,9 @@ import (
 	"github.com/spillway-go/spillway/adapters/spillfiber"
 	"github.com/spillway-go/spillway/adapters/spillgin"
 	"github.com/spillway-go/spillway/adapters/spillhttp"
-	"github.com/spillway-go/spillway/internal/conformance"
 	"github.com/spillway-go/spillway/internal/gateway"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // Every server has the same pages. No request for a guarded one may pass, so one that is served
@@ -44,7 +45,7 @@ access:
 var guardedPaths = []string{"/login", "/users/7/orders", "/admin/users", "/reports/secret"}
 
 func TestNoSpellingGetsPastItsRule(t *testing.T) {
-	guard := conformance.Guard(t, document)
+	guard := rig.NewGuard(t, document)
 	usual, lenient := startTomcat(t)
 	servers := map[string]string{"Tomcat": usual, "lenient Tomcat": lenient}
 	fronts := map[string]string{} // by server and way
@@ -126,13 +127,13 @@ func spellings(random *rand.Rand, n int) (targets []string) {
 // get returns the body of the answer to a target, which is sent as it is.
 func get(t *testing.T, address, target string) string {
 	conn, err := net.Dial("tcp", address)
-	must(t, err)
-	defer conn.Close()                        //nolint:errcheck // The answer has been read.
-	must(t, conn.(*net.TCPConn).SetLinger(0)) // so many connections must not linger
-	must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	check.Must(t, err)
+	defer conn.Close()                              //nolint:errcheck // The answer has been read.
+	check.Must(t, conn.(*net.TCPConn).SetLinger(0)) // so many connections must not linger
+	check.Must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: example.com\r\nConnection: close\r\n\r\n", target)
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	must(t, err)
+	check.Must(t, err)
 	body, _ := io.ReadAll(response.Body) // a server may cut off its answer to a bad request
 	return string(body)
 }
@@ -191,7 +192,7 @@ func serveFiber(t *testing.T, guard *spillway.Guard) (address string) {
 	}
 	app.Get("/public/*", func(c fiber.Ctx) error { return c.SendString(open) })
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	check.Must(t, err)
 	go func() { _ = app.Listener(l, fiber.ListenConfig{DisableStartupMessage: true}) }() // until l is closed
 	t.Cleanup(func() { _ = l.Close() })
 	return l.Addr().String()
@@ -205,16 +206,9 @@ func serve(t *testing.T, handler http.Handler) (address string) {
 
 func serveGateway(t *testing.T, guard *spillway.Guard, upstream string) (address string) {
 	g, err := gateway.Listen(gateway.Settings{Listen: "127.0.0.1:0", Upstreams: []*url.URL{{Scheme: "http", Host: upstream}}}, guard, zap.NewNop())
-	must(t, err)
+	check.Must(t, err)
 	served := make(chan error)
 	go func() { served <- g.Serve(t.Context()) }()
-	t.Cleanup(func() { must(t, <-served) })
+	t.Cleanup(func() { check.Must(t, <-served) })
 	return strings.TrimPrefix(g.URL(), "http://")
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"testing"
 	"time"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // The second connector is as lenient as Tomcat can be set to be.
@@ -42,14 +44,14 @@ func startTomcat(t *testing.T) (usual, lenient string) {
 	}
 	for name, content := range files {
 		name = filepath.Join(base, name)
-		must(t, os.MkdirAll(filepath.Dir(name), 0o700))
-		must(t, os.WriteFile(name, []byte(content), 0o600))
+		check.Must(t, os.MkdirAll(filepath.Dir(name), 0o700))
+		check.Must(t, os.WriteFile(name, []byte(content), 0o600))
 	}
 
 	cmd := exec.CommandContext(t.Context(), filepath.Join(home, "bin", "catalina.sh"), "run") // it becomes the JVM
 	cmd.Env = append(os.Environ(), "CATALINA_HOME="+home, "CATALINA_BASE="+base, "JAVA_OPTS=-Duser.language=en -XX:TieredStopAtLevel=1")
 	log, err := cmd.StderrPipe()
-	must(t, err)
+	check.Must(t, err)
 	if err := cmd.Start(); err != nil {
 		t.Fatalf("%v; make test installs Tomcat, or set CATALINA_HOME", err)
 	}

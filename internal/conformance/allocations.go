@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // Allocations checks that an adapter adds at most limit allocations to a request. build
@@ -15,12 +17,12 @@ func Allocations(t *testing.T, limit float64, build func(*spillway.Guard) func()
 	t.Helper()
 	const resource, runs = "GET /users/{id}", 1000
 	for _, per := range []string{"ip", "header.x-api-key", "param.id", "query.page", "path"} {
-		guard := Guard(t, "flow: [{resource: '"+resource+"', per: "+per+", rate: 1000000/s, burst: 1000000}]")
+		guard := rig.NewGuard(t, "flow: [{resource: '"+resource+"', per: "+per+", rate: 1000000/s, burst: 1000000}]")
 		added := testing.AllocsPerRun(runs, build(guard)) - testing.AllocsPerRun(runs, build(nil))
 		if added > limit {
 			t.Errorf("per %s: %v allocations added, want at most %v", per, added, limit)
 		}
-		equal(t, "passed", guard.Stats(resource).Passed, runs+1) // one warms up
+		check.Same(t, "passed", guard.Stats(resource).Passed, runs+1) // one warms up
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strconv"
 	"testing"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func answers(t *testing.T, target Target) {
@@ -23,10 +25,10 @@ func answers(t *testing.T, target Target) {
 		s.get("/work", "X-Status", "500")
 		s.idle()
 		a := s.get("/work")
-		equal(t, c.document, a.StatusCode, c.status)
-		equal(t, "body", a.body, fmt.Sprintf("{\"title\":%q,\"status\":%d}\n", http.StatusText(c.status), c.status))
-		equal(t, "type", a.Header.Get("Content-Type"), "application/problem+json")
-		equal(t, "quota that was not asked for", a.Header.Get("X-RateLimit-Remaining"), "")
+		check.Same(t, c.document, a.StatusCode, c.status)
+		check.Same(t, "body", a.body, fmt.Sprintf("{\"title\":%q,\"status\":%d}\n", http.StatusText(c.status), c.status))
+		check.Same(t, "type", a.Header.Get("Content-Type"), "application/problem+json")
+		check.Same(t, "quota that was not asked for", a.Header.Get("X-RateLimit-Remaining"), "")
 		if got, _ := strconv.Atoi(a.Header.Get("Retry-After")); got > c.retryAfter || got < c.retryAfter-60 {
 			t.Errorf("%s: Retry-After is %d, want about %d", c.document, got, c.retryAfter)
 		}
@@ -37,10 +39,10 @@ func quotaHeaders(t *testing.T, target Target) {
 	s := start(t, target, `flow: [{resource: "GET /work", rate: 2/h}]`, App{QuotaHeaders: true})
 	for i, remaining := range []string{"1", "0", "0"} {
 		header := s.get("/work").Header
-		equal(t, "remaining", header.Values("X-RateLimit-Remaining"), []string{remaining})
-		equal(t, "has a reset", header.Get("X-RateLimit-Reset") != "", true)
+		check.Same(t, "remaining", header.Values("X-RateLimit-Remaining"), []string{remaining})
+		check.Same(t, "has a reset", header.Get("X-RateLimit-Reset") != "", true)
 		if i < 2 {
-			equal(t, "limit", header.Get("X-RateLimit-Limit"), "2")
+			check.Same(t, "limit", header.Get("X-RateLimit-Limit"), "2")
 		}
 	}
 }
@@ -52,35 +54,35 @@ func failures(t *testing.T, target Target) {
 		s := start(t, target, breaker, App{})
 		for i := range 100 {
 			harmless := []int{http.StatusNotFound, http.StatusTooManyRequests}[i%2]
-			equal(t, "status", s.get("/work", "X-Status", strconv.Itoa(harmless)).StatusCode, harmless)
+			check.Same(t, "status", s.get("/work", "X-Status", strconv.Itoa(harmless)).StatusCode, harmless)
 		}
 		for range 5 {
-			equal(t, "status", s.get("/work", "X-Status", strconv.Itoa(status)).StatusCode, status)
+			check.Same(t, "status", s.get("/work", "X-Status", strconv.Itoa(status)).StatusCode, status)
 		}
-		equal(t, "failed", s.idle().Failed, 5)
-		equal(t, "status once open", s.get("/work").StatusCode, http.StatusServiceUnavailable)
-		equal(t, "runs", s.runs["/work"].Load(), 105)
+		check.Same(t, "failed", s.idle().Failed, 5)
+		check.Same(t, "status once open", s.get("/work").StatusCode, http.StatusServiceUnavailable)
+		check.Same(t, "runs", s.runs["/work"].Load(), 105)
 	}
 }
 
 func options(t *testing.T, target Target) {
 	s := start(t, target, `flow: [{resource: "*", qps: 0, when: {tenant: closed}}]`, App{Custom: true})
 	a := s.get("/work", "X-Tenant", "closed")
-	equal(t, "status of a block", a.StatusCode, http.StatusPaymentRequired)
-	equal(t, "its body", a.body, "rate")
-	equal(t, "runs", s.runs["/work"].Load(), 0)
-	equal(t, "usual name", s.resources(), map[string]bool{work: true})
+	check.Same(t, "status of a block", a.StatusCode, http.StatusPaymentRequired)
+	check.Same(t, "its body", a.body, "rate")
+	check.Same(t, "runs", s.runs["/work"].Load(), 0)
+	check.Same(t, "usual name", s.resources(), map[string]bool{work: true})
 
-	equal(t, "skipped", s.get("/work", "X-Tenant", "closed", "X-Skip", "1").StatusCode, http.StatusCreated)
+	check.Same(t, "skipped", s.get("/work", "X-Tenant", "closed", "X-Skip", "1").StatusCode, http.StatusCreated)
 	only(t, s.resources())
 
 	// The Guard keeps names, so these must outlast their requests.
 	s.get("/work", "X-Resource", "first")
 	s.get("/work", "X-Resource", "other")
-	equal(t, "own names", s.resources(), map[string]bool{"first": true, "other": true})
+	check.Same(t, "own names", s.resources(), map[string]bool{"first": true, "other": true})
 
 	s.get("/work", "X-Status", "500")
-	equal(t, "failed after 500", s.idle().Failed, 0)
+	check.Same(t, "failed after 500", s.idle().Failed, 0)
 	s.get("/work", "X-Status", "418")
-	equal(t, "failed after 418", s.idle().Failed, 1)
+	check.Same(t, "failed after 418", s.idle().Failed, 1)
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func attributes(t *testing.T, target Target) {
@@ -26,8 +27,8 @@ func attributes(t *testing.T, target Target) {
 		{"param.id: Ab", "POST", "/users/%41b", nil},
 	} {
 		s := start(t, target, "flow: [{resource: '*', qps: 0, when: {"+c.when+"}}]", App{})
-		equal(t, c.when, s.do(c.method, c.path, c.header...).StatusCode, http.StatusTooManyRequests)
-		equal(t, "without "+c.when, s.do("POST", "/users/2").StatusCode, http.StatusCreated)
+		check.Same(t, c.when, s.do(c.method, c.path, c.header...).StatusCode, http.StatusTooManyRequests)
+		check.Same(t, "without "+c.when, s.do("POST", "/users/2").StatusCode, http.StatusCreated)
 	}
 }
 
@@ -36,13 +37,13 @@ const perAddress = `flow: [{resource: "GET /work", per: ip, rate: 2/min}]`
 func forwardedAddresses(t *testing.T, target Target) {
 	const xff = "X-Forwarded-For"
 	s := start(t, target, perAddress, App{})
-	equal(t, "passed with no proxy trusted", s.passes(10, func(i int) []string {
+	check.Same(t, "passed with no proxy trusted", s.passes(10, func(i int) []string {
 		forged := fmt.Sprint("203.0.113.", i)
 		return []string{xff, forged, "X-Real-Ip", forged, "Forwarded", "for=" + forged}
 	}), 2)
 
 	s = start(t, target, perAddress, App{Trusted: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}})
-	equal(t, "passed behind a proxy", s.passes(10, func(i int) []string {
+	check.Same(t, "passed behind a proxy", s.passes(10, func(i int) []string {
 		forged := fmt.Sprint("203.0.113.", i)
 		return [][]string{
 			{xff, forged + ", 198.51.100.7"},
@@ -51,12 +52,12 @@ func forwardedAddresses(t *testing.T, target Target) {
 			{xff, forged + ", 198.51.100.7", xff, "127.0.0.1"},
 		}[i%4]
 	}), 2)
-	equal(t, "passed for another client", s.passes(3, func(int) []string { return []string{xff, "198.51.100.8"} }), 2)
-	equal(t, "passed for no address", s.passes(1, func(int) []string { return []string{xff, "unknown"} }), 1)
-	equal(t, "left for the proxy itself", s.passes(2, func(int) []string { return nil }), 1)
+	check.Same(t, "passed for another client", s.passes(3, func(int) []string { return []string{xff, "198.51.100.8"} }), 2)
+	check.Same(t, "passed for no address", s.passes(1, func(int) []string { return []string{xff, "unknown"} }), 1)
+	check.Same(t, "left for the proxy itself", s.passes(2, func(int) []string { return nil }), 1)
 
 	s.from("192.0.2.1:1000")
-	equal(t, "passed for a peer that is no proxy", s.passes(4, func(i int) []string { return []string{xff, fmt.Sprint("203.0.113.", i)} }), 2)
+	check.Same(t, "passed for a peer that is no proxy", s.passes(4, func(i int) []string { return []string{xff, fmt.Sprint("203.0.113.", i)} }), 2)
 }
 
 func networks(t *testing.T, target Target) {
@@ -68,14 +69,14 @@ func networks(t *testing.T, target Target) {
 		})
 	}
 	inOneNetwork := func(i int) string { return fmt.Sprintf("[2001:db8:1:1:%x::1]", i) }
-	equal(t, "passed in one network", passes(100, inOneNetwork), 2)
+	check.Same(t, "passed in one network", passes(100, inOneNetwork), 2)
 	for _, c := range []struct {
 		address string
 		want    int
 	}{{"[2001:db8:1:2::1]", 2}, {"192.0.2.1", 2}, {"[::ffff:192.0.2.1]", 0}, {"[::ffff:192.0.2.2]", 2}} {
-		equal(t, "passed for "+c.address, passes(2, func(int) string { return c.address }), c.want)
+		check.Same(t, "passed for "+c.address, passes(2, func(int) string { return c.address }), c.want)
 	}
 
 	s = start(t, target, perAddress, App{}, spillway.WithIPv6Prefix(128))
-	equal(t, "passed with a prefix of 128", passes(5, inOneNetwork), 5)
+	check.Same(t, "passed with a prefix of 128", passes(5, inOneNetwork), 5)
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func preflights(t *testing.T, target Target) {
@@ -19,8 +21,8 @@ func preflights(t *testing.T, target Target) {
 		return s.do(http.MethodOptions, "/work", "Origin", "https://app.example", "Access-Control-Request-Method", "GET").StatusCode
 	}
 	got := []int{preflight("192.0.2.1:1"), preflight("192.0.2.2:1"), preflight("192.0.2.2:2"), preflight("[2001:db8::1]:1"), preflight("[2001:db8::2]:1")}
-	equal(t, "preflights", got, []int{passed, passed, limited, passed, limited})
-	equal(t, "a key that is an address", s.get("/work", KeyHeader, "192.0.2.1").StatusCode, passed)
+	check.Same(t, "preflights", got, []int{passed, passed, limited, passed, limited})
+	check.Same(t, "a key that is an address", s.get("/work", KeyHeader, "192.0.2.1").StatusCode, passed)
 	s.statuses("other requests with no key", []string{"GET", "/work", "OPTIONS", "/work"}, passed, limited)
 }
 
@@ -32,8 +34,8 @@ access: [{resource: "GET /admin", allow: {ip: [127.0.0.1, "::1"]}}]`
 		s := start(t, target, document, App{Trusted: []netip.Prefix{netip.MustParsePrefix(trusted)}})
 		s.peer.Store(new(net.Addr(&net.UnixAddr{Net: "unix", Name: "@"})))
 		clients := s.passes(3, func(i int) []string { return []string{"X-Forwarded-For", fmt.Sprint("198.51.100.", i)} })
-		equal(t, "clients behind it, trusting "+trusted, clients, want)
-		equal(t, "the peer itself", s.get("/admin").StatusCode, passed)
+		check.Same(t, "clients behind it, trusting "+trusted, clients, want)
+		check.Same(t, "the peer itself", s.get("/admin").StatusCode, passed)
 	}
 }
 
@@ -46,17 +48,17 @@ func ownAnswerKeepsQuotaHeaders(t *testing.T, target Target) {
 	s := start(t, target, `flow: [{resource: "GET /work", rate: 1/h}]`, App{Custom: true, QuotaHeaders: true})
 	s.get("/work")
 	a := s.get("/work")
-	equal(t, "status", a.StatusCode, http.StatusPaymentRequired)
-	equal(t, "remaining", a.Header.Get("X-RateLimit-Remaining"), "0")
+	check.Same(t, "status", a.StatusCode, http.StatusPaymentRequired)
+	check.Same(t, "remaining", a.Header.Get("X-RateLimit-Remaining"), "0")
 }
 
 // dial sends the start of a request on a connection of its own.
 func (s *site) dial(text string) net.Conn {
 	s.t.Helper()
 	conn, err := net.Dial("tcp", s.address)
-	must(s.t, err)
+	check.Must(s.t, err)
 	s.t.Cleanup(func() { _ = conn.Close() })
-	must(s.t, conn.SetDeadline(time.Now().Add(patience)))
+	check.Must(s.t, conn.SetDeadline(time.Now().Add(patience)))
 	s.send(conn, text)
 	return conn
 }
@@ -64,15 +66,15 @@ func (s *site) dial(text string) net.Conn {
 func (s *site) send(conn net.Conn, text string) {
 	s.t.Helper()
 	_, err := io.WriteString(conn, text)
-	must(s.t, err)
+	check.Must(s.t, err)
 }
 
 func (s *site) answerOn(conn net.Conn) answer {
 	s.t.Helper()
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	must(s.t, err)
+	check.Must(s.t, err)
 	body, err := io.ReadAll(response.Body)
-	must(s.t, err)
+	check.Must(s.t, err)
 	return answer{response, string(body)}
 }
 
@@ -94,7 +96,7 @@ func post(length int) string {
 func waiterLeavesWithItsClient(t *testing.T, target Target) {
 	s := start(t, target, `flow: [{resource: "POST /work", concurrency: 1, wait: 1h}]`, App{})
 	held, err := s.guard.Entry(t.Context(), upload)
-	must(t, err)
+	check.Must(t, err)
 	for _, request := range []string{
 		post(0),
 		post(2) + "ab",
@@ -103,11 +105,11 @@ func waiterLeavesWithItsClient(t *testing.T, target Target) {
 	} {
 		conn := s.dial(request)
 		s.awaitWaiting(upload, 1)
-		must(t, conn.Close())
+		check.Must(t, conn.Close())
 		s.awaitWaiting(upload, 0)
 	}
 	held.Exit()
-	equal(t, "runs", s.runs["/work"].Load(), 0)
+	check.Same(t, "runs", s.runs["/work"].Load(), 0)
 }
 
 func waiterKeepsItsBody(t *testing.T, target Target) {
@@ -115,7 +117,7 @@ func waiterKeepsItsBody(t *testing.T, target Target) {
 	early, late := strings.Repeat("early ", 50_000), "late"
 	for _, rest := range []string{"", late} {
 		held, err := s.guard.Entry(t.Context(), upload)
-		must(t, err)
+		check.Must(t, err)
 		begun := make(chan struct{})
 		s.next(func(w http.ResponseWriter, r *http.Request) {
 			first := make([]byte, len(early))
@@ -129,7 +131,7 @@ func waiterKeepsItsBody(t *testing.T, target Target) {
 		held.Exit()
 		receive(t, begun)
 		s.send(conn, rest)
-		equal(t, "error, and whether each part arrived", s.answerOn(conn).body, "<nil> true true")
+		check.Same(t, "error, and whether each part arrived", s.answerOn(conn).body, "<nil> true true")
 	}
 }
 
@@ -155,7 +157,7 @@ func slowClientsAreNotLatency(t *testing.T, target Target) {
 			s.send(conn, c.after)
 			s.answerOn(conn)
 			Idle(t, s.guard, upload)
-			equal(t, "the next request", s.do(http.MethodPost, "/work").StatusCode, c.want)
+			check.Same(t, "the next request", s.do(http.MethodPost, "/work").StatusCode, c.want)
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // A Target is an adapter or a proxy under test.
@@ -130,5 +131,5 @@ func only(t *testing.T, resources map[string]bool, allowed ...string) {
 	for _, resource := range allowed {
 		delete(others, resource)
 	}
-	equal(t, "other resources", others, map[string]bool{})
+	check.Same(t, "other resources", others, map[string]bool{})
 }

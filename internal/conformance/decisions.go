@@ -7,6 +7,8 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // KeyHeader is the header, or the gRPC metadata, that [DecisionRules] look at.
@@ -50,10 +52,7 @@ func Decisions() (calls []Decision) {
 // Guard returns a Guard with the rules of a document, which is closed when the test ends.
 func Guard(t *testing.T, document string, opts ...spillway.Option) *spillway.Guard {
 	t.Helper()
-	guard := spillway.New(opts...)
-	t.Cleanup(guard.Close)
-	must(t, guard.Load(parse(t, document)))
-	return guard
+	return rig.NewGuard(t, document, opts...)
 }
 
 func decisions(t *testing.T, target Target) {
@@ -69,7 +68,7 @@ func decisions(t *testing.T, target Target) {
 		for _, key := range call.Key {
 			header = append(header, KeyHeader, key)
 		}
-		equal(t, fmt.Sprintf("call %d, with key %q", i, call.Key), s.get("/work", header...).StatusCode, want)
+		check.Same(t, fmt.Sprintf("call %d, with key %q", i, call.Key), s.get("/work", header...).StatusCode, want)
 	}
-	equal(t, "runs of the handler", s.runs["/work"].Load(), admitted)
+	check.Same(t, "runs of the handler", s.runs["/work"].Load(), admitted)
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"testing"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 const oneAtATime = `flow: [{resource: "GET /work", concurrency: 1}]`
@@ -13,9 +15,9 @@ const oneAtATime = `flow: [{resource: "GET /work", concurrency: 1}]`
 // holdsUntil checks that a request keeps others out until end is called, and no longer.
 func (s *site) holdsUntil(end func()) {
 	s.t.Helper()
-	equal(s.t, "status meanwhile", s.get("/work").StatusCode, http.StatusTooManyRequests)
+	check.Same(s.t, "status meanwhile", s.get("/work").StatusCode, http.StatusTooManyRequests)
 	end()
-	equal(s.t, "failed", s.idle().Failed, 0)
+	check.Same(s.t, "failed", s.idle().Failed, 0)
 }
 
 // background sends a request, and closes the channel when that has ended in any way.
@@ -43,7 +45,7 @@ func concurrency(t *testing.T, target Target) {
 	receive(t, entered)
 	s.holdsUntil(release)
 	receive(t, done)
-	equal(t, "status afterwards", s.get("/work").StatusCode, http.StatusCreated)
+	check.Same(t, "status afterwards", s.get("/work").StatusCode, http.StatusCreated)
 }
 
 func clientGone(t *testing.T, target Target) {
@@ -58,8 +60,8 @@ func clientGone(t *testing.T, target Target) {
 	})
 	receive(t, s.background(r.WithContext(ctx)))
 	stats := s.idle()
-	equal(t, "passed", stats.Passed, 1)
-	equal(t, "failed", stats.Failed, 0)
+	check.Same(t, "passed", stats.Passed, 1)
+	check.Same(t, "failed", stats.Failed, 0)
 }
 
 // A panic is a fault whoever is listening, except the one that only gives up an answer.
@@ -76,7 +78,7 @@ func panicsAfterClientGone(t *testing.T, target Target) {
 		})
 		receive(t, s.background(r.WithContext(ctx)))
 		receive(t, s.panics)
-		equal(t, fmt.Sprint("failed after ", value), s.idle().Failed, failed)
+		check.Same(t, fmt.Sprint("failed after ", value), s.idle().Failed, failed)
 	}
 }
 
@@ -88,13 +90,13 @@ func panics(t *testing.T, target Target) {
 			value = http.ErrAbortHandler
 		}
 		s.next(func(http.ResponseWriter, *http.Request) { panic(value) })
-		equal(t, "status", s.get("/work").StatusCode, http.StatusInternalServerError)
+		check.Same(t, "status", s.get("/work").StatusCode, http.StatusInternalServerError)
 		if got := receive(t, s.panics); got != any(value) {
 			t.Errorf("recovered %v, want %v", got, value)
 		}
 	}
-	equal(t, "failed", s.idle().Failed, 10)
-	equal(t, "status afterwards", s.get("/work").StatusCode, http.StatusCreated)
+	check.Same(t, "failed", s.idle().Failed, 10)
+	check.Same(t, "status afterwards", s.get("/work").StatusCode, http.StatusCreated)
 }
 
 func flushing(t *testing.T, target Target) {
@@ -115,8 +117,8 @@ func flushing(t *testing.T, target Target) {
 		body := s.open(s.request("GET", "/work")).Body
 		expect(t, body, event)
 		s.holdsUntil(release)
-		must(t, body.Close())
-		equal(t, "latency of a stream", s.idle().P99, 0)
+		check.Must(t, body.Close())
+		check.Same(t, "latency of a stream", s.idle().P99, 0)
 	}
 }
 
@@ -141,14 +143,14 @@ func hijacking(t *testing.T, target Target) {
 		fmt.Fprint(tunnel, message)
 		expect(t, tunnel, message)
 	}
-	s.holdsUntil(func() { must(t, tunnel.Close()) })
-	equal(t, "latency of a tunnel", s.idle().P99, 0)
+	s.holdsUntil(func() { check.Must(t, tunnel.Close()) })
+	check.Same(t, "latency of a tunnel", s.idle().P99, 0)
 }
 
 func expect(t *testing.T, r io.Reader, want string) {
 	t.Helper()
 	got := make([]byte, len(want))
 	_, err := io.ReadFull(r, got)
-	must(t, err)
-	equal(t, "received", string(got), want)
+	check.Must(t, err)
+	check.Same(t, "received", string(got), want)
 }

@@ -3,6 +3,8 @@ package conformance
 import (
 	"net/http"
 	"testing"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // statuses fails the test unless requests, given as methods and targets by turns, get these.
@@ -12,7 +14,7 @@ func (s *site) statuses(what string, requests []string, want ...int) {
 	for i := 0; i < len(requests); i += 2 {
 		got = append(got, s.do(requests[i], requests[i+1]).StatusCode)
 	}
-	equal(s.t, what, got, want)
+	check.Same(s.t, what, got, want)
 }
 
 const (
@@ -56,9 +58,9 @@ func barePaths(t *testing.T, target Target) {
 func pathConditions(t *testing.T, target Target) {
 	s := start(t, target, `access: [{resource: "*", deny: {path: "/files/secret/*"}}]`, App{})
 	for _, path := range []string{"/files/secret/a", "/files/SECRET/a", "/files/secret;x/a", "/files//secret/a", "/files/%73ecret%2Fa"} {
-		equal(t, path, s.get(path).StatusCode, denied)
+		check.Same(t, path, s.get(path).StatusCode, denied)
 	}
-	equal(t, "another path", s.get("/files/secrets").StatusCode, passed)
+	check.Same(t, "another path", s.get("/files/secrets").StatusCode, passed)
 
 	s = start(t, target, `flow: [{resource: "*", qps: 0, unless: {path: ["/files/docs/", "/files/café/*"]}}]`, App{})
 	s.statuses("exemptions", []string{"GET", "/files/docs/", "GET", "/files/caf%C3%A9/a", "GET", "/files/DOCS/", "GET", "/files/docs;x/"},
@@ -68,9 +70,9 @@ func pathConditions(t *testing.T, target Target) {
 func oddQueries(t *testing.T, target Target) {
 	s := start(t, target, `access: [{resource: "*", deny: {query.debug: "1*"}}]`, App{})
 	for _, query := range []string{"debug=1", "debug=1;x", "a=b;debug=1", "debug=1%", "debug=0;&debug=1"} {
-		equal(t, query, s.get("/work?"+query).StatusCode, denied)
+		check.Same(t, query, s.get("/work?"+query).StatusCode, denied)
 	}
-	equal(t, "another value", s.get("/work?debug=0;x").StatusCode, passed)
+	check.Same(t, "another value", s.get("/work?debug=0;x").StatusCode, passed)
 
 	s = start(t, target, `flow: [{resource: "*", per: query.p, rate: 1/h}]`, App{})
 	s.statuses("keys", []string{"GET", "/work?p=a;x", "GET", "/work?p=b;x", "GET", "/work?p=b;x", "GET", "/work?p=c", "GET", "/work?p=new;&p=c"},

@@ -12,12 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	"go.uber.org/zap"
-
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/rules"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/stat"
 )
 
@@ -50,34 +48,26 @@ func start(t *testing.T, target Target, document string, app App, opts ...spillw
 	s := &site{t: t, client: new(http.Transport), runs: map[string]*atomic.Int64{}, panics: make(chan any, 100), seen: map[string]bool{}}
 
 	// A dry run that would block everything reports the resource of each request.
-	set := parse(t, document)
-	set.Flow = append(set.Flow, parse(t, "flow: [{resource: '*', qps: 0, dry_run: true}]").Flow...)
+	set := rig.Parse(t, document)
+	set.Flow = append(set.Flow, rig.Parse(t, "flow: [{resource: '*', qps: 0, dry_run: true}]").Flow...)
 	app.Routes = map[string]http.Handler{}
 	for _, path := range paths {
 		s.runs[path] = new(atomic.Int64)
 		app.Routes[path] = s.handler(s.runs[path])
 		if target.RulesNameRoutes {
-			set.Flow = append(set.Flow, parse(t, "flow: [{resource: '* "+path+"', concurrency: 1000}]").Flow...)
+			set.Flow = append(set.Flow, rig.Parse(t, "flow: [{resource: '* "+path+"', concurrency: 1000}]").Flow...)
 		}
 	}
-	s.guard = spillway.New(append(opts, spillway.WithLogger(zap.NewNop()), spillway.WithMaxResources(maxResources), spillway.OnBlock(s.note))...)
-	t.Cleanup(s.guard.Close)
-	must(t, s.guard.Load(set))
+	s.guard = rig.NewGuard(t, "", append(opts, spillway.WithMaxResources(maxResources), spillway.OnBlock(s.note))...)
+	check.Must(t, s.guard.Load(set))
 
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	check.Must(t, err)
 	s.address = l.Addr().String()
 	app.Guard, app.Recovered = s.guard, func(value any) { s.panics <- value }
 	target.Serve(t, listener{l, &s.peer}, app)
 	t.Cleanup(s.client.CloseIdleConnections)
 	return s
-}
-
-func parse(t *testing.T, document string) rules.Set {
-	t.Helper()
-	set, err := rules.Parse([]byte(document))
-	must(t, err)
-	return set
 }
 
 // handler answers with the status in the header X-Status, or else with 201.
@@ -124,7 +114,7 @@ func (s *site) request(method, path string, header ...string) *http.Request {
 	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
 	s.t.Cleanup(cancel)
 	r, err := http.NewRequestWithContext(ctx, method, "http://"+s.address+path, nil)
-	must(s.t, err)
+	check.Must(s.t, err)
 	for i := 0; i < len(header); i += 2 {
 		r.Header.Add(header[i], header[i+1])
 	}
@@ -136,7 +126,7 @@ func (s *site) request(method, path string, header ...string) *http.Request {
 func (s *site) open(r *http.Request) *http.Response {
 	s.t.Helper()
 	response, err := s.client.RoundTrip(r)
-	must(s.t, err)
+	check.Must(s.t, err)
 	return response
 }
 
@@ -149,8 +139,8 @@ func (s *site) do(method, path string, header ...string) answer {
 	s.t.Helper()
 	response := s.open(s.request(method, path, header...))
 	body, err := io.ReadAll(response.Body)
-	must(s.t, err)
-	must(s.t, response.Body.Close())
+	check.Must(s.t, err)
+	check.Must(s.t, response.Body.Close())
 	return answer{response, string(body)}
 }
 
@@ -215,18 +205,4 @@ func receive[T any](t *testing.T, c <-chan T) (value T) {
 		t.Fatal("gave up waiting")
 	}
 	return value
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !cmp.Equal(got, want) {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
 }

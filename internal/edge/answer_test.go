@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/conformance"
 	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestOnlyAClientThatHasGoneExcusesAFailure(t *testing.T) {
@@ -16,7 +16,7 @@ func TestOnlyAClientThatHasGoneExcusesAFailure(t *testing.T) {
 	defer cancel()
 
 	for ctx, want := range map[context.Context]int64{t.Context(): 1, timedOut: 1, gone: 0} {
-		guard := conformance.Guard(t, "flow: []")
+		guard := rig.NewGuard(t, "flow: []")
 		e, err := guard.Entry(t.Context(), "work")
 		if err != nil {
 			t.Fatal(err)

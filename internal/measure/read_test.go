@@ -16,6 +16,7 @@ import (
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/measure"
 	"github.com/spillway-go/spillway/internal/measure/measuretest"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // shows checks the series of a metric, each of which is named by its labels' values.
@@ -99,7 +100,7 @@ func TestBreakersThatOverflowAreCountedUntilTheyClose(t *testing.T) {
 			t.Errorf("Open = %d, want the overflow states too", open)
 		}
 		// With room, each key that is reset first gets a copy of its overflow state.
-		measuretest.Load(t, guard, "degrade: [{name: b, resource: A, per: user, error_count: 1, open_for: 1s}]")
+		rig.Wrap(t, guard).MustLoad("degrade: [{name: b, resource: A, per: user, error_count: 1, open_for: 1s}]")
 		for i := range 3 {
 			if err := guard.Reset("b", "A", entry.Attr("user", strconv.Itoa(1000+i))); err != nil {
 				t.Fatal(err)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/simulate"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 const benchRules = `
@@ -74,7 +75,7 @@ func BenchmarkRun(b *testing.B) {
 				}
 				fmt.Fprintln(&log, c.line(r))
 			}
-			set := parse(b, benchRules)
+			set := rig.Parse(b, benchRules)
 			b.SetBytes(int64(log.Len()))
 			for b.Loop() {
 				report, err := simulate.Run(b.Context(), set, bytes.NewReader(log.Bytes()), simulate.Options{})

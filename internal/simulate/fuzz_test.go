@@ -6,11 +6,13 @@ import (
 	"testing"
 
 	"github.com/spillway-go/spillway/internal/simulate"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // Whatever a log says, its calls add up and its report is plain text.
 func FuzzRun(f *testing.F) {
-	set := parse(f, `
+	set := rig.Parse(f, `
 flow:
   - {resource: "*", per: ip, qps: 2, algorithm: leaky-bucket, wait: 2s, show_keys: true}
   - {resource: [a, "GET /users/{id}"], per: [user, param.id], concurrency: 2, wait: 1s}
@@ -26,8 +28,8 @@ access: [{resource: "*", deny: {path: /private}}]
 		if err != nil {
 			return
 		}
-		equal(t, "calls", r.Passed+r.Blocked, r.Calls)
-		equal(t, "lines", r.Calls+r.Unreadable+r.NotRequests+r.TooLate, r.Lines)
+		check.Same(t, "calls", r.Passed+r.Blocked, r.Calls)
+		check.Same(t, "lines", r.Calls+r.Unreadable+r.NotRequests+r.TooLate, r.Lines)
 		if text := output(t, r); strings.ContainsFunc(text, func(c rune) bool { return c != '\n' && !strconv.IsPrint(c) }) {
 			t.Errorf("%q is not printable", text)
 		}

@@ -10,10 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/zap"
-
-	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // The same traffic goes through a Guard, with a goroutine for each call, and through a replay.
@@ -29,11 +27,7 @@ func TestReplayDecidesAsAGuard(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			time.Sleep(time.Until(noon))
-			guard := spillway.New(spillway.WithLogger(zap.NewNop()))
-			defer guard.Close()
-			if err := guard.Load(parse(t, document)); err != nil {
-				t.Fatal(err)
-			}
+			guard := rig.NewGuard(t, document)
 
 			random, log := rand.New(rand.NewPCG(uint64(seed), 0)), new(logOf)
 			var calls sync.WaitGroup

@@ -7,10 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/spillway-go/spillway/internal/simulate"
-	"github.com/spillway-go/spillway/rules"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 const commonTime = "02/Jan/2006:15:04:05 -0700"
@@ -39,18 +38,9 @@ func (l *logOf) requests(n, second int, ip, request string) *logOf {
 	return l
 }
 
-func parse(tb testing.TB, document string) rules.Set {
-	tb.Helper()
-	set, err := rules.Parse([]byte(document))
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return set
-}
-
 func replay(t *testing.T, document string, log fmt.Stringer, options ...simulate.Options) *simulate.Report {
 	t.Helper()
-	report, err := simulate.Run(t.Context(), parse(t, document), strings.NewReader(log.String()), append(options, simulate.Options{})[0])
+	report, err := simulate.Run(t.Context(), rig.Parse(t, document), strings.NewReader(log.String()), append(options, simulate.Options{})[0])
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,14 +60,7 @@ func ruleNamed(t *testing.T, report *simulate.Report, name string) simulate.Rule
 
 func decided(t *testing.T, c simulate.Counts, passed, waited, blocked int64) {
 	t.Helper()
-	equal(t, "passed, waited and blocked", [...]int64{c.Passed, c.Waited, c.Blocked}, [...]int64{passed, waited, blocked})
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
+	check.Same(t, "passed, waited and blocked", [...]int64{c.Passed, c.Waited, c.Blocked}, [...]int64{passed, waited, blocked})
 }
 
 // output returns a report in both of its forms.
@@ -95,10 +78,5 @@ func output(t *testing.T, report *simulate.Report) string {
 
 func says(t *testing.T, report *simulate.Report, phrases ...string) {
 	t.Helper()
-	text := output(t, report)
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Errorf("%q is not in\n%s", phrase, text)
-		}
-	}
+	check.Contains(t, output(t, report), phrases...)
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/simulate"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 const ms = time.Millisecond
@@ -77,9 +79,9 @@ access:
 	decided(t, ruleNamed(t, report, "ban").Counts, 4, 0, 1)
 	decided(t, ruleNamed(t, report, "queue").Counts, 4, 2, 1)
 	decided(t, ruleNamed(t, report, "rest").Counts, 1, 0, 2)
-	equal(t, "keys", ruleNamed(t, report, "user").Keys, &simulate.RuleKeys{Seen: 4, Hit: 1})
-	equal(t, "calls of a rule that applies to none", ruleNamed(t, report, "gold").Calls, 0)
-	equal(t, "chart", report.Chart, simulate.Chart{Passed: []int64{4, 1}, Blocked: []int64{3, 2}})
+	check.Same(t, "keys", ruleNamed(t, report, "user").Keys, &simulate.RuleKeys{Seen: 4, Hit: 1})
+	check.Same(t, "calls of a rule that applies to none", ruleNamed(t, report, "gold").Calls, 0)
+	check.Same(t, "chart", report.Chart, simulate.Chart{Passed: []int64{4, 1}, Blocked: []int64{3, 2}})
 	says(t, report, "(up to 200ms)", "would block 5", `No line has the attribute "plan"`, "counted in this process")
 }
 
@@ -109,7 +111,7 @@ func TestRequestsAreNamedAsByTheGateway(t *testing.T) {
 		"GET /secret-path":               "unmatched",
 		"OPTIONS *":                      "unmatched",
 	} {
-		equal(t, request, replay(t, document, new(logOf).requests(1, 0, "192.0.2.1", request)).Resources[0].Name, want)
+		check.Same(t, request, replay(t, document, new(logOf).requests(1, 0, "192.0.2.1", request)).Resources[0].Name, want)
 	}
 
 	log := new(logOf).requests(1, 0, "192.0.2.1", "GET /")
@@ -117,7 +119,7 @@ func TestRequestsAreNamedAsByTheGateway(t *testing.T) {
 		log.requests(1, 0, "192.0.2.1", refused)
 	}
 	report := replay(t, document, log)
-	equal(t, "calls, other lines and unreadable ones", [...]int64{report.Calls, report.NotRequests, report.Unreadable}, [...]int64{1, 5, 0})
+	check.Same(t, "calls, other lines and unreadable ones", [...]int64{report.Calls, report.NotRequests, report.Unreadable}, [...]int64{1, 5, 0})
 }
 
 func TestAttributesOfRequests(t *testing.T) {
@@ -130,9 +132,9 @@ func TestAttributesOfRequests(t *testing.T) {
 		"cookie.sid": "2", "header.X-Api-Key": "k", "tenant": "7", "direction": "inbound",
 	} {
 		report := replay(t, fmt.Sprintf(`access: [{resource: "GET /users/{id}", deny: {%s: %q}}]`, attribute, value), log, options)
-		equal(t, attribute, report.Blocked, 1)
+		check.Same(t, attribute, report.Blocked, 1)
 	}
-	equal(t, "blocked despite a path that exempts only once it is cleaned",
+	check.Same(t, "blocked despite a path that exempts only once it is cleaned",
 		replay(t, `access: [{resource: "GET /users/{id}", allow: {path: /users/8}}]`, log).Blocked, 1)
 }
 
@@ -162,7 +164,7 @@ degrade:
 	}
 
 	unitless := write(`"latency":100`, "", "")
-	if _, err := simulate.Run(t.Context(), parse(t, document), strings.NewReader(unitless.String()), simulate.Options{}); !strings.Contains(fmt.Sprint(err), "--latency-unit") {
+	if _, err := simulate.Run(t.Context(), rig.Parse(t, document), strings.NewReader(unitless.String()), simulate.Options{}); !strings.Contains(fmt.Sprint(err), "--latency-unit") {
 		t.Errorf("a latency with no unit: got %v", err)
 	}
 	decided(t, replay(t, document, unitless, simulate.Options{LatencyUnit: ms}).Counts, 10, 2, 1)
@@ -178,7 +180,7 @@ system: [{name: machine, resource: GET /b, memory: 0.001%}, {name: slow, latency
 	log := new(logOf).calls(100, 0, "a", "").requests(1, 1, "192.0.2.1", "GET /b")
 	report := replay(t, document, log)
 	decided(t, report.Counts, 101, 0, 0)
-	equal(t, "the route of a skipped rule", report.Resources[1].Name, "GET /b")
+	check.Same(t, "the route of a skipped rule", report.Resources[1].Name, "GET /b")
 	for name, want := range map[string]string{"auto": "latency", "machine": "readings", "slow": "readings"} {
 		if got := ruleNamed(t, report, name).Skipped; !strings.Contains(got, want) {
 			t.Errorf("%s: skipped for %q, want %s", name, got, want)
@@ -193,7 +195,7 @@ func TestCallsLoggedAtTheirEndStartEarlier(t *testing.T) {
 	fmt.Fprintln(log, `{"msec":"105.000","request":"GET / HTTP/1.1","request_time":"5.000"}`)
 	report := replay(t, `flow: [{resource: GET /, concurrency: 1}]`, log)
 	decided(t, report.Counts, 1, 0, 1)
-	equal(t, "first arrival", report.From, time.Unix(100, 0))
+	check.Same(t, "first arrival", report.From.UTC(), time.Unix(100, 0).UTC())
 }
 
 func TestRatesSeen(t *testing.T) {
@@ -202,7 +204,7 @@ func TestRatesSeen(t *testing.T) {
 		log.requests(2, second, "2001:db8::1", "GET /").requests(1, second, "2001:db8::2", "GET /").requests(1, second, "192.0.2.1", "GET /")
 	}
 	log.requests(50, 7, "192.0.2.1", "GET /")
-	equal(t, "resources", replay(t, `flow: []`, log).Resources, []simulate.Resource{{
+	check.Same(t, "resources", replay(t, `flow: []`, log).Resources, []simulate.Resource{{
 		Name:    "unmatched",
 		Traffic: simulate.Traffic{Calls: 850, PerSecond: simulate.Rates{Median: 4, P99: 4, Peak: 54}, PerMinute: simulate.Rates{Median: 240, P99: 290, Peak: 290}},
 		Keys: []simulate.KeyTraffic{{
@@ -223,7 +225,7 @@ func TestOrderAndWildTimes(t *testing.T) {
 		calls(1, -50*year, "a", "").calls(2, time.Second, "a", "")
 	report := replay(t, `flow: [{resource: a, qps: 1}]`, log)
 	decided(t, report.Counts, 5, 0, 1)
-	equal(t, "chart", report.Chart.Passed, []int64{1, 1, 1, 1, 1})
+	check.Same(t, "chart", report.Chart.Passed, []int64{1, 1, 1, 1, 1})
 	says(t, report, "Out of order: 2 lines", "gaps")
 
 	log = new(logOf)
@@ -255,7 +257,7 @@ func TestOutputIsTheSameInEveryRun(t *testing.T) {
 		log.calls(1, time.Duration(i)*ms, fmt.Sprint(strings.Repeat("r", i%2*300), i%7), fmt.Sprintf(`"user":%d,"latency":"30ms"`, i%31))
 	}
 	document := `flow: [{resource: "*", per: user, qps: 1, show_keys: true}, {resource: ["*", ` + strings.Repeat("x", 300) + `], concurrency: 2, wait: 20ms}]`
-	equal(t, "output", output(t, replay(t, document, log)), output(t, replay(t, document, log)))
+	check.Same(t, "output", output(t, replay(t, document, log)), output(t, replay(t, document, log)))
 }
 
 func TestLogWithNoCallIsAnError(t *testing.T) {
@@ -264,7 +266,7 @@ func TestLogWithNoCallIsAnError(t *testing.T) {
 		"\nhello\nagain": "line 2: it is neither JSON nor in the common or combined format",
 		`- - - [31/Jan/2026:12:00:00 +0000] "-" 408 0`: "no line has a valid request",
 	} {
-		if _, err := simulate.Run(t.Context(), parse(t, `flow: []`), strings.NewReader(log), simulate.Options{}); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := simulate.Run(t.Context(), rig.Parse(t, `flow: []`), strings.NewReader(log), simulate.Options{}); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: got %v, want %s", log, err, want)
 		}
 	}
@@ -278,7 +280,7 @@ func TestRunEndsWithItsContext(t *testing.T) {
 		fmt.Fprintln(writer, `{"time":1,"resource":"a"}`)
 		cancel()
 	}()
-	if _, err := simulate.Run(ctx, parse(t, `flow: []`), log, simulate.Options{}); !errors.Is(err, context.Canceled) {
+	if _, err := simulate.Run(ctx, rig.Parse(t, `flow: []`), log, simulate.Options{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

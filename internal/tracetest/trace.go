@@ -1,5 +1,5 @@
 // Package tracetest replays what other limiters answered, and expects the same of a
-// Guard. See testdata/traces/README.md.
+// Guard. See test/limits/testdata/traces/README.md.
 package tracetest
 
 import (

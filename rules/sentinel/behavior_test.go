@@ -7,10 +7,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules/sentinel"
 )
 
@@ -24,11 +24,8 @@ func run(t *testing.T, test func(service), documents ...sentinel.Document) {
 	t.Helper()
 	set, _ := read(t, documents...)
 	synctest.Test(t, func(t *testing.T) {
-		guard := spillway.New(spillway.WithLogger(zap.NewNop()))
-		defer guard.Close()
-		if err := guard.Load(set); err != nil {
-			t.Fatal(err)
-		}
+		guard := rig.NewGuard(t, "")
+		check.Must(t, guard.Load(set))
 		test(service{t, guard})
 	})
 }

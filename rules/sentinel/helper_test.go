@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules"
 	"github.com/spillway-go/spillway/rules/sentinel"
 )
@@ -47,10 +48,7 @@ func marshal(t *testing.T, set rules.Set) string {
 // checkRules compares set with a rule document, field for field.
 func checkRules(t *testing.T, set rules.Set, document string) {
 	t.Helper()
-	want, err := rules.Parse([]byte(document))
-	if err != nil {
-		t.Fatal(err)
-	}
+	want := rig.Parse(t, document)
 	if got, want := marshal(t, set), marshal(t, want); got != want {
 		t.Errorf("rules:\n got %s\nwant %s", got, want)
 	}

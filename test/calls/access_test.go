@@ -1,4 +1,4 @@
-package spillway_test
+package calls
 
 import (
 	"strings"
@@ -6,6 +6,8 @@ import (
 	"testing/synctest"
 
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestAccess(t *testing.T) {
@@ -21,13 +23,13 @@ func TestAccess(t *testing.T) {
 		"allow: {a: 1}}, {resource: A, deny: {b: 1}": {"a=1", "a=1 b=1,"},
 	} {
 		t.Run(rule, func(t *testing.T) {
-			r := newRig(t, "access: [{resource: A*, "+rule+"}]")
+			r := rig.New(t, "access: [{resource: A*, "+rule+"}]")
 			for call := range strings.SplitSeq(c.admitted, ",") {
-				equal(t, "block of {"+call+"}", r.call("A", nil, attrs(call)...), nil)
+				check.Equal(t, "block of {"+call+"}", r.Call("A", nil, rig.Attrs(call)...), nil)
 			}
 			for call := range strings.SplitSeq(c.blocked, ",") {
-				equal(t, "reason for {"+call+"}", r.blocks("A", attrs(call)...).Reason, entry.ReasonAccess)
-				r.admits("B", 1, 1, attrs(call)...)
+				check.Equal(t, "reason for {"+call+"}", r.Blocks("A", rig.Attrs(call)...).Reason, entry.ReasonAccess)
+				r.Admits("B", 1, 1, rig.Attrs(call)...)
 			}
 		})
 	}
@@ -35,14 +37,14 @@ func TestAccess(t *testing.T) {
 
 func TestAccessComesFirstAndCostsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, `
+		r := rig.New(t, `
 flow: [{resource: A, rate: 1/h}]
 degrade: [{resource: A, error_count: 1}]
 access: [{resource: A, name: banned, deny: {user: eve}}]`)
 		want := entry.BlockError{Resource: "A", Rule: "banned", Reason: entry.ReasonAccess, Permanent: true}
-		equal(t, "block", r.blocks("A", user("eve"), entry.Weight(0), high), want)
-		equal(t, "passed", r.offer("A", 2, errBoom), 1)
-		equal(t, "block when the others would block too", r.blocks("A", user("eve")), want)
-		equal(t, "Blocked", r.rule("banned").Blocked, 2)
+		check.Equal(t, "block", r.Blocks("A", rig.User("eve"), entry.Weight(0), rig.High), want)
+		check.Equal(t, "passed", r.Offer("A", 2, rig.ErrBoom), 1)
+		check.Equal(t, "block when the others would block too", r.Blocks("A", rig.User("eve")), want)
+		check.Equal(t, "Blocked", r.Rule("banned").Blocked, 2)
 	})
 }

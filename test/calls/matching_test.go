@@ -1,4 +1,4 @@
-package spillway_test
+package calls
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestResourcePatterns(t *testing.T) {
@@ -24,14 +26,14 @@ func TestResourcePatterns(t *testing.T) {
 		`[a, b*, "regex:c[0-9]"]`:    {[]string{"a", "bee", "c1"}, []string{"aa", "c12"}},
 		`[ab, a*, "*b", "regex:.b"]`: {[]string{"ab"}, []string{"ba"}}, // four matches take one permit
 	} {
-		bubble(t, pattern, func(t *testing.T) {
-			r := newRig(t, "flow: [{rate: 2/h, resource: "+pattern+"}]")
+		rig.Bubble(t, pattern, func(t *testing.T) {
+			r := rig.New(t, "flow: [{rate: 2/h, resource: "+pattern+"}]")
 			for _, name := range c.matches {
-				r.admits(name, 2, 3)
-				equal(t, "Resource", r.blocks(name).Resource, name)
+				r.Admits(name, 2, 3)
+				check.Equal(t, "Resource", r.Blocks(name).Resource, name)
 			}
 			for _, name := range c.misses {
-				r.admits(name, 3, 3)
+				r.Admits(name, 3, 3)
 			}
 		})
 	}
@@ -39,38 +41,38 @@ func TestResourcePatterns(t *testing.T) {
 
 func TestEveryMatchingRuleApplies(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, `
+		r := rig.New(t, `
 flow:
   - {name: exact, resource: ab, rate: 9/h}
   - {name: prefix, resource: a*, rate: 3/h}
   - {name: all, resource: "*", rate: 5/h, shared: true}`)
-		r.admits("ab", 3, 9)
-		equal(t, "rule", r.blocks("ab").Rule, "prefix")
-		r.admits("z", 2, 9)
-		equal(t, "rule", r.blocks("ac").Rule, "all")
+		r.Admits("ab", 3, 9)
+		check.Equal(t, "rule", r.Blocks("ab").Rule, "prefix")
+		r.Admits("z", 2, 9)
+		check.Equal(t, "rule", r.Blocks("ac").Rule, "all")
 	})
 }
 
 func TestSharedRuleHasOneState(t *testing.T) {
 	for _, resources := range []string{"[a1, a2]", "a*", "[a1, '*2']"} {
-		bubble(t, resources, func(t *testing.T) {
+		rig.Bubble(t, resources, func(t *testing.T) {
 			shared := "resource: " + resources + ", shared: true, "
-			r := newRig(t, "flow: [{"+shared+"rate: 3/h, per: user}]")
-			r.admits("a1", 2, 2, user("ann"))
-			r.admits("a2", 1, 2, user("ann"))
-			r.admits("a2", 3, 4, user("bob"))
+			r := rig.New(t, "flow: [{"+shared+"rate: 3/h, per: user}]")
+			r.Admits("a1", 2, 2, rig.User("ann"))
+			r.Admits("a2", 1, 2, rig.User("ann"))
+			r.Admits("a2", 3, 4, rig.User("bob"))
 
-			r = newRig(t, "flow: [{"+shared+"concurrency: 3}]")
-			held := r.hold("a1", 2, 2)
-			r.hold("a2", 1, 2)
-			exitAll(held)
-			r.hold("a2", 2, 3)
+			r = rig.New(t, "flow: [{"+shared+"concurrency: 3}]")
+			held := r.Hold("a1", 2, 2)
+			r.Hold("a2", 1, 2)
+			rig.ExitAll(held)
+			r.Hold("a2", 2, 3)
 
-			r = newRig(t, "degrade: [{"+shared+"error_count: 2}]")
-			r.offer("a1", 1, errBoom)
-			r.offer("a2", 1, errBoom)
+			r = rig.New(t, "degrade: [{"+shared+"error_count: 2}]")
+			r.Offer("a1", 1, rig.ErrBoom)
+			r.Offer("a2", 1, rig.ErrBoom)
 			for _, name := range []string{"a1", "a2"} {
-				equal(t, "Resource", r.blocks(name).Resource, name)
+				check.Equal(t, "Resource", r.Blocks(name).Resource, name)
 			}
 		})
 	}
@@ -79,24 +81,24 @@ func TestSharedRuleHasOneState(t *testing.T) {
 func TestRuleHoldsBeyondTheCapOnResources(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const each = "{resource: 'id *', rate: 1/min}"
-		r := newRig(t, "flow: ["+each+"]")
+		r := rig.New(t, "flow: ["+each+"]")
 		tracked := 0
 		for i := range 100_000 {
 			name := fmt.Sprint("id ", i)
-			r.admits(name, 1, 1)
+			r.Admits(name, 1, 1)
 			if i < 20_000 {
 				tracked += int(r.Stats(name).Passed)
 			}
 		}
-		between(t, "resources with statistics", tracked, 9_999, 10_000)
-		equal(t, "pooled", r.Stats(spillway.OtherResources).Passed, int64(100_000-tracked))
-		equal(t, "Resource", r.blocks("id 99999").Resource, "id 99999")
-		r.admits("no rule", 2, 2)
+		check.Between(t, "resources with statistics", tracked, 9_999, 10_000)
+		check.Equal(t, "pooled", r.Stats(spillway.OtherResources).Passed, int64(100_000-tracked))
+		check.Equal(t, "Resource", r.Blocks("id 99999").Resource, "id 99999")
+		r.Admits("no rule", 2, 2)
 
-		r.load("flow: [" + each + ", {resource: new, rate: 1/min}, {resource: late*, rate: 1/min}]")
-		r.admits("new", 1, 2)
-		r.admits("later", 1, 2)
-		r.blocks("id 99998")
+		r.MustLoad("flow: [" + each + ", {resource: new, rate: 1/min}, {resource: late*, rate: 1/min}]")
+		r.Admits("new", 1, 2)
+		r.Admits("later", 1, 2)
+		r.Blocks("id 99998")
 	})
 }
 
@@ -116,22 +118,22 @@ func TestDefaultYieldsOnlyToRulesOfItsKind(t *testing.T) {
 		"resource: A, rate: 5/h, dry_run: true":        2,
 		"resource: A, rate: 5/h, relate: B":            2,
 	} {
-		bubble(t, other, func(t *testing.T) {
-			r := newRig(t, "flow: ["+fallback+", {"+other+"}]")
-			r.admits("A", want, 9, attrs("plan=paid")...)
-			r.admits("Z", 2, 9)
+		rig.Bubble(t, other, func(t *testing.T) {
+			r := rig.New(t, "flow: ["+fallback+", {"+other+"}]")
+			r.Admits("A", want, 9, rig.Attrs("plan=paid")...)
+			r.Admits("Z", 2, 9)
 		})
 	}
-	bubble(t, "breakers", func(t *testing.T) {
-		r := newRig(t, "degrade: [{resource: '*', error_count: 2, default: true}, {resource: A, error_count: 5}]")
-		equal(t, "failures of A", r.offer("A", 9, errBoom), 5)
-		equal(t, "failures of Z", r.offer("Z", 9, errBoom), 2)
+	rig.Bubble(t, "breakers", func(t *testing.T) {
+		r := rig.New(t, "degrade: [{resource: '*', error_count: 2, default: true}, {resource: A, error_count: 5}]")
+		check.Equal(t, "failures of A", r.Offer("A", 9, rig.ErrBoom), 5)
+		check.Equal(t, "failures of Z", r.Offer("Z", 9, rig.ErrBoom), 2)
 	})
-	bubble(t, "comes back when the other rule goes", func(t *testing.T) {
-		r := newRig(t, "flow: ["+fallback+", {resource: A, qps: 5}]")
-		r.admits("A", 1, 1)
-		r.load("flow: [" + fallback + "]")
-		between(t, "passed", r.offer("A", 9, nil), 1, 2)
+	rig.Bubble(t, "comes back when the other rule goes", func(t *testing.T) {
+		r := rig.New(t, "flow: ["+fallback+", {resource: A, qps: 5}]")
+		r.Admits("A", 1, 1)
+		r.MustLoad("flow: [" + fallback + "]")
+		check.Between(t, "passed", r.Offer("A", 9, nil), 1, 2)
 	})
 }
 
@@ -153,14 +155,14 @@ func TestConditions(t *testing.T) {
 		"when: {ip: ['::1', 192.0.2.*]}":        {"ip=0:0::1, ip=192.0.2.7", "ip=::2, ip=192.0.20.7"},
 		"when: {peer: 10.0.0.0/8}":              {"peer=10.0.0.0/8", "peer=10.0.0.1"},
 	} {
-		for _, document := range []string{flowRule("qps: 0, " + condition), degradeRule("switched_off: true, " + condition)} {
+		for _, document := range []string{rig.FlowRule("qps: 0, " + condition), rig.DegradeRule("switched_off: true, " + condition)} {
 			t.Run(document, func(t *testing.T) {
-				r := newRig(t, document)
+				r := rig.New(t, document)
 				for want, calls := range map[bool]string{true: c.applies, false: c.exempt} {
 					for call := range strings.SplitSeq(calls, ",") {
-						equal(t, "applies to {"+call+"}", r.call("A", nil, attrs(call)...) != nil, want)
-						_, err := r.Entry(entry.NewContext(t.Context(), attrs(call)...), "A")
-						equal(t, "applies under the context {"+call+"}", err != nil, want)
+						check.Equal(t, "applies to {"+call+"}", r.Call("A", nil, rig.Attrs(call)...) != nil, want)
+						_, err := r.Entry(entry.NewContext(t.Context(), rig.Attrs(call)...), "A")
+						check.Equal(t, "applies under the context {"+call+"}", err != nil, want)
 					}
 				}
 			})
@@ -170,18 +172,18 @@ func TestConditions(t *testing.T) {
 
 func TestExemptCallsAreNotCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, `
+		r := rig.New(t, `
 flow: [{resource: A, rate: 2/h, unless: {user: root}}]
 degrade: [{resource: A, error_count: 1, unless: {user: root}}]`)
-		equal(t, "passed", r.offer("A", 9, errBoom, user("root")), 9)
-		r.admits("A", 2, 9)
+		check.Equal(t, "passed", r.Offer("A", 9, rig.ErrBoom, rig.User("root")), 9)
+		r.Admits("A", 2, 9)
 	})
 }
 
 func TestContextAttributes(t *testing.T) {
-	r := newRig(t, flowRule("qps: 0, when: {plan: free, direction: inbound}"))
+	r := rig.New(t, rig.FlowRule("qps: 0, when: {plan: free, direction: inbound}"))
 	outer := entry.NewContext(t.Context(), entry.Inbound(), entry.Attr("plan", "free"))
-	derived, cancel := context.WithCancel(entry.NewContext(outer, user("ann")))
+	derived, cancel := context.WithCancel(entry.NewContext(outer, rig.User("ann")))
 	defer cancel()
 	for name, c := range map[string]struct {
 		ctx     context.Context
@@ -189,15 +191,15 @@ func TestContextAttributes(t *testing.T) {
 		blocked bool
 	}{
 		"are inherited":             {derived, nil, true},
-		"give way to inner ones":    {entry.NewContext(outer, attrs("plan=paid")...), nil, false},
-		"give way to the call's":    {outer, attrs("plan=paid"), false},
-		"add to the call's":         {entry.NewContext(t.Context(), entry.Inbound()), attrs("plan=free"), true},
+		"give way to inner ones":    {entry.NewContext(outer, rig.Attrs("plan=paid")...), nil, false},
+		"give way to the call's":    {outer, rig.Attrs("plan=paid"), false},
+		"add to the call's":         {entry.NewContext(t.Context(), entry.Inbound()), rig.Attrs("plan=free"), true},
 		"do not include the weight": {entry.NewContext(outer, entry.Weight(0)), nil, true},
 	} {
 		_, err := r.Entry(c.ctx, "A", c.own...)
-		equal(t, name+": blocked", err != nil, c.blocked)
+		check.Equal(t, name+": blocked", err != nil, c.blocked)
 	}
-	r.admits("A", 1, 1) // nothing lingers from the calls before
+	r.Admits("A", 1, 1) // nothing lingers from the calls before
 }
 
 func TestARuleForEachTenant(t *testing.T) {
@@ -208,24 +210,24 @@ func TestARuleForEachTenant(t *testing.T) {
 			access = append(access, fmt.Sprintf("{resource: A, deny: {user: u%d}}", i))
 			levels = append(levels, fmt.Sprintf("{resource: B, when: {tenant: t%d}, level: %s}", i, []string{"low", "high"}[i%2]))
 		}
-		r := newRig(t, fmt.Sprintf(`
+		r := rig.New(t, fmt.Sprintf(`
 flow: [%s, {resource: A, default: true, rate: 1/h}, {resource: A, when: {tenant: "*9"}, rate: 3/h}, {resource: B, concurrency: 1, reserve: 100%%}]
 access: [%s]
 priority: [%s, {resource: B, when: {user: boss}, level: high}]`,
 			strings.Join(flows, ", "), strings.Join(access, ", "), strings.Join(levels, ", ")))
 		tenant, paid := func(name string) entry.Option { return entry.Attr("tenant", name) }, entry.Attr("plan", "paid")
 
-		equal(t, "reason", r.blocks("A", tenant("t5"), paid, entry.Attr("user", "u7")).Reason, entry.ReasonAccess)
-		r.admits("A", 4, 4, tenant("t5"), paid)
-		r.admits("A", 3, 30, tenant("alias5"), paid)
-		r.admits("A", 3, 30, tenant("t19"), paid)
-		r.admits("A", 1, 30, tenant("t6"))
-		r.admits("A", 0, 30, tenant("stranger"), paid)
-		r.admits("A", 0, 30)
+		check.Equal(t, "reason", r.Blocks("A", tenant("t5"), paid, entry.Attr("user", "u7")).Reason, entry.ReasonAccess)
+		r.Admits("A", 4, 4, tenant("t5"), paid)
+		r.Admits("A", 3, 30, tenant("alias5"), paid)
+		r.Admits("A", 3, 30, tenant("t19"), paid)
+		r.Admits("A", 1, 30, tenant("t6"))
+		r.Admits("A", 0, 30, tenant("stranger"), paid)
+		r.Admits("A", 0, 30)
 
-		r.admits("B", 1, 1, tenant("t3"))
-		r.admits("B", 0, 1, tenant("t4"))
-		r.admits("B", 1, 1, tenant("t4"), entry.Attr("user", "boss"))
+		r.Admits("B", 1, 1, tenant("t3"))
+		r.Admits("B", 0, 1, tenant("t4"))
+		r.Admits("B", 1, 1, tenant("t4"), entry.Attr("user", "boss"))
 	})
 }
 
@@ -234,7 +236,7 @@ func TestARuleForEachNetwork(t *testing.T) {
 	for i := range 10 {
 		flows = append(flows, fmt.Sprintf(`{resource: A, when: {ip: [10.%d.0.0/24, 10.%[1]d.0.7, "2001:db8:%[1]d::/48"]}, rate: 6/h}`, i))
 	}
-	r := newRig(t, "flow: ["+strings.Join(flows, ", ")+"]")
+	r := rig.New(t, "flow: ["+strings.Join(flows, ", ")+"]")
 	for _, c := range []struct {
 		ip           string
 		want, offers int
@@ -246,6 +248,6 @@ func TestARuleForEachNetwork(t *testing.T) {
 		{"10.3.1.1", 1, 9},
 		{"unknown", 0, 9},
 	} {
-		r.admits("A", c.want, c.offers, entry.Attr("ip", c.ip))
+		r.Admits("A", c.want, c.offers, entry.Attr("ip", c.ip))
 	}
 }

@@ -1,40 +1,43 @@
 //go:build !race
 
-package spillway_test
+package cost
 
 import (
 	"runtime"
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestAutoKeysCannotFillTheHeap(t *testing.T) {
 	const keys = 50_000
 	for _, atOnce := range []int{1, 10} {
-		bubble(t, strconv.Itoa(atOnce)+" at once", func(t *testing.T) {
-			d := newDoor(t, "per: user")
-			before := liveHeap()
+		rig.Bubble(t, strconv.Itoa(atOnce)+" at once", func(t *testing.T) {
+			r := rig.New(t, rig.AutoRule("per: user"))
+			before := rig.LiveHeap()
 			for i := range keys {
 				for range 10 / atOnce {
-					held := d.hold("A", atOnce, atOnce, user(i))
+					held := r.Hold("A", atOnce, atOnce, rig.User(i))
 					time.Sleep(100 * time.Microsecond / time.Duration(10/atOnce))
-					exitAll(held)
+					rig.ExitAll(held)
 				}
 			}
-			between(t, "growth of the heap", liveHeap()-before, 0, 20<<20)
-			runtime.KeepAlive(d)
+			check.Between(t, "growth of the heap", rig.LiveHeap()-before, 0, 20<<20)
+			runtime.KeepAlive(r)
 		})
 	}
-	bubble(t, "with a call in flight", func(t *testing.T) {
+	rig.Bubble(t, "with a call in flight", func(t *testing.T) {
 		cost := func(document string) int64 {
-			r, before := newRig(t, document), liveHeap()
+			r, before := rig.New(t, document), rig.LiveHeap()
 			for i := range keys {
-				defer exitAll(r.hold("A", 1, 1, user(i)))
+				defer rig.ExitAll(r.Hold("A", 1, 1, rig.User(i)))
 			}
-			return (liveHeap() - before) / keys
+			return (rig.LiveHeap() - before) / keys
 		}
-		fixed := cost(flowRule("per: user, concurrency: 10"))
-		between(t, "bytes for a key and its call", cost(autoRule("per: user")), 0, fixed+50)
+		fixed := cost(rig.FlowRule("per: user, concurrency: 10"))
+		check.Between(t, "bytes for a key and its call", cost(rig.AutoRule("per: user")), 0, fixed+50)
 	})
 }

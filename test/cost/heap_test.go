@@ -3,7 +3,7 @@
 // The race detector makes millions of calls too slow, so `make test` runs these
 // without it.
 
-package spillway_test
+package cost
 
 import (
 	"runtime"
@@ -12,29 +12,28 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"go.uber.org/zap"
-
-	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestKeysCannotFillTheHeap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, flowRule("name: keyed, rate: 5/min, per: user, max_keys: 10000, show_keys: true"))
-		before, hot := liveHeap(), 0
+		r := rig.New(t, rig.FlowRule("name: keyed, rate: 5/min, per: user, max_keys: 10000, show_keys: true"))
+		before, hot := rig.LiveHeap(), 0
 		for i := range 2_000_000 {
-			r.offer("A", 1, nil, entry.Attr("user", strconv.Itoa(i)))
+			r.Offer("A", 1, nil, entry.Attr("user", strconv.Itoa(i)))
 			if i%100 == 99 {
-				hot += r.offer("A", 1, nil, user("hot"))
+				hot += r.Offer("A", 1, nil, rig.User("hot"))
 			}
 		}
 		long := strings.Repeat("x", 64<<10)
 		for i := range 10_000 {
-			r.offer("A", 1, nil, entry.Attr("user", long+strconv.Itoa(i)))
+			r.Offer("A", 1, nil, entry.Attr("user", long+strconv.Itoa(i)))
 		}
-		equal(t, "calls of the hot key that passed", hot, 5)
-		equal(t, "Keys", r.rule("keyed").Keys, 10_000)
-		between(t, "growth of the heap", liveHeap()-before, 0, 32<<20)
+		check.Equal(t, "calls of the hot key that passed", hot, 5)
+		check.Equal(t, "Keys", r.Rule("keyed").Keys, 10_000)
+		check.Between(t, "growth of the heap", rig.LiveHeap()-before, 0, 32<<20)
 		runtime.KeepAlive(r)
 	})
 }
@@ -46,13 +45,12 @@ func TestNamesUnderAPatternCannotFillTheHeap(t *testing.T) {
 		"degrade: [{resource: '*', error_count: 1}]",
 		"degrade: [{resource: '*', error_ratio: 50%, min_calls: 2}]",
 	} {
-		bubble(t, document, func(t *testing.T) {
-			// Unlike newRig's, this Guard's events and log are not kept.
-			r := &rig{t: t, Guard: spillway.New(spillway.WithLogger(zap.NewNop()))}
-			r.load(document)
+		rig.Bubble(t, document, func(t *testing.T) {
+			// Unlike rig.New's, this Guard's events and log are not kept.
+			r := rig.Wrap(t, rig.NewGuard(t, document))
 			long := strings.Repeat("x", 32<<10)
-			before := liveHeap()
-			r.offer("first", 2, errBoom)
+			before := rig.LiveHeap()
+			r.Offer("first", 2, rig.ErrBoom)
 			held, _ := r.Entry(t.Context(), "first")
 			defer held.Exit()
 			for i := range 500_000 {
@@ -60,12 +58,12 @@ func TestNamesUnderAPatternCannotFillTheHeap(t *testing.T) {
 				if i%100 == 0 {
 					name = long + name
 				}
-				if r.call(name, errBoom) != nil {
+				if r.Call(name, rig.ErrBoom) != nil {
 					t.Fatalf("name %d had no state of its own", i)
 				}
 			}
-			between(t, "growth of the heap", liveHeap()-before, 0, 64<<20)
-			r.blocks("first")
+			check.Between(t, "growth of the heap", rig.LiveHeap()-before, 0, 64<<20)
+			r.Blocks("first")
 		})
 	}
 }

@@ -1,4 +1,4 @@
-package spillway_test
+package limits
 
 import (
 	"fmt"
@@ -9,6 +9,8 @@ import (
 
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestSettleCorrectsTheWeight(t *testing.T) {
@@ -26,15 +28,15 @@ func TestSettleCorrectsTheWeight(t *testing.T) {
 			{[]int{500, 10}, 90},
 			{[]int{0, 70, 70}, 30},
 		} {
-			plainAndKeyed(t, fmt.Sprint(name, c.settle), func(t *testing.T, more string) {
-				r := newRig(t, flowRule(rule+more))
-				e := r.hold("A", 1, 1, entry.Weight(40))[0]
+			rig.PlainAndKeyed(t, fmt.Sprint(name, c.settle), func(t *testing.T, more string) {
+				r := rig.New(t, rig.FlowRule(rule+more))
+				e := r.Hold("A", 1, 1, entry.Weight(40))[0]
 				for _, n := range c.settle {
 					e.Settle(n)
 				}
 				e.Exit()
 				e.Settle(1) // too late
-				r.admits("A", c.left, 101)
+				r.Admits("A", c.left, 101)
 			})
 		}
 	}
@@ -49,77 +51,77 @@ func TestDebtIsPaidOff(t *testing.T) {
 		"token-bucket":   2510 * time.Millisecond,
 		"leaky-bucket":   2510 * time.Millisecond,
 	} {
-		plainAndKeyed(t, name, func(t *testing.T, more string) {
-			r := newRig(t, flowRule(hundredAtOnce[name]+more))
-			r.hold("A", 1, 1, entry.Weight(0))[0].Settle(350)
-			equal(t, "RetryAfter", r.blocks("A").RetryAfter, want)
+		rig.PlainAndKeyed(t, name, func(t *testing.T, more string) {
+			r := rig.New(t, rig.FlowRule(hundredAtOnce[name]+more))
+			r.Hold("A", 1, 1, entry.Weight(0))[0].Settle(350)
+			check.Equal(t, "RetryAfter", r.Blocks("A").RetryAfter, want)
 			time.Sleep(want - 1)
-			r.blocks("A")
+			r.Blocks("A")
 			time.Sleep(time.Nanosecond)
-			r.admits("A", 1, 1)
+			r.Admits("A", 1, 1)
 		})
 	}
 }
 
 func TestLateRefundIsNoExtraAllowance(t *testing.T) {
 	for name, rule := range hundredAtOnce {
-		plainAndKeyed(t, name, func(t *testing.T, more string) {
-			r := newRig(t, flowRule(rule+more))
-			e := r.hold("A", 1, 1, entry.Weight(50))[0]
+		rig.PlainAndKeyed(t, name, func(t *testing.T, more string) {
+			r := rig.New(t, rig.FlowRule(rule+more))
+			e := r.Hold("A", 1, 1, entry.Weight(50))[0]
 			time.Sleep(2 * time.Minute)
-			r.admits("A", 100, 100)
+			r.Admits("A", 100, 100)
 			e.Settle(0)
-			r.blocks("A")
+			r.Blocks("A")
 		})
 	}
 }
 
 func TestSettleAfterAReload(t *testing.T) {
 	for name, rule := range hundredAtOnce {
-		plainAndKeyed(t, name, func(t *testing.T, more string) {
-			r := newRig(t, flowRule(rule+more))
-			held := r.hold("A", 2, 2, entry.Weight(40))
-			r.load("flow: [{resource: A*, " + rule + more + "}]")
+		rig.PlainAndKeyed(t, name, func(t *testing.T, more string) {
+			r := rig.New(t, rig.FlowRule(rule+more))
+			held := r.Hold("A", 2, 2, entry.Weight(40))
+			r.MustLoad("flow: [{resource: A*, " + rule + more + "}]")
 			held[0].Settle(0)
 			held[1].Settle(70)
-			r.admits("A", 30, 100)
+			r.Admits("A", 30, 100)
 		})
 	}
 }
 
 func TestRefundGoesToAWaiter(t *testing.T) {
-	eachRate(t, func(t *testing.T, rule string) {
-		r := newRig(t, flowRule("wait: 1m, "+rule))
-		callers := r.startMany(3)
+	rig.EachRate(t, func(t *testing.T, rule string) {
+		r := rig.New(t, rig.FlowRule("wait: 1m, "+rule))
+		callers := r.StartMany(3)
 		callers[0].Settle(0)
-		expect("admitted 0s, waiting", callers[1:]...)
+		rig.Expect("admitted 0s, waiting", callers[1:]...)
 		callers[1].Settle(0) // one that has waited can settle too
-		expect("admitted 0s", callers[2])
+		rig.Expect("admitted 0s", callers[2])
 	})
 }
 
 func TestRequestsAndTokensSideBySide(t *testing.T) {
-	plainAndKeyed(t, "limits", func(t *testing.T, more string) {
-		r := newRig(t, fmt.Sprintf(`
+	rig.PlainAndKeyed(t, "limits", func(t *testing.T, more string) {
+		r := rig.New(t, fmt.Sprintf(`
 flow:
   - {resource: A, name: requests, rate: 3/min, counts: calls%[1]s}
   - {resource: A, name: tokens, rate: 1000/min%[1]s}
   - {resource: A, name: streams, concurrency: 5, counts: calls%[1]s}
   - {resource: A, name: memory, concurrency: 2000%[1]s}`, more))
-		r.hold("A", 1, 1, entry.Weight(600))[0].Settle(0)
-		r.hold("A", 1, 1, entry.Weight(0))[0].Settle(700)
-		equal(t, "rule", r.blocks("A", entry.Weight(301)).Rule, "tokens")
-		r.hold("A", 1, 1, entry.Weight(200))
-		equal(t, "rule", r.blocks("A", entry.Weight(0)).Rule, "requests")
+		r.Hold("A", 1, 1, entry.Weight(600))[0].Settle(0)
+		r.Hold("A", 1, 1, entry.Weight(0))[0].Settle(700)
+		check.Equal(t, "rule", r.Blocks("A", entry.Weight(301)).Rule, "tokens")
+		r.Hold("A", 1, 1, entry.Weight(200))
+		check.Equal(t, "rule", r.Blocks("A", entry.Weight(0)).Rule, "requests")
 		for name, want := range map[string]float64{"requests": 3, "tokens": 900, "streams": 3, "memory": 800} {
-			equal(t, "used of "+name, r.usage(name, "A").Used, want)
+			check.Equal(t, "used of "+name, r.MustUsage(name, "A").Used, want)
 		}
 	})
 }
 
 func TestQuotaIsThatOfTheTightestRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, `
+		r := rig.New(t, `
 flow:
   - {resource: A, qps: 3}
   - {resource: A, rate: 4/min, per: user}
@@ -132,51 +134,51 @@ flow:
 			{Limit: 4, Remaining: 2, Reset: time.Minute}, // of two with as many left, the slower
 			{Limit: 4, Remaining: 1, Reset: time.Minute},
 		} {
-			e := r.hold("A", 1, 1, user("ann"))[0]
+			e := r.Hold("A", 1, 1, rig.User("ann"))[0]
 			got, _ := e.Quota()
-			equal(t, "Quota", got, want)
+			check.Equal(t, "Quota", got, want)
 			e.Exit()
 			_, ok := e.Quota()
-			equal(t, "has a quota after Exit", ok, false)
+			check.Equal(t, "has a quota after Exit", ok, false)
 			time.Sleep(time.Second)
 		}
-		_, ok := r.hold("B", 1, 1)[0].Quota()
-		equal(t, "has a quota with no rate rule", ok, false)
+		_, ok := r.Hold("B", 1, 1)[0].Quota()
+		check.Equal(t, "has a quota with no rate rule", ok, false)
 	})
 }
 
 func TestUntimedCallKeepsOnlyItsOutcome(t *testing.T) {
-	plainAndKeyed(t, "breaker", func(t *testing.T, more string) {
-		r := newRig(t, degradeRule("name: b, slow_ratio: 1%, slow_after: 1s, error_count: 1, min_calls: 1"+more))
+	rig.PlainAndKeyed(t, "breaker", func(t *testing.T, more string) {
+		r := rig.New(t, rig.DegradeRule("name: b, slow_ratio: 1%, slow_after: 1s, error_count: 1, min_calls: 1"+more))
 		for _, c := range []struct {
 			result error
 			want   degrade.State
-		}{{nil, degrade.Closed}, {errBoom, degrade.Open}} {
-			e := r.hold("A", 1, 1)[0]
+		}{{nil, degrade.Closed}, {rig.ErrBoom, degrade.Open}} {
+			e := r.Hold("A", 1, 1)[0]
 			e.Untimed()
 			time.Sleep(time.Minute)
 			e.Fail(c.result)
 			e.Exit()
-			equal(t, "State", r.usage("b", "A").State, c.want)
-			equal(t, "P99", r.Stats("A").P99, 0)
+			check.Equal(t, "State", r.MustUsage("b", "A").State, c.want)
+			check.Equal(t, "P99", r.Stats("A").P99, 0)
 		}
 	})
 }
 
 func TestGreatestDebtIsNotForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, "flow: [{resource: A, per: user, rate: 10/h}]")
-		for _, e := range r.hold("A", 2, 2, user("ann")) {
-			advance(time.Second)
+		r := rig.New(t, "flow: [{resource: A, per: user, rate: 10/h}]")
+		for _, e := range r.Hold("A", 2, 2, rig.User("ann")) {
+			rig.Advance(time.Second)
 			e.Settle(math.MaxInt)
 		}
-		advance(2 * time.Minute) // idle states are dropped
-		r.admits("A", 0, 1, user("ann"))
+		rig.Advance(2 * time.Minute) // idle states are dropped
+		r.Admits("A", 0, 1, rig.User("ann"))
 	})
 }
 
 func TestImpossibleWeightIsPermanentBesideARuleThatCountsCalls(t *testing.T) {
-	r := newRig(t, "flow: [{resource: A, rate: 1/h, counts: calls}, {resource: A, rate: 100/h}]")
-	r.admits("A", 1, 1)
-	equal(t, "Permanent", r.blocks("A", entry.Weight(500)).Permanent, true)
+	r := rig.New(t, "flow: [{resource: A, rate: 1/h, counts: calls}, {resource: A, rate: 100/h}]")
+	r.Admits("A", 1, 1)
+	check.Equal(t, "Permanent", r.Blocks("A", entry.Weight(500)).Permanent, true)
 }

@@ -1,4 +1,4 @@
-package spillway_test
+package limits
 
 import (
 	"path/filepath"
@@ -6,24 +6,26 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/datasource/file"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestClusterRuleIsRefusedWithoutAStore(t *testing.T) {
 	for _, opts := range [][]spillway.Option{nil, {spillway.WithStore(nil)}} {
-		r, document := newRig(t, flowRule("rate: 2/h"), opts...), flowRule("name: quota, rate: 9/h, cluster: true")
-		mentions(t, r.Load(parse(t, document)), "quota", "WithStore", "WithoutCluster")
+		r, document := rig.New(t, rig.FlowRule("rate: 2/h"), opts...), rig.FlowRule("name: quota, rate: 9/h, cluster: true")
+		check.Mentions(t, r.Load(rig.Parse(t, document)), "quota", "WithStore", "WithoutCluster")
 
 		path := filepath.Join(t.TempDir(), "rules.yaml")
-		write(t, path, document+"\n")
-		mentions(t, r.Watch(t.Context(), file.New(path)), "rules.yaml", "quota", "WithStore")
-		r.admits("A", 2, 9)
+		check.WriteFile(t, path, document+"\n")
+		check.Mentions(t, r.Watch(t.Context(), file.New(path)), "rules.yaml", "quota", "WithStore")
+		r.Admits("A", 2, 9)
 	}
 }
 
 func TestWithoutClusterCountsTheWholeRateHere(t *testing.T) {
 	for _, fallback := range []string{"local_rate: 1/h", "on_store_error: allow", "on_store_error: block"} {
-		r := newRig(t, flowRule("rate: 5/h, cluster: true, "+fallback), spillway.WithoutCluster())
-		r.admits("A", 5, 9)
-		equal(t, "Store", r.Store(), spillway.StoreStatus{})
+		r := rig.New(t, rig.FlowRule("rate: 5/h, cluster: true, "+fallback), spillway.WithoutCluster())
+		r.Admits("A", 5, 9)
+		check.Equal(t, "Store", r.Store(), spillway.StoreStatus{})
 	}
 }

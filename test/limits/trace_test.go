@@ -1,4 +1,4 @@
-package spillway_test
+package limits
 
 import (
 	"slices"
@@ -7,13 +7,14 @@ import (
 	"testing/synctest"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/internal/tracetest"
 )
 
 func TestDecidesAsOtherLimitersDo(t *testing.T) {
 	for _, trace := range tracetest.Read(t, "testdata/traces") {
-		plainAndKeyed(t, trace.Name, func(t *testing.T, more string) {
-			r := newRig(t, flowRule(trace.Rule()+more))
+		rig.PlainAndKeyed(t, trace.Name, func(t *testing.T, more string) {
+			r := rig.New(t, rig.FlowRule(trace.Rule()+more))
 			trace.Replay(t, func() *spillway.Guard { return r.Guard })
 		})
 	}
@@ -23,7 +24,7 @@ func TestFloodWarmsARuleWithNoWaitAsGuava(t *testing.T) {
 	traces := tracetest.Read(t, "testdata/traces")
 	trace := traces[slices.IndexFunc(traces, func(tr tracetest.Trace) bool { return tr.Name == "guava/warmup_try_saturated.json" })]
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, flowRule(strings.Replace(trace.Rule(), "wait: 1h", "wait: 0s", 1)))
+		r := rig.New(t, rig.FlowRule(strings.Replace(trace.Rule(), "wait: 1h", "wait: 0s", 1)))
 		trace.Replay(t, func() *spillway.Guard { return r.Guard })
 	})
 }

@@ -1,4 +1,4 @@
-package spillway_test
+package manual
 
 import (
 	"fmt"
@@ -16,13 +16,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/rules"
 )
+
+// root is the folder of the module.
+const root = "../.."
 
 // filesNamed returns the project's files whose names match a pattern.
 func filesNamed(t *testing.T, pattern string) (paths []string) {
 	t.Helper()
-	must(t, filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+	check.Must(t, filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && path != "." && path[0] == '.' {
 			return filepath.SkipDir
 		}
@@ -39,9 +43,7 @@ func filesNamed(t *testing.T, pattern string) (paths []string) {
 
 func textOf(t *testing.T, path string) string {
 	t.Helper()
-	data, err := os.ReadFile(path)
-	must(t, err)
-	return strings.ReplaceAll(string(data), "\r\n", "\n")
+	return strings.ReplaceAll(check.ReadFile(t, path), "\r\n", "\n")
 }
 
 var fence = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```")
@@ -63,7 +65,7 @@ func goTool(t *testing.T, command string, sources ...string) string {
 	dir, args := t.TempDir(), []string{command}
 	for i, source := range sources {
 		args = append(args, filepath.Join(dir, fmt.Sprintf("file%d.go", i)))
-		write(t, args[i+1], source)
+		check.WriteFile(t, args[i+1], source)
 	}
 	out, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput()
 	if err != nil {
@@ -74,7 +76,8 @@ func goTool(t *testing.T, command string, sources ...string) string {
 
 // In the manual, yaml marks rules and yml marks settings.
 func TestManualsRuleDocumentsAreValid(t *testing.T) {
-	check := func(name, document string) {
+	t.Chdir(root)
+	validate := func(name, document string) {
 		if _, err := (rules.Parser{File: name}).Parse([]byte(document)); err != nil {
 			t.Error(err)
 		}
@@ -82,29 +85,31 @@ func TestManualsRuleDocumentsAreValid(t *testing.T) {
 	hasSection := regexp.MustCompile(`"(flow|degrade|access|system|priority)":`)
 	for _, page := range filesNamed(t, "*.md") {
 		for _, document := range fenced(t, page, "yaml") {
-			check(page, document)
+			validate(page, document)
 		}
 		for _, document := range fenced(t, page, "json") {
 			if hasSection.MatchString(document) {
-				check(page, document)
+				validate(page, document)
 			}
 		}
 	}
 	for _, file := range filesNamed(t, "rules.y*ml") {
-		check(file, textOf(t, file))
+		validate(file, textOf(t, file))
 	}
 }
 
 func TestReadmeProgramPrintsWhatItSays(t *testing.T) {
+	t.Chdir(root)
 	// How long is left of the second depends on how fast the program ran.
 	got, _, _ := strings.Cut(goTool(t, "run", fenced(t, "README.md", "go")[0]), "retry after")
 	want, _, _ := strings.Cut(fenced(t, "README.md", "text")[0], "retry after")
-	equal(t, "output", got, want)
+	check.Equal(t, "output", got, want)
 }
 
 // A snippet is a whole program, or declarations. Those need no import of a package whose
 // name means just one thing in the project's code, or is that of one of its own.
 func TestManualsGoSnippetsCompile(t *testing.T) {
+	t.Chdir(root)
 	known := knownImports(t)
 	var files []string
 	for _, page := range filesNamed(t, "*.md") {
@@ -138,7 +143,7 @@ func knownImports(t *testing.T) map[string][]string {
 	known, own := map[string][]string{}, map[string][]string{}
 	for _, source := range filesNamed(t, "*.go") {
 		file, err := parser.ParseFile(token.NewFileSet(), source, nil, parser.ImportsOnly)
-		must(t, err)
+		check.Must(t, err)
 		for _, spec := range file.Imports {
 			switch name, path := nameAndPath(spec); {
 			case strings.Contains(path, "/internal/"), slices.Contains(known[name], path):
@@ -158,7 +163,7 @@ func importsFor(t *testing.T, snippet string, known map[string][]string) (import
 	t.Helper()
 	positions := token.NewFileSet()
 	file, err := parser.ParseFile(positions, "", "package manual\n"+snippet, 0)
-	must(t, err)
+	check.Must(t, err)
 	has := map[string]bool{}
 	for _, spec := range file.Imports {
 		name, _ := nameAndPath(spec)
@@ -199,6 +204,7 @@ func anchorsOf(t *testing.T, page string) (anchors []string) {
 }
 
 func TestManualsLinksResolve(t *testing.T) {
+	t.Chdir(root)
 	for _, page := range filesNamed(t, "*.md") {
 		for _, match := range link.FindAllStringSubmatch(codeSpan.ReplaceAllString(proseOf(t, page), ""), -1) {
 			if strings.Contains(match[1], "://") {

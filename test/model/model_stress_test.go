@@ -1,4 +1,4 @@
-package spillway_test
+package model
 
 import (
 	"context"
@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -31,10 +33,10 @@ func TestModelStress(t *testing.T) {
 		"three queues": {{}, {Per: []string{"user"}}, {Shared: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := &modelStress{rig: newRig(t, ""), pools: pools, inFlight: make(map[string]int)}
+			s := &modelStress{Rig: rig.New(t, ""), pools: pools, inFlight: make(map[string]int)}
 			s.reload()
-			stop := meanwhile(1, s.reload)
-			passed := together(modelCrowd, func() (passed int) {
+			stop := rig.Meanwhile(1, s.reload)
+			passed := rig.Together(modelCrowd, func(int) (passed int) {
 				for i := 0; i < modelRounds && !t.Failed(); i++ {
 					passed += s.call()
 				}
@@ -47,7 +49,7 @@ func TestModelStress(t *testing.T) {
 }
 
 type modelStress struct {
-	*rig
+	*rig.Rig
 	pools  []rules.Flow
 	doomed atomic.Pointer[context.CancelFunc] // of the latest call that may be cancelled
 	weight atomic.Int64                       // of the admitted calls, as settled
@@ -71,14 +73,14 @@ func (s *modelStress) reload() {
 		}
 	}
 	if err := s.Load(set); err != nil {
-		s.t.Error(err)
+		s.T.Error(err)
 	}
 }
 
 // call makes one call, and returns 1 if it was admitted.
 func (s *modelStress) call() int {
 	resource, user, weight := string(rune('A'+rand.IntN(2))), fmt.Sprint(rand.IntN(3)), 1+rand.IntN(2)
-	ctx, cancel := context.WithTimeout(s.t.Context(), modelStuck)
+	ctx, cancel := context.WithTimeout(s.T.Context(), modelStuck)
 	defer cancel()
 	if rand.IntN(3) == 0 {
 		s.doomed.Store(&cancel)
@@ -86,7 +88,7 @@ func (s *modelStress) call() int {
 	e, err := s.Entry(ctx, resource, entry.Attr("user", user), entry.Weight(weight), entry.Priority(entry.Level(rand.IntN(3)-1)))
 	if err != nil {
 		if !errors.Is(err, context.Canceled) {
-			s.t.Errorf("a call was neither admitted nor cancelled: %v", err)
+			s.T.Errorf("a call was neither admitted nor cancelled: %v", err)
 		}
 		return 0
 	}
@@ -121,7 +123,7 @@ func (s *modelStress) count(resource, user string, permits int) {
 			key += " for " + user
 		}
 		if s.inFlight[key] += permits; s.inFlight[key] > modelPool {
-			s.t.Errorf("%s has %d permits in flight", key, s.inFlight[key])
+			s.T.Errorf("%s has %d permits in flight", key, s.inFlight[key])
 		}
 	}
 }
@@ -129,19 +131,19 @@ func (s *modelStress) count(resource, user string, permits int) {
 // checkRest checks that the admitted calls alone were counted, and that they left nothing behind.
 func (s *modelStress) checkRest(passed int) {
 	a, b := s.Stats("A"), s.Stats("B")
-	equal(s.t, "passed", a.Passed+b.Passed, int64(passed))
-	equal(s.t, "blocked, in flight and waiting", [...]int64{a.Blocked + b.Blocked, a.InFlight + b.InFlight, a.Waiting + b.Waiting}, [3]int64{})
+	check.Equal(s.T, "passed", a.Passed+b.Passed, int64(passed))
+	check.Equal(s.T, "blocked, in flight and waiting", [...]int64{a.Blocked + b.Blocked, a.InFlight + b.InFlight, a.Waiting + b.Waiting}, [3]int64{})
 	for _, rule := range s.Rules() {
-		equal(s.t, "waiting for "+rule.Name, rule.Waiting, 0)
+		check.Equal(s.T, "waiting for "+rule.Name, rule.Waiting, 0)
 		if rule.Name == "meter" {
-			equal(s.t, "permits metered", rule.Used, float64(s.weight.Load()))
+			check.Equal(s.T, "permits metered", rule.Used, float64(s.weight.Load()))
 			continue
 		}
 		for _, resource := range []string{"A", "B"} {
 			for user := range 3 {
 				if u, err := s.Usage(rule.Name, resource, entry.Attr("user", fmt.Sprint(user))); err == nil {
-					equal(s.t, "permits left in "+rule.Name, u.Remaining, u.Limit)
-					equal(s.t, "permits used in "+rule.Name, u.Used, 0)
+					check.Equal(s.T, "permits left in "+rule.Name, u.Remaining, u.Limit)
+					check.Equal(s.T, "permits used in "+rule.Name, u.Used, 0)
 				}
 			}
 		}

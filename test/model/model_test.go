@@ -1,4 +1,4 @@
-package spillway_test
+package model
 
 import (
 	"cmp"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 var modelSeeds = flag.Uint64("model.seeds", 200, "how many random histories TestModel checks")
@@ -29,7 +30,7 @@ const (
 // within one instant, so a failure prints its history.
 func TestModel(t *testing.T) {
 	for seed := range *modelSeeds {
-		bubble(t, fmt.Sprint(seed), func(t *testing.T) {
+		rig.Bubble(t, fmt.Sprint(seed), func(t *testing.T) {
 			m := modelNewRun(t, seed)
 			for range modelSteps {
 				m.step()
@@ -65,7 +66,7 @@ func (c *modelCall) String() string { return fmt.Sprint("call ", c.id) }
 // A modelRun is one history. Only the test's own goroutine acts in it, and lets all
 // calls come to rest after each act.
 type modelRun struct {
-	*rig
+	*rig.Rig
 	dice     modelDice
 	origin   time.Time
 	rules    []*modelRule
@@ -80,7 +81,7 @@ type modelRun struct {
 func modelNewRun(t *testing.T, seed uint64) *modelRun {
 	t.Helper()
 	m := &modelRun{
-		rig: newRig(t, ""), dice: modelDice{rand.New(rand.NewPCG(seed, 0))},
+		Rig: rig.New(t, ""), dice: modelDice{rand.New(rand.NewPCG(seed, 0))},
 		origin: time.Now(), decided: make(chan *modelCall, modelSteps),
 	}
 	m.rules = modelRules(m.dice)
@@ -105,8 +106,8 @@ func (m *modelRun) notef(at time.Duration, format string, args ...any) {
 }
 
 func (m *modelRun) failf(format string, args ...any) {
-	m.t.Helper()
-	m.t.Fatalf("%s, after:\n%s", fmt.Sprintf(format, args...), strings.Join(m.history, "\n"))
+	m.T.Helper()
+	m.T.Fatalf("%s, after:\n%s", fmt.Sprintf(format, args...), strings.Join(m.history, "\n"))
 }
 
 func (m *modelRun) step() {
@@ -137,7 +138,7 @@ func (m *modelRun) arrive() {
 		maxWait: modelPick(d, modelForever, modelForever, modelForever, 0, 100*time.Millisecond),
 	}
 	timeout := modelPick(d, modelForever, modelForever, modelForever, 25*time.Millisecond, 250*time.Millisecond)
-	ctx, cancel := context.WithTimeout(m.t.Context(), timeout)
+	ctx, cancel := context.WithTimeout(m.T.Context(), timeout)
 	c.deadline, c.cancel = c.arrival+timeout, cancel
 	for _, a := range m.accounts {
 		if a.covers(c) && !a.rule.base.DryRun {

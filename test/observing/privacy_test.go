@@ -1,4 +1,4 @@
-package spillway_test
+package observing
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -34,13 +36,13 @@ func disclosures(t *testing.T, showKeys bool) map[string]string {
 	said := make(map[string]string)
 	note := func(where string, values ...any) { said[where] += fmt.Sprintf("%+v\n", values) }
 	document := strings.ReplaceAll(secretive, "SHOW", fmt.Sprint("show_keys: ", showKeys))
-	r := newRig(t, document,
+	r := rig.New(t, document,
 		spillway.OnBlock(func(_ context.Context, block *entry.BlockError) { note("blocks", block, *block) }),
 		spillway.OnEvent(func(e spillway.Event) { note("events", e) }))
 
 	for _, rule := range r.Rules() {
-		for _, key := range []entry.Option{user("secret-1"), user("secret-2")} {
-			r.offer(rule.Resource, 60, errBoom, key)
+		for _, key := range []entry.Option{rig.User("secret-1"), rig.User("secret-2")} {
+			r.Offer(rule.Resource, 60, rig.ErrBoom, key)
 			_, err := r.Usage(rule.Name, "elsewhere", key)
 			note("errors", err, r.Reset(rule.Name, rule.Resource, key))
 		}
@@ -49,9 +51,9 @@ func disclosures(t *testing.T, showKeys bool) map[string]string {
 		note("names", rule.Name, rule.Resource)
 		note("most blocked", rule.MostBlocked)
 	}
-	r.load(strings.ReplaceAll(document, "/h", "/min"))
+	r.MustLoad(strings.ReplaceAll(document, "/h", "/min"))
 	note("sources", r.Sources())
-	for _, line := range r.logs.All() {
+	for _, line := range r.Logs.All() {
 		note("log", line.Message, line.ContextMap())
 	}
 	return said
@@ -66,7 +68,7 @@ func TestAttributeValuesStayPrivate(t *testing.T) {
 		}
 		shown := disclosures(t, true)
 		for _, where := range []string{"blocks", "events", "names", "most blocked", "log"} {
-			equal(t, "with show_keys, a value shows in the "+where, strings.Contains(shown[where], "secret"), true)
+			check.Equal(t, "with show_keys, a value shows in the "+where, strings.Contains(shown[where], "secret"), true)
 		}
 	})
 }
@@ -78,19 +80,19 @@ func TestRefusedRulesDiscloseNoValues(t *testing.T) {
 		{Per: []string{"user"}, Overrides: map[string]rules.Limit{"secret": rules.Concurrency(1)}},
 		{Overrides: map[string]rules.Limit{"secret": rules.QPS(1)}},
 	} {
-		r := newRig(t, "")
+		r := rig.New(t, "")
 		rule.Resource, rule.Limit = "A", rules.QPS(1)
 		err := r.Load(rules.Set{Flow: []rules.Flow{rule}})
-		if said := fmt.Sprint(err, r.Sources(), r.eventsOf(spillway.RulesRefused)); err == nil || strings.Contains(said, "secret") {
+		if said := fmt.Sprint(err, r.Sources(), r.EventsOf(spillway.RulesRefused)); err == nil || strings.Contains(said, "secret") {
 			t.Errorf("want a refusal with no value in it, got %s", said)
 		}
 	}
 }
 
 func TestTakingShowKeysAwayHidesTheKeys(t *testing.T) {
-	r := newRig(t, flowRule("name: r, qps: 0, per: user, show_keys: true"))
-	equal(t, "Key", r.blocks("A", user("secret")).Key, "secret")
-	r.load(flowRule("name: r, qps: 0, per: user"))
-	equal(t, "Key", r.blocks("A", user("secret")).Key, "")
-	equal(t, "keys listed", len(r.rule("r").MostBlocked), 0)
+	r := rig.New(t, rig.FlowRule("name: r, qps: 0, per: user, show_keys: true"))
+	check.Equal(t, "Key", r.Blocks("A", rig.User("secret")).Key, "secret")
+	r.MustLoad(rig.FlowRule("name: r, qps: 0, per: user"))
+	check.Equal(t, "Key", r.Blocks("A", rig.User("secret")).Key, "")
+	check.Equal(t, "keys listed", len(r.Rule("r").MostBlocked), 0)
 }

@@ -1,4 +1,4 @@
-package spillway_test
+package observing
 
 import (
 	"runtime"
@@ -9,10 +9,12 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/stat"
 )
 
-func (r *rig) resourceNames() string {
+func resourceNames(r *rig.Rig) string {
 	var names []string
 	for _, res := range r.Resources() {
 		names = append(names, res.Name)
@@ -22,51 +24,51 @@ func (r *rig) resourceNames() string {
 
 func TestResourcesListsAllThatHaveStatistics(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, limitOn("ruled", 2), spillway.WithMaxResources(2))
-		equal(t, "names before any call", r.resourceNames(), "ruled")
+		r := rig.New(t, rig.LimitOn("ruled", 2), spillway.WithMaxResources(2))
+		check.Equal(t, "names before any call", resourceNames(r), "ruled")
 
 		time.Sleep(time.Minute)
 		first := time.Now()
-		r.offer("ruled", 3, errBoom)
+		r.Offer("ruled", 3, rig.ErrBoom)
 		for _, name := range []string{"z", "a", "no room", "none either"} {
 			e, _ := r.Entry(t.Context(), name)
 			time.Sleep(100 * time.Millisecond)
 			e.Exit()
 		}
-		equal(t, "names", r.resourceNames(), "a ruled z (other)")
+		check.Equal(t, "names", resourceNames(r), "a ruled z (other)")
 
 		list := r.Resources()
 		for _, res := range list {
-			equal(t, "Snapshot of "+res.Name, res.Snapshot, r.Stats(res.Name))
+			check.Equal(t, "Snapshot of "+res.Name, res.Snapshot, r.Stats(res.Name))
 		}
-		equal(t, "Since", list[1].Since, first)
-		equal(t, "latencies of the pool", list[3].Latency.Counts, [13]uint64{5: 2})
-		equal(t, "history of the pool", r.History(spillway.OtherResources)[12].Passed, 2)
-		equal(t, "history of all", r.TotalHistory()[12], stat.Step{Start: first, Length: 400 * time.Millisecond, Passed: 6, Blocked: 1, Failed: 2})
+		check.Equal(t, "Since", list[1].Since, first)
+		check.Equal(t, "latencies of the pool", list[3].Latency.Counts, [13]uint64{5: 2})
+		check.Equal(t, "history of the pool", r.History(spillway.OtherResources)[12].Passed, 2)
+		check.Equal(t, "history of all", r.TotalHistory()[12], stat.Step{Start: first, Length: 400 * time.Millisecond, Passed: 6, Blocked: 1, Failed: 2})
 	})
 }
 
 func TestHistoryShowsWhatNobodyWatched(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, limitOn("A", 2))
+		r := rig.New(t, rig.LimitOn("A", 2))
 		time.Sleep(time.Hour)
 		incident := time.Now()
-		r.offer("A", 5, errBoom)
+		r.Offer("A", 5, rig.ErrBoom)
 		time.Sleep(4*time.Minute + 57*time.Second)
-		r.offer("A", 1, nil)
+		r.Offer("A", 1, nil)
 
 		steps := r.History("A")
-		equal(t, "steps", len(steps), 60)
-		equal(t, "first step", steps[0], stat.Step{Start: incident, Length: 5 * time.Second, Passed: 2, Blocked: 3, Failed: 2})
-		equal(t, "last step", steps[59], stat.Step{Start: incident.Add(295 * time.Second), Length: 2 * time.Second, Passed: 1})
-		equal(t, "steps of an unknown resource", len(r.History("B")), 0)
+		check.Equal(t, "steps", len(steps), 60)
+		check.Equal(t, "first step", steps[0], stat.Step{Start: incident, Length: 5 * time.Second, Passed: 2, Blocked: 3, Failed: 2})
+		check.Equal(t, "last step", steps[59], stat.Step{Start: incident.Add(295 * time.Second), Length: 2 * time.Second, Passed: 1})
+		check.Equal(t, "steps of an unknown resource", len(r.History("B")), 0)
 	})
 }
 
 func TestTotalHistoryAllocatesNothingForEachResource(t *testing.T) {
-	r := newRig(t, "")
+	r := rig.New(t, "")
 	for i := range 1000 {
-		r.offer(strconv.Itoa(i), 1, nil)
+		r.Offer(strconv.Itoa(i), 1, nil)
 	}
 	if allocations := testing.AllocsPerRun(5, func() { r.TotalHistory() }); allocations > 30 {
 		t.Errorf("%v allocations for 1,000 resources", allocations)
@@ -75,25 +77,25 @@ func TestTotalHistoryAllocatesNothingForEachResource(t *testing.T) {
 
 func TestHistoryKnowsALongNameAsItIsShown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, long := newRig(t, ""), strings.Repeat("é#", 300)
-		r.offer(long, 3, nil)
+		r, long := rig.New(t, ""), strings.Repeat("é#", 300)
+		r.Offer(long, 3, nil)
 		shown := r.Resources()[0].Name
-		equal(t, "by its name", r.History(long)[0].Passed, 3)
-		equal(t, "as it is shown", r.History(shown)[0].Passed, 3)
-		equal(t, "steps of another name with its hash", len(r.History(shown[2:])), 0)
+		check.Equal(t, "by its name", r.History(long)[0].Passed, 3)
+		check.Equal(t, "as it is shown", r.History(shown)[0].Passed, 3)
+		check.Equal(t, "steps of another name with its hash", len(r.History(shown[2:])), 0)
 	})
 }
 
 func TestResourceStaysSmallWithItsHistory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, before := newRig(t, ""), liveHeap()
+		r, before := rig.New(t, ""), rig.LiveHeap()
 		for range 3 {
 			for i := range 10_000 {
-				r.offer("resource-"+strconv.Itoa(i), 1, nil)
+				r.Offer("resource-"+strconv.Itoa(i), 1, nil)
 			}
 			time.Sleep(time.Minute)
 		}
-		between(t, "bytes for each resource", (liveHeap()-before)/10_000, 0, 1500)
+		check.Between(t, "bytes for each resource", (rig.LiveHeap()-before)/10_000, 0, 1500)
 		runtime.KeepAlive(r)
 	})
 }

@@ -1,13 +1,12 @@
-package spillway_test
+package overload
 
 import (
 	"context"
 	"strconv"
 	"testing"
 
-	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/rules"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // BenchmarkAuto sets an auto limit beside a fixed one.
@@ -17,9 +16,9 @@ func BenchmarkAuto(b *testing.B) {
 			b.Run("keys="+strconv.Itoa(keys)+"/limit="+limit, func(b *testing.B) {
 				fields, opts := "concurrency: "+limit, make([][]entry.Option, max(keys, 1))
 				for i := range keys {
-					fields, opts[i] = "per: user, concurrency: "+limit, []entry.Option{user(i)}
+					fields, opts[i] = "per: user, concurrency: "+limit, []entry.Option{rig.User(i)}
 				}
-				benchmarkRule(b, flowRule(fields), opts)
+				benchmarkRule(b, rig.FlowRule(fields), opts)
 			})
 		}
 	}
@@ -27,15 +26,7 @@ func BenchmarkAuto(b *testing.B) {
 
 func benchmarkRule(b *testing.B, document string, opts [][]entry.Option) {
 	b.Helper()
-	set, err := rules.Parse([]byte(document))
-	if err != nil {
-		b.Fatal(err)
-	}
-	guard := spillway.New()
-	defer guard.Close()
-	if err := guard.Load(set); err != nil {
-		b.Fatal(err)
-	}
+	guard := rig.NewGuard(b, document)
 	b.ReportAllocs()
 	b.ResetTimer()
 	b.RunParallel(func(pb *testing.PB) {

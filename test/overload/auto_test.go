@@ -1,4 +1,4 @@
-package spillway_test
+package overload
 
 import (
 	"context"
@@ -9,11 +9,13 @@ import (
 
 	"github.com/spillway-go/spillway/entry"
 	sim "github.com/spillway-go/spillway/internal/servicesim"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // A door puts a Guard before a simulated service.
 type door struct {
-	*rig
+	*rig.Rig
 	options func() []entry.Option // of the next call; may be nil
 	decided func(admitted bool)   // may be nil
 	ended   func(entry.Entry)     // before Exit; may be nil
@@ -22,10 +24,8 @@ type door struct {
 // newDoor returns a door with one rule, which is called "auto".
 func newDoor(t *testing.T, fields string) *door {
 	t.Helper()
-	return &door{rig: newRig(t, autoRule(fields))}
+	return &door{Rig: rig.New(t, rig.AutoRule(fields))}
 }
-
-func autoRule(fields string) string { return flowRule("name: auto, concurrency: auto, " + fields) }
 
 func (d *door) Enter() func(failed bool) {
 	var opts []entry.Option
@@ -41,7 +41,7 @@ func (d *door) Enter() func(failed bool) {
 	}
 	return func(failed bool) {
 		if failed {
-			e.Fail(errBoom)
+			e.Fail(rig.ErrBoom)
 		}
 		if d.ended != nil {
 			d.ended(e)
@@ -54,10 +54,10 @@ func (*door) Sleep(d time.Duration) { time.Sleep(d) }
 
 // limit returns the rule's present limit.
 func (d *door) limit(key ...entry.Option) int {
-	d.t.Helper()
+	d.T.Helper()
 	u, err := d.Usage("auto", "A", key...)
 	if err != nil {
-		d.t.Fatal(err)
+		d.T.Fatal(err)
 	}
 	return int(u.Limit)
 }
@@ -93,7 +93,7 @@ func TestAutoUnderOverload(t *testing.T) {
 		work    time.Duration
 		load    float64
 	}{{8, 50 * time.Millisecond, 2}, {20, 250 * time.Millisecond, 3}, {100, time.Second, 2}} {
-		bubble(t, fmt.Sprint(c), func(t *testing.T) {
+		rig.Bubble(t, fmt.Sprint(c), func(t *testing.T) {
 			whole, half := sim.Offer(15, c.workers, c.work, c.load), sim.Offer(15, c.workers/2, c.work, 3)
 			results := uniform.Run(newDoor(t, ""), uint64(seed), whole, whole, half, half, whole, whole)
 			copes(t, results[1])
@@ -120,14 +120,14 @@ func TestAutoUnderOverloadOfOtherKinds(t *testing.T) {
 		"the work grows":    {uniform, sim.Offer(5, 20, 30*time.Millisecond, 2), typical(15, 2)},
 		"the work dwindles": {uniform, sim.Offer(15, 20, 300*time.Millisecond, 2), typical(15, 2)},
 	} {
-		bubble(t, name, func(t *testing.T) {
+		rig.Bubble(t, name, func(t *testing.T) {
 			copes(t, lastOf(c.Run(newDoor(t, ""), 1, c.first, c.then, c.then)))
 		})
 	}
 }
 
 func TestAutoDoesNotGetUsedToOverload(t *testing.T) {
-	bubble(t, "ten minutes", func(t *testing.T) {
+	rig.Bubble(t, "ten minutes", func(t *testing.T) {
 		at := func(seconds, load float64) sim.Phase { return sim.Offer(seconds, 20, 250*time.Millisecond, load) }
 		service := sim.Service{Shape: sim.Uniform, Timeout: 5 * time.Second}
 		results := service.Run(newDoor(t, ""), 1, at(60, 0.75), at(60, 2), at(60, 2), at(420, 2), at(60, 2), at(30, 0.75), at(30, 0.75))
@@ -146,26 +146,26 @@ func TestAutoLeavesAHealthyServiceAlone(t *testing.T) {
 		"two humps": sim.Humps(0.1, 10), "heavy tail": sim.LogNormal(1.5),
 	} {
 		service := sim.Service{Shape: shape}
-		bubble(t, name+", ten times the traffic", func(t *testing.T) {
+		rig.Bubble(t, name+", ten times the traffic", func(t *testing.T) {
 			leftAlone(t, service.Run(newDoor(t, ""), 1, sim.Offer(30, 6, work, 0.07), sim.Offer(60, 6, work, 0.7))...)
 		})
-		bubble(t, name+", three times slower", func(t *testing.T) {
+		rig.Bubble(t, name+", three times slower", func(t *testing.T) {
 			leftAlone(t, service.Run(newDoor(t, ""), 1, sim.Offer(10, 40, work, 0.25), sim.Offer(30, 40, 3*work, 0.75))...)
 		})
 	}
-	bubble(t, "bursts", func(t *testing.T) {
+	rig.Bubble(t, "bursts", func(t *testing.T) {
 		leftAlone(t, sim.Service{Shape: sim.Uniform, Batch: 40}.Run(newDoor(t, ""), 1, typical(60, 0.3))...)
 	})
-	bubble(t, "errors", func(t *testing.T) {
+	rig.Bubble(t, "errors", func(t *testing.T) {
 		d := newDoor(t, "")
 		uniform.Run(d, 1, typical(10, 0.7))
-		d.ended = func(e entry.Entry) { e.Fail(errBoom) }
+		d.ended = func(e entry.Entry) { e.Fail(rig.ErrBoom) }
 		leftAlone(t, uniform.Run(d, 1, typical(20, 0.7))...)
 	})
-	bubble(t, "a call a minute", func(t *testing.T) {
+	rig.Bubble(t, "a call a minute", func(t *testing.T) {
 		leftAlone(t, uniform.Run(newDoor(t, ""), 1, typical(36_000, 1.0/12_000), typical(10, 0.7))...)
 	})
-	bubble(t, "ten times slower", func(t *testing.T) {
+	rig.Bubble(t, "ten times slower", func(t *testing.T) {
 		slow := sim.Offer(30, 400, time.Second, 0.25)
 		leftAlone(t, lastOf(uniform.Run(newDoor(t, ""), 1, sim.Offer(10, 400, work, 0.025), slow, slow)))
 	})
@@ -184,7 +184,7 @@ func TestAutoShedsLowFirstAndHighLast(t *testing.T) {
 		"for each key":    {"per: user", [3]float64{1.5, 0.3, 0.2}, [3]int{25, 97, 100}, [3]int{40, 100, 100}},
 		"with a reserve":  {"reserve: 30%", [3]float64{0.5, 1.5, 0.3}, [3]int{0, 35, 100}, [3]int{15, 50, 100}},
 	} {
-		bubble(t, name, func(t *testing.T) {
+		rig.Bubble(t, name, func(t *testing.T) {
 			d, rng, total := newDoor(t, c.fields), rand.New(rand.NewPCG(1, 2)), c.loads[0]+c.loads[1]+c.loads[2]
 			var offered, admitted [3]int
 			level, counted := 0, time.Now().Add(15*time.Second)
@@ -193,7 +193,7 @@ func TestAutoShedsLowFirstAndHighLast(t *testing.T) {
 				for x := rng.Float64() * total; x > c.loads[level]; level++ {
 					x -= c.loads[level]
 				}
-				return []entry.Option{entry.Priority(levels[level]), user("ann")}
+				return []entry.Option{entry.Priority(levels[level]), rig.User("ann")}
 			}
 			d.decided = func(ok bool) {
 				if time.Now().After(counted) {
@@ -204,7 +204,7 @@ func TestAutoShedsLowFirstAndHighLast(t *testing.T) {
 			}
 			copes(t, lastOf(uniform.Run(d, 1, typical(15, total), typical(20, total))))
 			for i, level := range levels {
-				between(t, fmt.Sprint("percent admitted of ", level), 100*admitted[i]/offered[i], c.least[i], c.most[i])
+				check.Between(t, fmt.Sprint("percent admitted of ", level), 100*admitted[i]/offered[i], c.least[i], c.most[i])
 			}
 		})
 	}
@@ -216,7 +216,7 @@ func TestAutoLearnsNothingFromCallsThatAreLeftOut(t *testing.T) {
 		"untimed":  entry.Entry.Untimed,
 		"canceled": func(e entry.Entry) { e.Fail(context.Canceled) },
 	} {
-		bubble(t, name, func(t *testing.T) {
+		rig.Bubble(t, name, func(t *testing.T) {
 			d := newDoor(t, "")
 			uniform.Run(d, 1, typical(5, 0.5))
 			d.ended = leaveOut
@@ -229,9 +229,9 @@ func TestAutoLearnsNothingFromCallsThatAreLeftOut(t *testing.T) {
 
 func TestAutoBesideStreams(t *testing.T) {
 	for name, health := range map[string]float64{"from the start": 0, "in good health": 20} {
-		bubble(t, name, func(t *testing.T) {
+		rig.Bubble(t, name, func(t *testing.T) {
 			d := newDoor(t, "")
-			defer exitAll(d.hold("A", 200, 200))
+			defer rig.ExitAll(d.Hold("A", 200, 200))
 			results := uniform.Run(d, 1, typical(health, 0.5), typical(15, 2), typical(30, 2))
 			leftAlone(t, results[0])
 			copes(t, results[2])

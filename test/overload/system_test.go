@@ -1,4 +1,4 @@
-package spillway_test
+package overload
 
 import (
 	"context"
@@ -10,12 +10,9 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
-
-// starved is a threshold that any process is above.
-const starved = "memory: 0.000001%"
-
-func systemRule(fields string) string { return "system: [{" + fields + "}]" }
 
 // trickle calls f a hundred times a second, and returns the share of the times that it
 // reported true.
@@ -31,12 +28,12 @@ func trickle(length time.Duration, f func() bool) float64 {
 }
 
 // shedOf returns the share of a trickle of calls that is blocked.
-func (r *rig) shedOf(resource string, length time.Duration, opts ...entry.Option) float64 {
-	return trickle(length, func() bool { return r.call(resource, nil, opts...) != nil })
+func shedOf(r *rig.Rig, resource string, length time.Duration, opts ...entry.Option) float64 {
+	return trickle(length, func() bool { return r.Call(resource, nil, opts...) != nil })
 }
 
 // shedOfSlow does the same for inbound calls that last a while, and that finish then ends.
-func (r *rig) shedOfSlow(length, latency time.Duration, finish func(entry.Entry)) float64 {
+func shedOfSlow(r *rig.Rig, length, latency time.Duration, finish func(entry.Entry)) float64 {
 	return trickle(length, func() bool {
 		e, err := r.Entry(context.Background(), "A", entry.Inbound())
 		time.AfterFunc(latency, func() { finish(e); e.Exit() })
@@ -44,98 +41,91 @@ func (r *rig) shedOfSlow(length, latency time.Duration, finish func(entry.Entry)
 	})
 }
 
-func shareIs(t *testing.T, what string, got, low, high float64) {
-	t.Helper()
-	if got < low || got > high {
-		t.Errorf("%s = %.3f, want %v to %v", what, got, low, high)
-	}
-}
-
 func TestSystemRuleChoosesItsCalls(t *testing.T) {
-	bubble(t, "every inbound call", func(t *testing.T) {
-		r := newRig(t, systemRule(starved+", unless: {plan: paid}"))
-		r.shedOf("A", 5*time.Second, entry.Inbound())
-		shareIs(t, "inbound", r.shedOf("B", time.Second, entry.Inbound()), 0.95, 1)
-		shareIs(t, "not inbound", r.shedOf("A", time.Second), 0, 0)
-		shareIs(t, "exempt", r.shedOf("A", time.Second, entry.Inbound(), entry.Attr("plan", "paid")), 0, 0)
+	rig.Bubble(t, "every inbound call", func(t *testing.T) {
+		r := rig.New(t, rig.SystemRule(rig.Starved+", unless: {plan: paid}"))
+		shedOf(r, "A", 5*time.Second, entry.Inbound())
+		check.Between(t, "inbound", shedOf(r, "B", time.Second, entry.Inbound()), 0.95, 1)
+		check.Between(t, "not inbound", shedOf(r, "A", time.Second), 0, 0)
+		check.Between(t, "exempt", shedOf(r, "A", time.Second, entry.Inbound(), entry.Attr("plan", "paid")), 0, 0)
 
-		r.offer("A", 20, nil, entry.Inbound())
+		r.Offer("A", 20, nil, entry.Inbound())
 		want := entry.BlockError{Resource: "A", Rule: "(inbound): memory 0.000001% unless plan", Reason: entry.ReasonOverload}
-		equal(t, "block", r.blocks("A", entry.Inbound()), want)
+		check.Equal(t, "block", r.Blocks("A", entry.Inbound()), want)
 	})
-	bubble(t, "a named feature", func(t *testing.T) {
-		r := newRig(t, systemRule(starved+", resource: [A, 'B*']"))
-		r.shedOf("A", 5*time.Second)
-		shareIs(t, "named", r.shedOf("B1", time.Second), 0.95, 1)
-		shareIs(t, "another", r.shedOf("C", time.Second, entry.Inbound()), 0, 0)
+	rig.Bubble(t, "a named feature", func(t *testing.T) {
+		r := rig.New(t, rig.SystemRule(rig.Starved+", resource: [A, 'B*']"))
+		shedOf(r, "A", 5*time.Second)
+		check.Between(t, "named", shedOf(r, "B1", time.Second), 0.95, 1)
+		check.Between(t, "another", shedOf(r, "C", time.Second, entry.Inbound()), 0, 0)
 	})
-	bubble(t, "after access and before degrade", func(t *testing.T) {
-		r := newRig(t, systemRule(starved+", resource: A")+"\naccess: [{resource: A, deny: {user: eve}}]"+
+	rig.Bubble(t, "after access and before degrade", func(t *testing.T) {
+		r := rig.New(t, rig.SystemRule(rig.Starved+", resource: A")+"\naccess: [{resource: A, deny: {user: eve}}]"+
 			"\ndegrade: [{resource: A, switched_off: true, when: {user: bob}}]")
-		r.shedOf("A", 5*time.Second)
-		r.offer("A", 20, nil)
-		equal(t, "reason", r.blocks("A", entry.Attr("user", "eve")).Reason, entry.ReasonAccess)
-		equal(t, "reason", r.blocks("A", entry.Attr("user", "bob")).Reason, entry.ReasonOverload)
+		shedOf(r, "A", 5*time.Second)
+		r.Offer("A", 20, nil)
+		check.Equal(t, "reason", r.Blocks("A", entry.Attr("user", "eve")).Reason, entry.ReasonAccess)
+		check.Equal(t, "reason", r.Blocks("A", entry.Attr("user", "bob")).Reason, entry.ReasonOverload)
 	})
 }
 
 func TestSystemRuleShedsByDegrees(t *testing.T) {
-	bubble(t, "low priority first", func(t *testing.T) {
-		r := newRig(t, systemRule("resource: A, "+starved)+"\npriority: [{resource: A, level: high, when: {plan: paid}}]")
+	rig.Bubble(t, "low priority first", func(t *testing.T) {
+		r := rig.New(t, rig.SystemRule("resource: A, "+rig.Starved)+"\npriority: [{resource: A, level: high, when: {plan: paid}}]")
 		var first []string
 		trickle(5*time.Second, func() bool {
 			for name, opt := range map[string]entry.Option{"low": entry.Priority(entry.Low), "normal": {}, "high": entry.Attr("plan", "paid")} {
-				if r.call("A", nil, opt) != nil && !strings.Contains(strings.Join(first, " "), name) {
+				if r.Call("A", nil, opt) != nil && !strings.Contains(strings.Join(first, " "), name) {
 					first = append(first, name)
 				}
 			}
 			return false
 		})
-		equal(t, "order", strings.Join(first, " "), "low normal high")
+		check.Equal(t, "order", strings.Join(first, " "), "low normal high")
 	})
-	bubble(t, "a call that is blocked later gives its turn back", func(t *testing.T) {
-		r := newRig(t, systemRule("resource: '*', "+starved)+"\n"+limitOn("B", 0))
+	rig.Bubble(t, "a call that is blocked later gives its turn back", func(t *testing.T) {
+		r := rig.New(t, rig.SystemRule("resource: '*', "+rig.Starved)+"\n"+rig.LimitOn("B", 0))
 		time.Sleep(time.Minute)
 		for range 100 {
-			equal(t, "reason", r.blocks("B").Reason, entry.ReasonRate)
+			check.Equal(t, "reason", r.Blocks("B").Reason, entry.ReasonRate)
 		}
-		r.admits("A", 1, 100)
+		r.Admits("A", 1, 100)
 	})
 }
 
 func TestSystemLatency(t *testing.T) {
 	const slow, quick = 300 * time.Millisecond, 20 * time.Millisecond
 	// A call that ends during a reading may have its time counted in the next.
-	readsQuick := func(t *testing.T, r *rig) {
+	readsQuick := func(t *testing.T, r *rig.Rig) {
 		t.Helper()
 		readings := r.Rules()[0].Readings
 		readings.Latency = readings.Latency.Round(quick / 4)
-		equal(t, "readings", readings, spillway.Readings{Latency: quick})
+		check.Equal(t, "readings", readings, spillway.Readings{Latency: quick})
 	}
-	bubble(t, "sheds and recovers", func(t *testing.T) {
-		r, finish := newRig(t, systemRule("latency: 100ms")), func(entry.Entry) {}
-		shareIs(t, "shed when quick", r.shedOfSlow(5*time.Second, quick, finish), 0, 0)
+	rig.Bubble(t, "sheds and recovers", func(t *testing.T) {
+		r, finish := rig.New(t, rig.SystemRule("latency: 100ms")), func(entry.Entry) {}
+		check.Between(t, "shed when quick", shedOfSlow(r, 5*time.Second, quick, finish), 0, 0)
 		readsQuick(t, r)
 
-		r.shedOfSlow(5*time.Second, slow, finish)
-		shareIs(t, "shed when slow", r.shedOfSlow(5*time.Second, slow, finish), 0.9, 0.999)
-		shareIs(t, "Shedding", r.Rules()[0].Shedding, 0.9, 1)
+		shedOfSlow(r, 5*time.Second, slow, finish)
+		check.Between(t, "shed when slow", shedOfSlow(r, 5*time.Second, slow, finish), 0.9, 0.999)
+		check.Between(t, "Shedding", r.Rules()[0].Shedding, 0.9, 1)
 
-		r.shedOfSlow(10*time.Second, quick, finish)
-		shareIs(t, "shed when quick again", r.shedOfSlow(5*time.Second, quick, finish), 0, 0)
-		equal(t, "Shedding", r.Rules()[0].Shedding, 0)
+		shedOfSlow(r, 10*time.Second, quick, finish)
+		check.Between(t, "shed when quick again", shedOfSlow(r, 5*time.Second, quick, finish), 0, 0)
+		check.Equal(t, "Shedding", r.Rules()[0].Shedding, 0)
 		time.Sleep(slow)
 	})
-	bubble(t, "calls that take no time count", func(t *testing.T) {
-		r := newRig(t, systemRule("latency: 10ms"))
-		r.shedOfSlow(10*time.Second, slow, func(entry.Entry) {})
-		r.shedOf("A", 3*time.Second, entry.Inbound())
-		shareIs(t, "shed", r.shedOf("A", time.Second, entry.Inbound()), 0, 0)
+	rig.Bubble(t, "calls that take no time count", func(t *testing.T) {
+		r := rig.New(t, rig.SystemRule("latency: 10ms"))
+		shedOfSlow(r, 10*time.Second, slow, func(entry.Entry) {})
+		shedOf(r, "A", 3*time.Second, entry.Inbound())
+		check.Between(t, "shed", shedOf(r, "A", time.Second, entry.Inbound()), 0, 0)
 	})
-	bubble(t, "streams do not lower the mean", func(t *testing.T) {
-		r := newRig(t, systemRule("latency: 1s"))
-		r.shedOfSlow(time.Second, quick, func(entry.Entry) {})
-		r.shedOfSlow(time.Second, quick, entry.Entry.Untimed)
+	rig.Bubble(t, "streams do not lower the mean", func(t *testing.T) {
+		r := rig.New(t, rig.SystemRule("latency: 1s"))
+		shedOfSlow(r, time.Second, quick, func(entry.Entry) {})
+		shedOfSlow(r, time.Second, quick, entry.Entry.Untimed)
 		readsQuick(t, r)
 	})
 	for name, c := range map[string]struct {
@@ -146,8 +136,8 @@ func TestSystemLatency(t *testing.T) {
 		"ignored calls do not count": {entry.Entry.Ignore, 0, 0},
 		"callers who gave up count":  {func(e entry.Entry) { e.Fail(context.Canceled) }, 0.5, 1},
 	} {
-		bubble(t, name, func(t *testing.T) {
-			shareIs(t, "shed", newRig(t, systemRule("latency: 100ms")).shedOfSlow(5*time.Second, slow, c.finish), c.low, c.high)
+		rig.Bubble(t, name, func(t *testing.T) {
+			check.Between(t, "shed", shedOfSlow(rig.New(t, rig.SystemRule("latency: 100ms")), 5*time.Second, slow, c.finish), c.low, c.high)
 			time.Sleep(slow)
 		})
 	}
@@ -155,19 +145,19 @@ func TestSystemLatency(t *testing.T) {
 
 func TestSystemRuleAcrossReloads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, systemRule("resource: A, dry_run: true, "+starved))
-		shareIs(t, "shed by a dry run", r.shedOf("A", 5*time.Second), 0, 0)
+		r := rig.New(t, rig.SystemRule("resource: A, dry_run: true, "+rig.Starved))
+		check.Between(t, "shed by a dry run", shedOf(r, "A", 5*time.Second), 0, 0)
 		dry := r.Rules()[0]
-		shareIs(t, "would have been shed", float64(dry.WouldBlock)/500, 0.5, 1)
-		shareIs(t, "memory", dry.Readings.Memory, 1e-7, 1)
-		equal(t, "the rule's copy", dry.System.DryRun, true)
+		check.Between(t, "would have been shed", float64(dry.WouldBlock)/500, 0.5, 1)
+		check.Between(t, "memory", dry.Readings.Memory, 1e-7, 1)
+		check.Equal(t, "the rule's copy", dry.System.DryRun, true)
 
-		r.load(systemRule("resource: [A, B], latency: 1s, " + starved))
-		shareIs(t, "shed at once", r.shedOf("A", time.Second/10), 0.9, 1)
-		equal(t, "WouldBlock", r.Rules()[0].WouldBlock, dry.WouldBlock)
+		r.MustLoad(rig.SystemRule("resource: [A, B], latency: 1s, " + rig.Starved))
+		check.Between(t, "shed at once", shedOf(r, "A", time.Second/10), 0.9, 1)
+		check.Equal(t, "WouldBlock", r.Rules()[0].WouldBlock, dry.WouldBlock)
 
-		r.load(systemRule("resource: [A, B], latency: 1s"))
-		r.admits("A", 100, 100)
+		r.MustLoad(rig.SystemRule("resource: [A, B], latency: 1s"))
+		r.Admits("A", 100, 100)
 	})
 }
 
@@ -179,44 +169,44 @@ func samplers() int {
 
 func TestSamplingLastsAsLongAsItsRules(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, "system: [{cpu: 1}, {scheduler_delay: 1h}]")
-		equal(t, "samplers for two rules", samplers(), 1)
-		r.load("system: []")
-		equal(t, "samplers for none", samplers(), 0)
+		r := rig.New(t, "system: [{cpu: 1}, {scheduler_delay: 1h}]")
+		check.Equal(t, "samplers for two rules", samplers(), 1)
+		r.MustLoad("system: []")
+		check.Equal(t, "samplers for none", samplers(), 0)
 
-		r.load(systemRule("resource: A, " + starved))
-		shareIs(t, "shed", r.shedOf("A", 5*time.Second), 0.5, 1)
+		r.MustLoad(rig.SystemRule("resource: A, " + rig.Starved))
+		check.Between(t, "shed", shedOf(r, "A", 5*time.Second), 0.5, 1)
 		r.Close()
-		equal(t, "samplers after Close", samplers(), 0)
-		r.admits("A", 100, 100)
+		check.Equal(t, "samplers after Close", samplers(), 0)
+		r.Admits("A", 100, 100)
 
-		r.load(systemRule("resource: B, " + starved))
-		equal(t, "samplers after a late Load", samplers(), 0)
-		equal(t, "Shedding", r.Rules()[0].Shedding, 0)
+		r.MustLoad(rig.SystemRule("resource: B, " + rig.Starved))
+		check.Equal(t, "samplers after a late Load", samplers(), 0)
+		check.Equal(t, "Shedding", r.Rules()[0].Shedding, 0)
 	})
 }
 
 func TestSystemRuleUnderConcurrentReloads(t *testing.T) {
-	r := newRig(t, "")
-	stop := meanwhile(4, func() { r.offer("A", 1, nil, entry.Inbound()); r.Rules() })
+	r := rig.New(t, "")
+	stop := rig.Meanwhile(4, func() { r.Offer("A", 1, nil, entry.Inbound()); r.Rules() })
 	for i := range 300 {
-		r.load([]string{systemRule(starved), systemRule("latency: 1s, " + starved), "system: []"}[i%3])
+		r.MustLoad([]string{rig.SystemRule(rig.Starved), rig.SystemRule("latency: 1s, " + rig.Starved), "system: []"}[i%3])
 	}
 	stop()
-	equal(t, "in flight", r.Stats("A").InFlight, 0)
-	r.admits("A", 100, 100, entry.Inbound())
+	check.Equal(t, "in flight", r.Stats("A").InFlight, 0)
+	r.Admits("A", 100, 100, entry.Inbound())
 }
 
 func TestSystemRuleThatMovesInTwoStepsLeavesNoSampler(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, "")
-		original, moved := systemRule("resource: A, "+starved), systemRule("resource: A, memory: 0.000002%")
-		deliver := r.mustWatch(docs{"a": original})
-		r.shedOf("A", 5*time.Second)
-		deliver(docs{"a": original, "b": moved}.update())
-		deliver(docs{"b": moved}.update())
-		shareIs(t, "shed", r.shedOf("A", time.Second/10), 0.9, 1)
-		deliver(docs{"b": "system: []"}.update())
-		equal(t, "samplers", samplers(), 0)
+		r := rig.New(t, "")
+		original, moved := rig.SystemRule("resource: A, "+rig.Starved), rig.SystemRule("resource: A, memory: 0.000002%")
+		deliver := r.MustWatchDocs(rig.Docs{"a": original})
+		shedOf(r, "A", 5*time.Second)
+		deliver(rig.Docs{"a": original, "b": moved}.Update())
+		deliver(rig.Docs{"b": moved}.Update())
+		check.Between(t, "shed", shedOf(r, "A", time.Second/10), 0.9, 1)
+		deliver(rig.Docs{"b": "system: []"}.Update())
+		check.Equal(t, "samplers", samplers(), 0)
 	})
 }

@@ -1,4 +1,4 @@
-package spillway_test
+package reloading
 
 import (
 	"fmt"
@@ -11,23 +11,25 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules"
 )
 
 func TestReloadLeavesUntouchedRulesAsTheyWere(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		set := parse(t, `
+		set := rig.Parse(t, `
 flow: [{resource: A, rate: 10/min}, {resource: C, concurrency: 3}]
 degrade: [{resource: B, error_count: 1, open_for: 30s}]`)
-		r := newRig(t, "")
-		equal(t, "Load", r.Load(set), nil)
-		r.admits("A", 10, 10)
-		r.offer("B", 1, errBoom)
-		held := r.hold("C", 3, 3)
+		r := rig.New(t, "")
+		check.Equal(t, "Load", r.Load(set), nil)
+		r.Admits("A", 10, 10)
+		r.Offer("B", 1, rig.ErrBoom)
+		held := r.Hold("C", 3, 3)
 
-		stop := meanwhile(16, func() {
+		stop := rig.Meanwhile(16, func() {
 			for _, resource := range []string{"A", "B", "C"} {
-				if r.call(resource, nil) == nil {
+				if r.Call(resource, nil) == nil {
 					t.Errorf("a call to %s passed", resource)
 				}
 			}
@@ -36,13 +38,13 @@ degrade: [{resource: B, error_count: 1, open_for: 30s}]`)
 			slices.Reverse(set.Flow)
 			next := set
 			next.Flow = append(slices.Clone(set.Flow), rules.Flow{Resource: "D", Limit: rules.QPS(float64(i))})
-			equal(t, "Load", r.Load(next), nil)
+			check.Equal(t, "Load", r.Load(next), nil)
 		}
 		stop()
 
-		equal(t, "breaker events", len(r.eventsOf(spillway.BreakerChanged)), 1)
-		exitAll(held)
-		r.hold("C", 3, 5)
+		check.Equal(t, "breaker events", len(r.EventsOf(spillway.BreakerChanged)), 1)
+		rig.ExitAll(held)
+		r.Hold("C", 3, 5)
 	})
 }
 
@@ -54,8 +56,8 @@ func TestReloadKeepsUsedPermits(t *testing.T) {
 		"rate: 7/min, algorithm: token-bucket, burst: %d",
 		"concurrency: %d",
 	} {
-		bubble(t, rule, func(t *testing.T) {
-			r := newRig(t, "")
+		rig.Bubble(t, rule, func(t *testing.T) {
+			r := rig.New(t, "")
 			for _, step := range []struct{ limit, offered, want int }{
 				{10, 6, 6},
 				{8, 5, 2},
@@ -66,18 +68,18 @@ func TestReloadKeepsUsedPermits(t *testing.T) {
 				{111, 5, 0},
 				{5000, 6000, 4889},
 			} {
-				r.load(flowRule(fmt.Sprintf(rule, step.limit)))
-				r.hold("A", step.want, step.offered)
+				r.MustLoad(rig.FlowRule(fmt.Sprintf(rule, step.limit)))
+				r.Hold("A", step.want, step.offered)
 			}
-			equal(t, "restarts", len(r.eventsOf(spillway.RuleRestarted)), 0)
+			check.Equal(t, "restarts", len(r.EventsOf(spillway.RuleRestarted)), 0)
 		})
 	}
-	bubble(t, "a leaky bucket drains at the new rate", func(t *testing.T) {
-		r := newRig(t, flowRule("rate: 1/min, algorithm: leaky-bucket"))
-		r.admits("A", 1, 2)
+	rig.Bubble(t, "a leaky bucket drains at the new rate", func(t *testing.T) {
+		r := rig.New(t, rig.FlowRule("rate: 1/min, algorithm: leaky-bucket"))
+		r.Admits("A", 1, 2)
 		time.Sleep(30 * time.Second)
-		r.load(flowRule("rate: 60/min, algorithm: leaky-bucket"))
-		equal(t, "RetryAfter", r.blocks("A").RetryAfter, 500*time.Millisecond)
+		r.MustLoad(rig.FlowRule("rate: 60/min, algorithm: leaky-bucket"))
+		check.Equal(t, "RetryAfter", r.Blocks("A").RetryAfter, 500*time.Millisecond)
 	})
 }
 
@@ -91,62 +93,62 @@ func TestNewLimitHoldsAtOnce(t *testing.T) {
 		{[]string{"qps: 0.01, algorithm: fixed-window", "qps: 1, algorithm: fixed-window"}, time.Second},
 		{[]string{"qps: 0.01, algorithm: fixed-window", "qps: 0, algorithm: fixed-window", "qps: 0.01, algorithm: fixed-window"}, 100 * time.Second},
 	} {
-		bubble(t, fmt.Sprint(c.rules), func(t *testing.T) {
-			r := newRig(t, flowRule(c.rules[0]))
-			r.offer("A", 5000, nil)
+		rig.Bubble(t, fmt.Sprint(c.rules), func(t *testing.T) {
+			r := rig.New(t, rig.FlowRule(c.rules[0]))
+			r.Offer("A", 5000, nil)
 			for _, rule := range c.rules[1:] {
-				r.load(flowRule(rule))
+				r.MustLoad(rig.FlowRule(rule))
 			}
-			equal(t, "RetryAfter", r.blocks("A").RetryAfter, c.want)
+			check.Equal(t, "RetryAfter", r.Blocks("A").RetryAfter, c.want)
 		})
 	}
-	bubble(t, "what a lowered burst has no room for drains at the old rate", func(t *testing.T) {
-		r := newRig(t, flowRule("qps: 100, burst: 1000"))
-		r.admits("A", 1000, 1000)
-		r.load(flowRule("qps: 1, burst: 10"))
+	rig.Bubble(t, "what a lowered burst has no room for drains at the old rate", func(t *testing.T) {
+		r := rig.New(t, rig.FlowRule("qps: 100, burst: 1000"))
+		r.Admits("A", 1000, 1000)
+		r.MustLoad(rig.FlowRule("qps: 1, burst: 10"))
 		time.Sleep(2 * time.Second)
-		r.load(flowRule("qps: 100, burst: 1000"))
-		r.admits("A", 202, 1000)
+		r.MustLoad(rig.FlowRule("qps: 100, burst: 1000"))
+		r.Admits("A", 202, 1000)
 	})
-	bubble(t, "a limit of 0 keeps a stretched window", func(t *testing.T) {
-		r := newRig(t, flowRule("qps: 0.01"))
-		r.admits("A", 1, 1)
-		r.load(flowRule("qps: 0"))
+	rig.Bubble(t, "a limit of 0 keeps a stretched window", func(t *testing.T) {
+		r := rig.New(t, rig.FlowRule("qps: 0.01"))
+		r.Admits("A", 1, 1)
+		r.MustLoad(rig.FlowRule("qps: 0"))
 		time.Sleep(10 * time.Second)
-		r.load(flowRule("qps: 0.01"))
-		equal(t, "RetryAfter", r.blocks("A").RetryAfter, 90*time.Second)
+		r.MustLoad(rig.FlowRule("qps: 0.01"))
+		check.Equal(t, "RetryAfter", r.Blocks("A").RetryAfter, 90*time.Second)
 	})
 }
 
 func TestChangingLimitsIsExactUnderContention(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, "flow: [{resource: A, qps: 1}, {resource: A, concurrency: 1}]")
-		stop := meanwhile(8, func() { r.offer("A", 1, nil) })
+		r := rig.New(t, "flow: [{resource: A, qps: 1}, {resource: A, concurrency: 1}]")
+		stop := rig.Meanwhile(8, func() { r.Offer("A", 1, nil) })
 		for i := range 300 {
-			r.load(fmt.Sprintf("flow: [{resource: A, qps: %d}, {resource: A, concurrency: %d}]", 5000-i%2*4000, i%5))
+			r.MustLoad(fmt.Sprintf("flow: [{resource: A, qps: %d}, {resource: A, concurrency: %d}]", 5000-i%2*4000, i%5))
 		}
 		stop()
-		r.load("flow: [{resource: A, qps: 5010}, {resource: A, concurrency: 4}]")
-		exitAll(r.hold("A", 4, 6))
-		r.offer("A", 6000, nil)
-		equal(t, "Passed", r.Stats("A").Passed, 5010)
+		r.MustLoad("flow: [{resource: A, qps: 5010}, {resource: A, concurrency: 4}]")
+		rig.ExitAll(r.Hold("A", 4, 6))
+		r.Offer("A", 6000, nil)
+		check.Equal(t, "Passed", r.Stats("A").Passed, 5010)
 	})
 }
 
 func TestConcurrencyAcrossReloads(t *testing.T) {
-	r := newRig(t, "")
-	before := r.hold("A", 5, 5)
-	r.load(flowRule("concurrency: 4"))
-	held := r.hold("A", 4, 6)
-	exitAll(before) // they hold no permit of the new rule
-	r.hold("A", 0, 1)
+	r := rig.New(t, "")
+	before := r.Hold("A", 5, 5)
+	r.MustLoad(rig.FlowRule("concurrency: 4"))
+	held := r.Hold("A", 4, 6)
+	rig.ExitAll(before) // they hold no permit of the new rule
+	r.Hold("A", 0, 1)
 
-	r.load(flowRule("concurrency: 2"))
-	exitAll(held[:2])
-	r.hold("A", 0, 1)
-	exitAll(held[2:])
-	r.hold("A", 2, 4)
-	equal(t, "InFlight", r.Stats("A").InFlight, 2)
+	r.MustLoad(rig.FlowRule("concurrency: 2"))
+	rig.ExitAll(held[:2])
+	r.Hold("A", 0, 1)
+	rig.ExitAll(held[2:])
+	r.Hold("A", 2, 4)
+	check.Equal(t, "InFlight", r.Stats("A").InFlight, 2)
 }
 
 func TestPairing(t *testing.T) {
@@ -170,21 +172,21 @@ func TestPairing(t *testing.T) {
 		{"its own algorithm first", []string{"rate: 1/min, burst: 1", "rate: 2/min"}, []int64{0, 1}, 1},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			r := newRig(t, "")
+			r := rig.New(t, "")
 			for i, limit := range []string{"rate: 30/min, name: top", "rate: 20/min", "rate: 10/min"} {
-				set := parse(t, before)
-				set.Flow = append(set.Flow[3-i:], parse(t, flowRule(limit)).Flow...)
-				equal(t, "Load", r.Load(set), nil)
+				set := rig.Parse(t, before)
+				set.Flow = append(set.Flow[3-i:], rig.Parse(t, rig.FlowRule(limit)).Flow...)
+				check.Equal(t, "Load", r.Load(set), nil)
 				for range 3 - i {
-					r.blocks("A", entry.Weight(100))
+					r.Blocks("A", entry.Weight(100))
 				}
 			}
 
 			var after rules.Set
 			for _, fields := range c.after {
-				after.Flow = append(after.Flow, parse(t, flowRule(fields)).Flow...)
+				after.Flow = append(after.Flow, rig.Parse(t, rig.FlowRule(fields)).Flow...)
 			}
-			equal(t, "Load", r.Load(after), nil)
+			check.Equal(t, "Load", r.Load(after), nil)
 			var got []int64
 			for _, rule := range r.Rules() {
 				got = append(got, rule.Blocked)
@@ -192,7 +194,7 @@ func TestPairing(t *testing.T) {
 			if !slices.Equal(got, c.want) {
 				t.Errorf("inherited counts are %v, want %v", got, c.want)
 			}
-			equal(t, "restarts logged", r.logs.FilterMessage("rule restarted").Len(), c.restarted)
+			check.Equal(t, "restarts logged", r.Logs.FilterMessage("rule restarted").Len(), c.restarted)
 		})
 	}
 }
@@ -209,20 +211,20 @@ func TestEveryFlowFieldTakesEffectOnReload(t *testing.T) {
 		{"concurrency: 5", "concurrency: 7", 7},
 		{"qps: 5, name: old", "qps: 5, name: new", 5},
 	} {
-		bubble(t, c.after, func(t *testing.T) {
-			r := newRig(t, flowRule(c.before))
-			r.load(flowRule(c.after))
+		rig.Bubble(t, c.after, func(t *testing.T) {
+			r := rig.New(t, rig.FlowRule(c.before))
+			r.MustLoad(rig.FlowRule(c.after))
 			status := r.Rules()[0]
-			equal(t, "rule", reflect.DeepEqual(*status.Flow, parse(t, flowRule(c.after)).Flow[0].WithDefaults()), true)
-			r.hold("A", c.want, 10)
-			equal(t, "name in the error", r.blocks("A").Rule, status.Name)
+			check.Equal(t, "rule", reflect.DeepEqual(*status.Flow, rig.Parse(t, rig.FlowRule(c.after)).Flow[0].WithDefaults()), true)
+			r.Hold("A", c.want, 10)
+			check.Equal(t, "name in the error", r.Blocks("A").Rule, status.Name)
 		})
 	}
 	t.Run("resource", func(t *testing.T) {
-		r := newRig(t, flowRule("name: x, qps: 0"))
-		r.load(`flow: [{resource: 'B\*', name: x, qps: 0}]`)
-		r.admits("A", 1, 1)
-		r.admits("B*", 0, 1)
+		r := rig.New(t, rig.FlowRule("name: x, qps: 0"))
+		r.MustLoad(`flow: [{resource: 'B\*', name: x, qps: 0}]`)
+		r.Admits("A", 1, 1)
+		r.Admits("B*", 0, 1)
 	})
 }
 
@@ -246,42 +248,42 @@ func TestEveryDegradeFieldTakesEffectOnReload(t *testing.T) {
 		{"consecutive_errors: 2", "consecutive_errors: 2, window: 1s", "F F", degrade.Open},
 		{"error_count: 1, switched_off: true", "error_count: 1", ".", degrade.Closed},
 	} {
-		bubble(t, c.after, func(t *testing.T) {
-			r := newRig(t, degradeRule(c.before))
-			r.load(degradeRule(c.after))
-			equal(t, "rule", reflect.DeepEqual(*r.Rules()[0].Degrade, parse(t, degradeRule(c.after)).Degrade[0].WithDefaults()), true)
-			r.play(c.script)
-			r.breakersAre(c.want)
+		rig.Bubble(t, c.after, func(t *testing.T) {
+			r := rig.New(t, rig.DegradeRule(c.before))
+			r.MustLoad(rig.DegradeRule(c.after))
+			check.Equal(t, "rule", reflect.DeepEqual(*r.Rules()[0].Degrade, rig.Parse(t, rig.DegradeRule(c.after)).Degrade[0].WithDefaults()), true)
+			r.Play(c.script)
+			r.BreakersAre(c.want)
 		})
 	}
-	bubble(t, "on a breaker that is not closed", func(t *testing.T) {
-		r := newRig(t, degradeRule("error_count: 1, open_for: 1h"))
-		r.play("F ")
-		r.load(degradeRule("error_count: 1, open_for: 7s"))
-		equal(t, "RetryAfter", r.blocks("A").RetryAfter, 2*time.Second)
+	rig.Bubble(t, "on a breaker that is not closed", func(t *testing.T) {
+		r := rig.New(t, rig.DegradeRule("error_count: 1, open_for: 1h"))
+		r.Play("F ")
+		r.MustLoad(rig.DegradeRule("error_count: 1, open_for: 7s"))
+		check.Equal(t, "RetryAfter", r.Blocks("A").RetryAfter, 2*time.Second)
 		time.Sleep(2 * time.Second)
-		r.hold("A", 1, 5)
-		r.load(degradeRule("error_count: 1, probes: 3"))
-		r.hold("A", 2, 5)
+		r.Hold("A", 1, 5)
+		r.MustLoad(rig.DegradeRule("error_count: 1, probes: 3"))
+		r.Hold("A", 2, 5)
 		time.Sleep(time.Second)
-		r.load(degradeRule("error_count: 1, probes: 3, probe_timeout: 1s"))
-		r.play("..")
-		r.load(degradeRule("error_count: 1"))
-		r.play(".")
-		r.breakersAre(degrade.Closed)
+		r.MustLoad(rig.DegradeRule("error_count: 1, probes: 3, probe_timeout: 1s"))
+		r.Play("..")
+		r.MustLoad(rig.DegradeRule("error_count: 1"))
+		r.Play(".")
+		r.BreakersAre(degrade.Closed)
 	})
 }
 
 func TestLoadKeepsACopy(t *testing.T) {
-	r := newRig(t, "")
+	r := rig.New(t, "")
 	set := rules.Set{Flow: []rules.Flow{{Resource: "A", Limit: rules.Concurrency(1)}}}
-	equal(t, "Load", r.Load(set), nil)
+	check.Equal(t, "Load", r.Load(set), nil)
 	set.Flow[0].Limit = rules.Concurrency(3)
 	r.Rules()[0].Flow.Limit = rules.Concurrency(9)
-	r.hold("A", 1, 5)
-	equal(t, "limit shown", r.Rules()[0].Flow.Limit, rules.Concurrency(1))
-	equal(t, "Load", r.Load(set), nil)
-	r.hold("A", 2, 5)
+	r.Hold("A", 1, 5)
+	check.Equal(t, "limit shown", r.Rules()[0].Flow.Limit, rules.Concurrency(1))
+	check.Equal(t, "Load", r.Load(set), nil)
+	r.Hold("A", 2, 5)
 }
 
 func TestUnusableRuleIsReported(t *testing.T) {
@@ -295,20 +297,20 @@ func TestUnusableRuleIsReported(t *testing.T) {
 			Degrade: []rules.Degrade{{Name: "culprit", Resource: "B", ErrorCount: 1}},
 		},
 	} {
-		bubble(t, field, func(t *testing.T) {
-			r := newRig(t, flowRule("rate: 5/min"))
+		rig.Bubble(t, field, func(t *testing.T) {
+			r := rig.New(t, rig.FlowRule("rate: 5/min"))
 			bad.Flow = append(bad.Flow, raised)
-			mentions(t, r.Load(bad), "culprit", field)
-			mentions(t, r.Sources()[0].Err, "culprit", field)
-			equal(t, "version", r.Sources()[0].Version, "1")
-			equal(t, "errors logged", r.logs.FilterMessage("rules refused").Len(), 1)
-			r.admits("A", 5, 10)
+			check.Mentions(t, r.Load(bad), "culprit", field)
+			check.Mentions(t, r.Sources()[0].Err, "culprit", field)
+			check.Equal(t, "version", r.Sources()[0].Version, "1")
+			check.Equal(t, "errors logged", r.Logs.FilterMessage("rules refused").Len(), 1)
+			r.Admits("A", 5, 10)
 
-			equal(t, "Load", r.Load(rules.Set{Flow: []rules.Flow{raised}}), nil)
-			same(t, "status", r.Sources()[0], spillway.SourceStatus{
+			check.Equal(t, "Load", r.Load(rules.Set{Flow: []rules.Flow{raised}}), nil)
+			check.Same(t, "status", r.Sources()[0], spillway.SourceStatus{
 				Name: "Load", Version: "2", Applied: time.Now(), Documents: []spillway.DocumentStatus{{Name: "Load", Version: "2"}},
 			})
-			r.admits("A", 45, 50)
+			r.Admits("A", 45, 50)
 		})
 	}
 }
@@ -324,12 +326,12 @@ func TestLoadIsOneStep(t *testing.T) {
 		}
 		return set
 	}
-	r := newRig(t, "")
-	equal(t, "Load", r.Load(version(0)), nil)
-	stop := meanwhile(2, func() {
+	r := rig.New(t, "")
+	check.Equal(t, "Load", r.Load(version(0)), nil)
+	stop := rig.Meanwhile(2, func() {
 		newest := ""
 		for i := range resources {
-			block := r.call(fmt.Sprint(i), nil)
+			block := r.Call(fmt.Sprint(i), nil)
 			if block == nil || block.Rule[:4] < newest {
 				t.Errorf("got %v after a rule of version %s", block, newest)
 				return
@@ -339,27 +341,27 @@ func TestLoadIsOneStep(t *testing.T) {
 	})
 	defer stop()
 	for n := range 100 {
-		equal(t, "Load", r.Load(version(n)), nil)
+		check.Equal(t, "Load", r.Load(version(n)), nil)
 	}
 }
 
 func TestRuleNamesAreUniqueAndSayWhatTheRuleDoes(t *testing.T) {
-	r := newRig(t, `flow: [{resource: A, qps: 1}, {resource: A, rate: 1/s}, {resource: B, qps: 2}]`)
+	r := rig.New(t, `flow: [{resource: A, qps: 1}, {resource: A, rate: 1/s}, {resource: B, qps: 2}]`)
 	names := func() (list []string) {
 		for _, rule := range r.Rules() {
 			list = append(list, rule.Name)
 		}
 		return list
 	}
-	equal(t, "names", fmt.Sprintf("%q", names()), `["A: qps 1" "A: qps 1 #2" "B: qps 2"]`)
-	r.load(`flow: [{resource: A, qps: 1}, {resource: A, rate: 1/s}, {resource: B, qps: 2, name: "A: qps 1"}]`)
-	equal(t, "names", fmt.Sprintf("%q", names()), `["A: qps 1 #2" "A: qps 1 #3" "A: qps 1"]`)
+	check.Equal(t, "names", fmt.Sprintf("%q", names()), `["A: qps 1" "A: qps 1 #2" "B: qps 2"]`)
+	r.MustLoad(`flow: [{resource: A, qps: 1}, {resource: A, rate: 1/s}, {resource: B, qps: 2, name: "A: qps 1"}]`)
+	check.Equal(t, "names", fmt.Sprintf("%q", names()), `["A: qps 1 #2" "A: qps 1 #3" "A: qps 1"]`)
 }
 
 func TestAppliedEventCountsTheRules(t *testing.T) {
-	r := newRig(t, `flow: [{resource: A, qps: 1}, {resource: B, qps: 1}, {resource: C, qps: 1}]`)
-	r.load(`flow: [{resource: A, qps: 1}, {resource: B, qps: 2}, {resource: D, qps: 1}, {resource: E, qps: 1}]`)
-	equal(t, "event", r.eventsOf(spillway.RulesApplied)[1], spillway.Event{
+	r := rig.New(t, `flow: [{resource: A, qps: 1}, {resource: B, qps: 1}, {resource: C, qps: 1}]`)
+	r.MustLoad(`flow: [{resource: A, qps: 1}, {resource: B, qps: 2}, {resource: D, qps: 1}, {resource: E, qps: 1}]`)
+	check.Equal(t, "event", r.EventsOf(spillway.RulesApplied)[1], spillway.Event{
 		Kind: spillway.RulesApplied, Source: "Load", Version: "2", Added: 2, Changed: 1, Removed: 1,
 	})
 }

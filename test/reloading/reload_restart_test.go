@@ -1,4 +1,4 @@
-package spillway_test
+package reloading
 
 import (
 	"context"
@@ -10,6 +10,8 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestOverrideIsReportedExactlyIfItsKeyStartsAfresh(t *testing.T) {
@@ -28,20 +30,20 @@ func TestOverrideIsReportedExactlyIfItsKeyStartsAfresh(t *testing.T) {
 		{v6, "", "3/h", true},
 		{v6, "3/h", "2/h", false},
 	} {
-		bubble(t, fmt.Sprint(c), func(t *testing.T) {
+		rig.Bubble(t, fmt.Sprint(c), func(t *testing.T) {
 			document := func(override string) string {
 				if override != "" {
 					override = fmt.Sprintf(", overrides: {%q: %s}", c.key, override)
 				}
-				return flowRule("per: ip, rate: 3/h" + override)
+				return rig.FlowRule("per: ip, rate: 3/h" + override)
 			}
-			r, key := newRig(t, document(c.from)), entry.Attr("ip", c.key)
-			r.admits("A", 3, 4, key)
-			r.load(document(c.to))
-			equal(t, "starts afresh", r.offer("A", 1, nil, key) == 1, c.afresh)
-			lines := r.logs.FilterMessage(string(spillway.RuleRestarted)).FilterFieldKey("notes").All()
-			equal(t, "is logged", len(lines) == 1, c.afresh)
-			equal(t, "the log has the key", strings.Contains(fmt.Sprint(lines), c.key), false)
+			r, key := rig.New(t, document(c.from)), entry.Attr("ip", c.key)
+			r.Admits("A", 3, 4, key)
+			r.MustLoad(document(c.to))
+			check.Equal(t, "starts afresh", r.Offer("A", 1, nil, key) == 1, c.afresh)
+			lines := r.Logs.FilterMessage(string(spillway.RuleRestarted)).FilterFieldKey("notes").All()
+			check.Equal(t, "is logged", len(lines) == 1, c.afresh)
+			check.Equal(t, "the log has the key", strings.Contains(fmt.Sprint(lines), c.key), false)
 		})
 	}
 }
@@ -65,14 +67,14 @@ func TestClusterRuleIsReportedExactlyIfItCountsElsewhere(t *testing.T) {
 		{"cluster: true, name: a", "name: b"},
 	} {
 		for _, resource := range []string{"A", "A*"} {
-			bubble(t, fmt.Sprint(resource, c), func(t *testing.T) {
+			rig.Bubble(t, fmt.Sprint(resource, c), func(t *testing.T) {
 				keys := keyLog{}
-				r := newRig(t, layOut("flow", "rate: 9/h, "+c[0], []string{resource}), spillway.WithStore(keys))
-				r.admits("A", 1, 1, user("ann"))
+				r := rig.New(t, layOut("flow", "rate: 9/h, "+c[0], []string{resource}), spillway.WithStore(keys))
+				r.Admits("A", 1, 1, rig.User("ann"))
 				before := len(keys)
-				r.load(layOut("flow", "rate: 9/h, "+c[1], []string{resource}))
-				r.admits("A", 1, 1, user("ann"))
-				equal(t, "restarts", len(r.eventsOf(spillway.RuleRestarted)), len(keys)-before)
+				r.MustLoad(layOut("flow", "rate: 9/h, "+c[1], []string{resource}))
+				r.Admits("A", 1, 1, rig.User("ann"))
+				check.Equal(t, "restarts", len(r.EventsOf(spillway.RuleRestarted)), len(keys)-before)
 			})
 		}
 	}
@@ -108,24 +110,24 @@ func TestUnnamedClusterRulesAreReportedExactlyIfTheyChangePlaces(t *testing.T) {
 		{"R 9 b", "* 5 a, R 9 b", "9"},
 	} {
 		for _, resource := range []string{"A", "A*", "regex:A+"} {
-			bubble(t, fmt.Sprint(resource, c), func(t *testing.T) {
+			rig.Bubble(t, fmt.Sprint(resource, c), func(t *testing.T) {
 				keys := keyCount{}
-				r := newRig(t, document(strings.ReplaceAll(c.from, "R", resource)), spillway.WithStore(keys))
-				r.admits("A", 1, 1)
-				r.load(document(strings.ReplaceAll(c.to, "R", resource)))
-				r.admits("A", 1, 1)
+				r := rig.New(t, document(strings.ReplaceAll(c.from, "R", resource)), spillway.WithStore(keys))
+				r.Admits("A", 1, 1)
+				r.MustLoad(document(strings.ReplaceAll(c.to, "R", resource)))
+				r.Admits("A", 1, 1)
 				var moved []string
-				for _, e := range r.eventsOf(spillway.RuleRestarted) {
+				for _, e := range r.EventsOf(spillway.RuleRestarted) {
 					_, rate, _ := strings.Cut(e.Rule, "rate ")
 					moved = append(moved, rate[:1])
 				}
 				slices.Sort(moved)
-				equal(t, "reported", strings.Join(moved, " "), c.moved)
+				check.Equal(t, "reported", strings.Join(moved, " "), c.moved)
 				if c.moved == "" {
 					for _, limits := range keys {
-						equal(t, fmt.Sprint("the key with ", limits, " changed hands"), slices.Max(limits)-slices.Min(limits) > 1, false)
+						check.Equal(t, fmt.Sprint("the key with ", limits, " changed hands"), slices.Max(limits)-slices.Min(limits) > 1, false)
 					}
-					equal(t, "keys", len(keys), 2)
+					check.Equal(t, "keys", len(keys), 2)
 				}
 			})
 		}

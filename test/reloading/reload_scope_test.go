@@ -1,4 +1,4 @@
-package spillway_test
+package reloading
 
 import (
 	"fmt"
@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -42,26 +44,26 @@ func TestStateSurvivesAnyChangeOfLayout(t *testing.T) {
 	} {
 		for _, first := range layouts {
 			for _, second := range layouts {
-				bubble(t, fmt.Sprint(fields, first, second), func(t *testing.T) {
-					r := newRig(t, "")
+				rig.Bubble(t, fmt.Sprint(fields, first, second), func(t *testing.T) {
+					r := rig.New(t, "")
 					spend := func(resource string, want, n int) {
 						t.Helper()
 						if section == "flow" {
-							r.hold(resource, want, n, user("ann"))
+							r.Hold(resource, want, n, rig.User("ann"))
 						} else {
-							equal(t, "failures of "+resource, r.offer(resource, n, errBoom, user("ann")), want)
+							check.Equal(t, "failures of "+resource, r.Offer(resource, n, rig.ErrBoom, rig.User("ann")), want)
 						}
 					}
-					r.load(layOut(section, fields, first))
+					r.MustLoad(layOut(section, fields, first))
 					spend("a1", 1, 1)
 					spend("b1", 2, 2)
-					r.load(layOut(section, fields, second))
+					r.MustLoad(layOut(section, fields, second))
 					spend("a1", 1, 1)
 					spend("b1", 1, 1)
-					r.load(layOut(section, fields, first))
+					r.MustLoad(layOut(section, fields, first))
 					spend("a1", 2, 9)
 					spend("b1", 1, 9)
-					equal(t, "restarts", len(r.eventsOf(spillway.RuleRestarted)), 0)
+					check.Equal(t, "restarts", len(r.EventsOf(spillway.RuleRestarted)), 0)
 				})
 			}
 		}
@@ -90,12 +92,12 @@ func TestEditsThatKeepState(t *testing.T) {
 		{"counts: weight", "counts: calls, wait: 1s", 1},
 	} {
 		for _, resource := range []string{"A", "A*"} {
-			bubble(t, resource+": "+c.from+" to "+c.to, func(t *testing.T) {
-				r := newRig(t, layOut("flow", "rate: 3/h, "+c.from, []string{resource}))
-				r.admits("A", 2, 2, user("ann"))
-				r.load(layOut("flow", "rate: 3/h, "+c.to, []string{resource}))
-				r.admits("A", c.more, 9, user("ann"))
-				equal(t, "restarts", len(r.eventsOf(spillway.RuleRestarted)), 0)
+			rig.Bubble(t, resource+": "+c.from+" to "+c.to, func(t *testing.T) {
+				r := rig.New(t, layOut("flow", "rate: 3/h, "+c.from, []string{resource}))
+				r.Admits("A", 2, 2, rig.User("ann"))
+				r.MustLoad(layOut("flow", "rate: 3/h, "+c.to, []string{resource}))
+				r.Admits("A", c.more, 9, rig.User("ann"))
+				check.Equal(t, "restarts", len(r.EventsOf(spillway.RuleRestarted)), 0)
 			})
 		}
 	}
@@ -103,20 +105,20 @@ func TestEditsThatKeepState(t *testing.T) {
 
 func TestFlippingDryRunKeepsTheCounts(t *testing.T) {
 	for _, document := range []string{
-		flowRule("name: r, rate: 1/h, dry_run: %t"),
-		degradeRule("name: r, error_count: 1, per: user, dry_run: %t"),
+		rig.FlowRule("name: r, rate: 1/h, dry_run: %t"),
+		rig.DegradeRule("name: r, error_count: 1, per: user, dry_run: %t"),
 	} {
-		bubble(t, document, func(t *testing.T) {
-			r := newRig(t, "")
+		rig.Bubble(t, document, func(t *testing.T) {
+			r := rig.New(t, "")
 			for _, step := range []struct {
 				dry    bool
 				passed int
 			}{{false, 1}, {true, 3}, {false, 0}} {
-				r.load(fmt.Sprintf(document, step.dry))
-				equal(t, "passed", r.offer("A", 3, errBoom), step.passed)
+				r.MustLoad(fmt.Sprintf(document, step.dry))
+				check.Equal(t, "passed", r.Offer("A", 3, rig.ErrBoom), step.passed)
 			}
-			equal(t, "Blocked", r.rule("r").Blocked, 5)
-			equal(t, "WouldBlock", r.rule("r").WouldBlock, 3)
+			check.Equal(t, "Blocked", r.Rule("r").Blocked, 5)
+			check.Equal(t, "WouldBlock", r.Rule("r").WouldBlock, 3)
 		})
 	}
 }
@@ -134,18 +136,18 @@ func TestEditsThatRestartARule(t *testing.T) {
 	} {
 		from, to, _ := strings.Cut(edit, " => ")
 		for _, resource := range []string{"A", "A*", "A, name: r", "A*, name: r"} {
-			bubble(t, resource+": "+edit, func(t *testing.T) {
-				r := newRig(t, layOut("flow", from, []string{resource}))
-				held := r.hold("A", 3, 4, user("ann"))
-				r.load(layOut("flow", to, []string{resource}))
-				exitAll(held) // these owe the new state nothing
-				r.hold("A", 3, 4, user("ann"))
+			rig.Bubble(t, resource+": "+edit, func(t *testing.T) {
+				r := rig.New(t, layOut("flow", from, []string{resource}))
+				held := r.Hold("A", 3, 4, rig.User("ann"))
+				r.MustLoad(layOut("flow", to, []string{resource}))
+				rig.ExitAll(held) // these owe the new state nothing
+				r.Hold("A", 3, 4, rig.User("ann"))
 
-				restarts := r.eventsOf(spillway.RuleRestarted)
+				restarts := r.EventsOf(spillway.RuleRestarted)
 				if len(restarts) != 1 || restarts[0].Rule != r.Rules()[0].Name {
 					t.Errorf("restarts = %+v, want one of %q", restarts, r.Rules()[0].Name)
 				}
-				equal(t, "log lines", r.logs.FilterMessage(string(spillway.RuleRestarted)).Len(), 1)
+				check.Equal(t, "log lines", r.Logs.FilterMessage(string(spillway.RuleRestarted)).Len(), 1)
 			})
 		}
 	}
@@ -154,47 +156,47 @@ func TestEditsThatRestartARule(t *testing.T) {
 func TestRulesForDifferentCallsKeepTheirOwnState(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const plans = "flow: [{resource: A, rate: %d/h, when: {plan: free}}, {resource: A, rate: %d/h, when: {plan: %s}}]"
-		r := newRig(t, fmt.Sprintf(plans, 2, 5, "paid"))
-		r.admits("A", 1, 1, attrs("plan=free")...)
-		r.admits("A", 3, 3, attrs("plan=paid")...)
-		r.load(fmt.Sprintf(plans, 6, 4, "paid")) // the order of their limits flips
-		r.admits("A", 5, 9, attrs("plan=free")...)
-		r.admits("A", 1, 9, attrs("plan=paid")...)
-		r.load(fmt.Sprintf(plans, 6, 4, "trial"))
-		r.admits("A", 4, 9, attrs("plan=trial")...)
+		r := rig.New(t, fmt.Sprintf(plans, 2, 5, "paid"))
+		r.Admits("A", 1, 1, rig.Attrs("plan=free")...)
+		r.Admits("A", 3, 3, rig.Attrs("plan=paid")...)
+		r.MustLoad(fmt.Sprintf(plans, 6, 4, "paid")) // the order of their limits flips
+		r.Admits("A", 5, 9, rig.Attrs("plan=free")...)
+		r.Admits("A", 1, 9, rig.Attrs("plan=paid")...)
+		r.MustLoad(fmt.Sprintf(plans, 6, 4, "trial"))
+		r.Admits("A", 4, 9, rig.Attrs("plan=trial")...)
 	})
 }
 
 func TestSharedStateSurvivesAChangeOfResources(t *testing.T) {
-	plainAndKeyed(t, "rate", func(t *testing.T, more string) {
-		r := newRig(t, "")
+	rig.PlainAndKeyed(t, "rate", func(t *testing.T, more string) {
+		r := rig.New(t, "")
 
 		for _, resource := range []string{"a1", "[a1, b1]", "'*1'", "a*"} {
-			r.load(layOut("flow", "rate: 5/h, shared: true"+more, []string{resource}))
-			r.admits("a1", 1, 1)
+			r.MustLoad(layOut("flow", "rate: 5/h, shared: true"+more, []string{resource}))
+			r.Admits("a1", 1, 1)
 		}
-		r.admits("a2", 1, 9)
+		r.Admits("a2", 1, 9)
 	})
 }
 
 func TestKeyThatSleepsThroughAReloadIsNotForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, flowRule("rate: 10/min, burst: 10, per: user"))
-		r.admits("A", 10, 10, user("ann"))
+		r := rig.New(t, rig.FlowRule("rate: 10/min, burst: 10, per: user"))
+		r.Admits("A", 10, 10, rig.User("ann"))
 		time.Sleep(12 * time.Second) // two permits at the old rate
-		r.load(flowRule("rate: 1/min, burst: 10, per: user"))
+		r.MustLoad(rig.FlowRule("rate: 1/min, burst: 10, per: user"))
 		time.Sleep(3 * time.Minute) // and three at the new
-		r.admits("A", 5, 10, user("ann"))
+		r.Admits("A", 5, 10, rig.User("ann"))
 	})
 }
 
 func TestSplittingASharedRuleReportsThePartThatStartsAfresh(t *testing.T) {
-	r := newRig(t, "flow: [{resource: [a1, b1], shared: true, rate: 4/h}]")
-	r.admits("a1", 4, 5)
-	r.load(`flow: [{resource: "a*", shared: true, rate: 4/h}, {resource: "b*", shared: true, rate: 4/h}]`)
-	r.admits("a1", 0, 1)
-	r.admits("b1", 4, 5)
-	if restarts := r.eventsOf(spillway.RuleRestarted); len(restarts) != 1 || restarts[0].Resource != "b*" {
+	r := rig.New(t, "flow: [{resource: [a1, b1], shared: true, rate: 4/h}]")
+	r.Admits("a1", 4, 5)
+	r.MustLoad(`flow: [{resource: "a*", shared: true, rate: 4/h}, {resource: "b*", shared: true, rate: 4/h}]`)
+	r.Admits("a1", 0, 1)
+	r.Admits("b1", 4, 5)
+	if restarts := r.EventsOf(spillway.RuleRestarted); len(restarts) != 1 || restarts[0].Resource != "b*" {
 		t.Errorf("restarts = %+v, want one of b*", restarts)
 	}
 }
@@ -202,13 +204,13 @@ func TestSplittingASharedRuleReportsThePartThatStartsAfresh(t *testing.T) {
 func TestSettleAfterTheResourceLeftASharedRule(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const rule = "flow: [{name: r, shared: true, per: user, burst: 10, "
-		r := newRig(t, rule+"resource: [A, B], qps: 1000}]")
-		e := r.hold("A", 1, 1, user("ann"))[0]
-		r.load(rule + "resource: B, qps: 1}]")
-		advance(10 * time.Second)
+		r := rig.New(t, rule+"resource: [A, B], qps: 1000}]")
+		e := r.Hold("A", 1, 1, rig.User("ann"))[0]
+		r.MustLoad(rule + "resource: B, qps: 1}]")
+		rig.Advance(10 * time.Second)
 
 		e.Settle(4)
-		r.admits("B", 7, 20, user("ann"))
+		r.Admits("B", 7, 20, rig.User("ann"))
 	})
 }
 
@@ -230,18 +232,18 @@ func TestManyRulesOfOnePatternMoveAtOnce(t *testing.T) {
 		t.Run(move[0]+" to "+move[1], func(t *testing.T) {
 			// Memory stands in for time, which a busy machine would distort.
 			allocated := func(n int) uint64 {
-				r, next := newRig(t, ""), tenants(n, move[1])
+				r, next := rig.New(t, ""), tenants(n, move[1])
 				admitEach := func(want int) {
 					for i := range n {
-						r.admits(fmt.Sprintf("t/%d/a", i), want, 1, user(i))
+						r.Admits(fmt.Sprintf("t/%d/a", i), want, 1, rig.User(i))
 					}
 				}
-				must(t, r.Load(tenants(n, move[0])))
+				check.Must(t, r.Load(tenants(n, move[0])))
 				admitEach(1)
 
 				var before, after runtime.MemStats
 				runtime.ReadMemStats(&before)
-				must(t, r.Load(next))
+				check.Must(t, r.Load(next))
 				runtime.ReadMemStats(&after)
 				admitEach(0)
 				return after.TotalAlloc - before.TotalAlloc

@@ -1,4 +1,4 @@
-package spillway_test
+package waiting
 
 import (
 	"context"
@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 func TestRateWaitersFollowAReload(t *testing.T) {
@@ -28,13 +30,13 @@ func TestRateWaitersFollowAReload(t *testing.T) {
 		"resource: A, rate: 3/10s, wait: 1m, burst: 3":      "admitted 1s, admitted 1s, admitted 1s",
 		"resource: A, rate: 1/10s, wait: 1m, reserve: 100%": "rate 1s, rate 1s, rate 1s",
 	} {
-		plainAndKeyed(t, next, func(t *testing.T, more string) {
-			r := newRig(t, flowRule("rate: 1/10s, wait: 1m"+more))
-			callers := r.startMany(4)[1:]
-			advance(time.Second)
-			r.load("flow: [{" + next + more + "}]")
-			advance(time.Hour)
-			expect(want, callers...)
+		rig.PlainAndKeyed(t, next, func(t *testing.T, more string) {
+			r := rig.New(t, rig.FlowRule("rate: 1/10s, wait: 1m"+more))
+			callers := r.StartMany(4)[1:]
+			rig.Advance(time.Second)
+			r.MustLoad("flow: [{" + next + more + "}]")
+			rig.Advance(time.Hour)
+			rig.Expect(want, callers...)
 		})
 	}
 }
@@ -45,17 +47,17 @@ func TestRaisedRateReleasesWaitersOfEachAlgorithm(t *testing.T) {
 		"token-bucket": "admitted 750ms, admitted 1.25s, admitted 1.75s",
 		"leaky-bucket": "admitted 750ms, admitted 1.25s, admitted 1.75s",
 	} {
-		plainAndKeyed(t, algorithm, func(t *testing.T, more string) {
+		rig.PlainAndKeyed(t, algorithm, func(t *testing.T, more string) {
 			rule := "wait: 1m, algorithm: " + algorithm + more
 			if algorithm == "token-bucket" {
 				rule += ", burst: 1"
 			}
-			r := newRig(t, flowRule("qps: 1, "+rule))
-			callers := r.startMany(4)[1:]
-			advance(500 * time.Millisecond)
-			r.load(flowRule("qps: 2, " + rule))
-			advance(time.Minute)
-			expect(want, callers...)
+			r := rig.New(t, rig.FlowRule("qps: 1, "+rule))
+			callers := r.StartMany(4)[1:]
+			rig.Advance(500 * time.Millisecond)
+			r.MustLoad(rig.FlowRule("qps: 2, " + rule))
+			rig.Advance(time.Minute)
+			rig.Expect(want, callers...)
 		})
 	}
 }
@@ -69,13 +71,13 @@ func TestConcurrencyWaitersFollowAReload(t *testing.T) {
 		"resource: A, concurrency: 0":  {"concurrency 0s, concurrency 0s", "concurrency 0s, concurrency 0s"},
 		"resource: B, concurrency: 2":  {"admitted 0s, admitted 0s", "admitted 0s, admitted 0s"},
 	} {
-		plainAndKeyed(t, next, func(t *testing.T, more string) {
-			r := newRig(t, flowRule("concurrency: 2, wait: 1m"+more))
-			held, waiters := r.hold("A", 2, 2), r.startMany(2)
-			r.load("flow: [{wait: 1m, " + next + more + "}]")
-			expect(want[0], waiters...)
+		rig.PlainAndKeyed(t, next, func(t *testing.T, more string) {
+			r := rig.New(t, rig.FlowRule("concurrency: 2, wait: 1m"+more))
+			held, waiters := r.Hold("A", 2, 2), r.StartMany(2)
+			r.MustLoad("flow: [{wait: 1m, " + next + more + "}]")
+			rig.Expect(want[0], waiters...)
 			held[0].Exit()
-			expect(want[1], waiters...)
+			rig.Expect(want[1], waiters...)
 		})
 	}
 }
@@ -83,28 +85,28 @@ func TestConcurrencyWaitersFollowAReload(t *testing.T) {
 func TestWaiterCountsAsTheRuleThatAdmitsItSays(t *testing.T) {
 	permits := map[string]float64{"weight": 3, "calls": 1}
 	for from, to := range map[string]string{"weight": "calls", "calls": "weight"} {
-		plainAndKeyed(t, from+" to "+to, func(t *testing.T, more string) {
+		rig.PlainAndKeyed(t, from+" to "+to, func(t *testing.T, more string) {
 			rule := "name: r, concurrency: 3, wait: 1m" + more + ", counts: "
-			r := newRig(t, flowRule(rule+from))
-			held, waiter := r.hold("A", 3, 3), r.start(entry.Weight(3))
-			r.load(flowRule(rule + to))
-			expect("waiting", waiter)
-			exitAll(held)
-			expect("admitted 0s", waiter)
-			equal(t, "Used", r.usage("r", "A").Used, permits[to])
+			r := rig.New(t, rig.FlowRule(rule+from))
+			held, waiter := r.Hold("A", 3, 3), r.Start(entry.Weight(3))
+			r.MustLoad(rig.FlowRule(rule + to))
+			rig.Expect("waiting", waiter)
+			rig.ExitAll(held)
+			rig.Expect("admitted 0s", waiter)
+			check.Equal(t, "Used", r.MustUsage("r", "A").Used, permits[to])
 			waiter.Exit()
-			r.hold("A", 3, 4)
+			r.Hold("A", 3, 4)
 		})
 	}
 }
 
 func TestWaiterMeetsRulesThatWereAddedMeanwhile(t *testing.T) {
-	eachRate(t, func(t *testing.T, rule string) {
-		r := newRig(t, flowRule("wait: 1m, "+rule))
-		callers := []*caller{r.start(), r.start(), r.start(attrs("role=guest")...)}
-		r.load(flowRule("wait: 1m, "+rule) + "\naccess: [{resource: A, deny: {role: guest}}]")
-		advance(time.Minute)
-		expect("admitted 0s, admitted 1s, access 2s", callers...)
+	rig.EachRate(t, func(t *testing.T, rule string) {
+		r := rig.New(t, rig.FlowRule("wait: 1m, "+rule))
+		callers := []*rig.Caller{r.Start(), r.Start(), r.Start(rig.Attrs("role=guest")...)}
+		r.MustLoad(rig.FlowRule("wait: 1m, "+rule) + "\naccess: [{resource: A, deny: {role: guest}}]")
+		rig.Advance(time.Minute)
+		rig.Expect("admitted 0s, admitted 1s, access 2s", callers...)
 	})
 }
 
@@ -121,8 +123,8 @@ flow:
   - {resource: %[1]s, name: own, concurrency: 2, wait: 1s, per: user}`, resource, perSecond, inFlight))
 	}
 	for seed := range uint64(4) {
-		bubble(t, fmt.Sprint("seed ", seed), func(t *testing.T) {
-			r, random := newRig(t, versions[0]), rand.New(rand.NewPCG(seed, 0))
+		rig.Bubble(t, fmt.Sprint("seed ", seed), func(t *testing.T) {
+			r, random := rig.New(t, versions[0]), rand.New(rand.NewPCG(seed, 0))
 			upTo := func(n int) time.Duration { return time.Duration(random.IntN(n)) * 10 * time.Millisecond }
 			var (
 				mu         sync.Mutex
@@ -140,7 +142,7 @@ flow:
 			for i := range 600 {
 				ctx, cancel := context.WithCancel(t.Context())
 				time.AfterFunc(upTo(150), cancel)
-				work, key, level := upTo(30), user(random.IntN(4)), entry.Priority(entry.Low+entry.Level(random.IntN(3)))
+				work, key, level := upTo(30), rig.User(random.IntN(4)), entry.Priority(entry.Low+entry.Level(random.IntN(3)))
 				wg.Go(func() {
 					if e, err := r.Entry(ctx, "A", key, level); err == nil {
 						add(+1)
@@ -150,24 +152,24 @@ flow:
 					}
 				})
 				if i%50 == 0 {
-					r.load(versions[random.IntN(len(versions))])
+					r.MustLoad(versions[random.IntN(len(versions))])
 				}
 				time.Sleep(upTo(5))
 			}
 			wg.Wait()
 
-			equal(t, "most in flight", most, inFlight)
-			between(t, "passed", len(starts), 150, 600) // of some 240 that twelve seconds have room for
+			check.Equal(t, "most in flight", most, inFlight)
+			check.Between(t, "passed", len(starts), 150, 600) // of some 240 that twelve seconds have room for
 			slices.SortFunc(starts, time.Time.Compare)
 			for i := perSecond; i < len(starts); i++ {
-				between(t, "span of one call more than the limit", starts[i].Sub(starts[i-perSecond]), time.Second, time.Hour)
+				check.Between(t, "span of one call more than the limit", starts[i].Sub(starts[i-perSecond]), time.Second, time.Hour)
 			}
-			equal(t, "left in the pool", r.usage("pool", "A").Used, 0)
+			check.Equal(t, "left in the pool", r.MustUsage("pool", "A").Used, 0)
 			for key := range 4 {
-				equal(t, "left with a key", r.usage("own", "A", user(key)).Used, 0)
+				check.Equal(t, "left with a key", r.MustUsage("own", "A", rig.User(key)).Used, 0)
 			}
 			for _, rule := range r.Rules() {
-				equal(t, "left waiting for "+rule.Name, rule.Waiting, 0)
+				check.Equal(t, "left waiting for "+rule.Name, rule.Waiting, 0)
 			}
 		})
 	}

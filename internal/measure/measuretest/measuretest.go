@@ -8,11 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/rules"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // Secret is part of every attribute value that [Busy] writes in a rule or gives to a call.
@@ -21,22 +19,7 @@ const Secret = "hush"
 // New returns a silent Guard with the rules of a document, which is closed after the test.
 func New(tb testing.TB, document string, opts ...spillway.Option) *spillway.Guard {
 	tb.Helper()
-	guard := spillway.New(append(opts, spillway.WithLogger(zap.NewNop()), spillway.WithoutCluster())...)
-	tb.Cleanup(guard.Close)
-	Load(tb, guard, document)
-	return guard
-}
-
-// Load puts the rules of a document in force.
-func Load(tb testing.TB, guard *spillway.Guard, document string) {
-	tb.Helper()
-	set, err := rules.Parse([]byte(document))
-	if err == nil {
-		err = guard.Load(set)
-	}
-	if err != nil {
-		tb.Fatal(err)
-	}
+	return rig.NewGuard(tb, document, append(opts, spillway.WithoutCluster())...)
 }
 
 // Call makes n calls that end at once, as failures if fail is set.

@@ -1,0 +1,2 @@
+// Package breakers tests circuit breakers and the off switch.
+package breakers

@@ -1,0 +1,2 @@
+// Package manual tests that the manual's examples work and its links resolve.
+package manual

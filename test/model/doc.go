@@ -1,0 +1,2 @@
+// Package model tests a Guard against a simple model of its rules, on random histories.
+package model

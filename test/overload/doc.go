@@ -1,0 +1,2 @@
+// Package overload tests auto limits and system rules.
+package overload

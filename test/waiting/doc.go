@@ -1,0 +1,2 @@
+// Package waiting tests calls that wait: queues, priorities and pacing.
+package waiting
