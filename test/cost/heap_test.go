@@ -1,0 +1,69 @@
+//go:build !race
+
+// The race detector makes millions of calls too slow, so `make test` runs these
+// without it.
+
+package cost
+
+import (
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
+)
+
+func TestKeysCannotFillTheHeap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := rig.New(t, rig.FlowRule("name: keyed, rate: 5/min, per: user, max_keys: 10000, show_keys: true"))
+		before, hot := rig.LiveHeap(), 0
+		for i := range 2_000_000 {
+			r.Offer("A", 1, nil, entry.Attr("user", strconv.Itoa(i)))
+			if i%100 == 99 {
+				hot += r.Offer("A", 1, nil, rig.User("hot"))
+			}
+		}
+		long := strings.Repeat("x", 64<<10)
+		for i := range 10_000 {
+			r.Offer("A", 1, nil, entry.Attr("user", long+strconv.Itoa(i)))
+		}
+		check.Equal(t, "calls of the hot key that passed", hot, 5)
+		check.Equal(t, "Keys", r.Rule("keyed").Keys, 10_000)
+		check.Between(t, "growth of the heap", rig.LiveHeap()-before, 0, 32<<20)
+		runtime.KeepAlive(r)
+	})
+}
+
+func TestNamesUnderAPatternCannotFillTheHeap(t *testing.T) {
+	for _, document := range []string{
+		"flow: [{resource: '*', rate: 1/min}]",
+		"flow: [{resource: '*', concurrency: 1}]",
+		"degrade: [{resource: '*', error_count: 1}]",
+		"degrade: [{resource: '*', error_ratio: 50%, min_calls: 2}]",
+	} {
+		rig.Bubble(t, document, func(t *testing.T) {
+			// Unlike rig.New's, this Guard's events and log are not kept.
+			r := rig.Wrap(t, rig.NewGuard(t, document))
+			long := strings.Repeat("x", 32<<10)
+			before := rig.LiveHeap()
+			r.Offer("first", 2, rig.ErrBoom)
+			held, _ := r.Entry(t.Context(), "first")
+			defer held.Exit()
+			for i := range 500_000 {
+				name := strconv.Itoa(i)
+				if i%100 == 0 {
+					name = long + name
+				}
+				if r.Call(name, rig.ErrBoom) != nil {
+					t.Fatalf("name %d had no state of its own", i)
+				}
+			}
+			check.Between(t, "growth of the heap", rig.LiveHeap()-before, 0, 64<<20)
+			r.Blocks("first")
+		})
+	}
+}
