@@ -29,7 +29,7 @@ func (b *body) Read(p []byte) (n int, err error) {
 	}
 
 	switch {
-	case err == io.EOF:
+	case errors.Is(err, io.EOF):
 		if b.inner.Trailer == nil && b.outer.Trailer != nil { // trailers that were not announced
 			b.inner.Trailer = b.outer.Trailer
 		}

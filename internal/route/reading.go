@@ -11,7 +11,8 @@ import (
 var steps = [...]func(string) string{
 	cutFragment,      // nginx, Node.js, fasthttp
 	dropParameters,   // Tomcat, Jetty, Spring
-	decodeSlashes,    // nginx, gin, Flask; IIS takes a backslash for a slash too
+	decodeSlashes,    // nginx, gin, Flask
+	turnBackslashes,  // IIS, and the URL class of JavaScript
 	decodeUnreserved, // most, but not echo, chi or Express
 	mergeSlashes,     // nginx, Flask
 	Clean,            // nginx, Tomcat
@@ -91,7 +92,11 @@ func dropParameters(sent string) string {
 }
 
 func decodeSlashes(sent string) string {
-	decoded := decodeIf(sent, func(c byte) bool { return c == '/' || c == '\\' })
+	return decodeIf(sent, func(c byte) bool { return c == '/' })
+}
+
+func turnBackslashes(sent string) string {
+	decoded := decodeIf(sent, func(c byte) bool { return c == '\\' })
 	return strings.ReplaceAll(decoded, `\`, "/")
 }
 
