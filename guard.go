@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 	"github.com/spillway-go/spillway/internal/engine/kind"
+	"github.com/spillway-go/spillway/internal/engine/registry"
+	"github.com/spillway-go/spillway/internal/engine/rulebook"
+	"github.com/spillway-go/spillway/internal/engine/store"
+	"github.com/spillway-go/spillway/internal/engine/versions"
 	"github.com/spillway-go/spillway/internal/kinds"
-	"github.com/spillway-go/spillway/internal/ledger"
-	"github.com/spillway-go/spillway/internal/registry"
-	"github.com/spillway-go/spillway/internal/remote"
-	"github.com/spillway-go/spillway/internal/rulebook"
 )
 
 // ErrClosed is the error of [Guard.Watch] on a Guard that has been closed, and of
@@ -28,11 +28,11 @@ type Guard struct {
 	resources *registry.Registry
 	reporter  *reporter
 
-	store *remote.Monitor // nil if there is none
+	store *store.Monitor // nil if there is none
 
 	mu     sync.Mutex // held to change the rules; calls never take it
 	book   *rulebook.Book
-	ledger ledger.Ledger
+	ledger versions.Ledger
 	feeds  []*feed // those that Sources lists
 	loaded *feed   // the feed of Load
 
@@ -56,7 +56,7 @@ func New(opts ...Option) *Guard {
 		OnReadingError: g.reporter.readingFailed, OnCircuit: g.reporter.breakerChanged,
 	}
 	if s.store != nil {
-		g.store = &remote.Monitor{Store: s.store, OnChange: g.reporter.storeChanged}
+		g.store = &store.Monitor{Store: s.store, OnChange: g.reporter.storeChanged}
 		host.Store = g.store
 	}
 	g.book = rulebook.New(rulebook.Config{

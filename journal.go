@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/ring"
+	"github.com/spillway-go/spillway/internal/engine/ring"
 )
 
 // keptEvents is how many events of each kind a Guard remembers.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/datasource"
-	"github.com/spillway-go/spillway/internal/ledger"
-	"github.com/spillway-go/spillway/internal/rulebook"
+	"github.com/spillway-go/spillway/internal/engine/rulebook"
+	"github.com/spillway-go/spillway/internal/engine/versions"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -26,7 +26,7 @@ const loadSource = "Load"
 // of each rule.
 func (g *Guard) Load(set rules.Set) error {
 	f := g.loaded
-	document := &ledger.Document{Name: loadSource, Err: set.Validate()}
+	document := &versions.Document{Name: loadSource, Err: set.Validate()}
 	if document.Err == nil {
 		g.mu.Lock()
 		last := f.enforced
@@ -37,7 +37,7 @@ func (g *Guard) Load(set rules.Set) error {
 	g.mu.Lock()
 	loads, _ := strconv.Atoi(f.status.Version)
 	document.Version = strconv.Itoa(loads + 1)
-	f.failure = g.ledger.OfferWhole(&f.account, []*ledger.Document{document})
+	f.failure = g.ledger.OfferWhole(&f.account, []*versions.Document{document})
 	f.status.Err = nil // each refused Load is news, even for the same reason
 	err, events := f.failure, g.enforce(f)
 	g.mu.Unlock()
@@ -47,7 +47,7 @@ func (g *Guard) Load(set rules.Set) error {
 }
 
 // rulesOf returns the rules of a source's only document, if it has one.
-func rulesOf(documents ...*ledger.Document) []*rulebook.Rule {
+func rulesOf(documents ...*versions.Document) []*rulebook.Rule {
 	if len(documents) != 1 || documents[0] == nil {
 		return nil
 	}
@@ -57,12 +57,12 @@ func rulesOf(documents ...*ledger.Document) []*rulebook.Rule {
 // A feed is the Guard's record of one source. The Guard's lock protects it.
 type feed struct {
 	name    string
-	account ledger.Account
+	account versions.Account
 	failure error // the trouble with the source as a whole, if any
 
 	editable map[string]datasource.Document // without their data
 
-	enforced []*ledger.Document // what the status describes
+	enforced []*versions.Document // what the status describes
 	status   SourceStatus
 	notes    map[string][]string // of those documents, by name
 }
@@ -128,7 +128,7 @@ func (f *feed) refreshNotes(events []Event) []Event {
 	return events
 }
 
-func versionOf(documents []*ledger.Document) string {
+func versionOf(documents []*versions.Document) string {
 	if len(documents) == 1 {
 		return documents[0].Version
 	}

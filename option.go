@@ -7,7 +7,7 @@ import (
 
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow"
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
 // An Option configures a [Guard].

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/rulebook"
+	"github.com/spillway-go/spillway/internal/engine/rulebook"
 )
 
 // summaryEvery is the least time between two log lines about blocked calls.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 	"github.com/spillway-go/spillway/stat"
 )
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
 // A customStep puts a program's own slot in a chain.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/rulebook"
+	"github.com/spillway-go/spillway/internal/engine/rulebook"
 	"github.com/spillway-go/spillway/rules"
 	"github.com/spillway-go/spillway/stat"
 )

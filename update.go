@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/spillway-go/spillway/datasource"
-	"github.com/spillway-go/spillway/internal/ledger"
-	"github.com/spillway-go/spillway/internal/rulebook"
+	"github.com/spillway-go/spillway/internal/engine/rulebook"
+	"github.com/spillway-go/spillway/internal/engine/versions"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -15,19 +15,19 @@ import (
 // documents that have changed.
 type updateReader struct {
 	book   *rulebook.Book
-	parsed map[string]*ledger.Document
+	parsed map[string]*versions.Document
 }
 
 // read returns the documents of an update, or says what is wrong with it as a whole.
-func (r *updateReader) read(source string, u datasource.Update) ([]*ledger.Document, error) {
+func (r *updateReader) read(source string, u datasource.Update) ([]*versions.Document, error) {
 	if u.Err != nil {
 		return nil, u.Err
 	}
 	if len(u.Documents) == 0 {
 		return nil, errors.New("the source has no rule document")
 	}
-	documents := make([]*ledger.Document, len(u.Documents))
-	parsed := make(map[string]*ledger.Document, len(u.Documents))
+	documents := make([]*versions.Document, len(u.Documents))
+	parsed := make(map[string]*versions.Document, len(u.Documents))
 	for i, d := range u.Documents {
 		if parsed[d.Name] != nil {
 			return nil, fmt.Errorf("the source has two documents named %q", d.Name)
@@ -39,9 +39,9 @@ func (r *updateReader) read(source string, u datasource.Update) ([]*ledger.Docum
 	return documents, nil
 }
 
-func (r *updateReader) readDocument(source string, d datasource.Document) *ledger.Document {
+func (r *updateReader) readDocument(source string, d datasource.Document) *versions.Document {
 	if d.Err != nil {
-		return &ledger.Document{Name: d.Name, Err: d.Err}
+		return &versions.Document{Name: d.Name, Err: d.Err}
 	}
 	version := digest(d.Data)
 	if last := r.parsed[d.Name]; last != nil && last.Version == version && last.Basis == d.Basis {
@@ -57,7 +57,7 @@ func (r *updateReader) readDocument(source string, d datasource.Document) *ledge
 			err = fmt.Errorf("%s: %w", d.Name, err)
 		}
 	}
-	document := &ledger.Document{Name: d.Name, Version: version, Basis: d.Basis, Err: err}
+	document := &versions.Document{Name: d.Name, Version: version, Basis: d.Basis, Err: err}
 	if err == nil {
 		document.Rules, document.Err = r.book.Read(source, d.Name, set, rulesOf(r.parsed[d.Name]))
 	}

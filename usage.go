@@ -6,7 +6,7 @@ import (
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/rulebook"
+	"github.com/spillway-go/spillway/internal/engine/rulebook"
 )
 
 // A Usage is the state of one rule for one resource and key.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/datasource"
-	"github.com/spillway-go/spillway/internal/ledger"
+	"github.com/spillway-go/spillway/internal/engine/versions"
 )
 
 // firstRulesWithin bounds Watch when its context has no deadline.
@@ -126,7 +126,7 @@ func (w *watcher) deliver(u datasource.Update) map[string]error {
 	return refused
 }
 
-func (w *watcher) apply(documents []*ledger.Document, editable map[string]datasource.Document, failure error) (events []Event, refused map[string]error) {
+func (w *watcher) apply(documents []*versions.Document, editable map[string]datasource.Document, failure error) (events []Event, refused map[string]error) {
 	g, f := w.guard, w.feed
 	g.mu.Lock()
 	defer g.mu.Unlock()

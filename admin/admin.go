@@ -17,7 +17,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // An Option configures a [Handler] or a [Server].
@@ -27,7 +27,7 @@ type settings struct {
 	editToken  secret
 	viewToken  secret
 	publicView bool
-	proxies    edge.Settings[*http.Request] // only for its trusted ranges
+	proxies    adapter.Settings[*http.Request] // only for its trusted ranges
 	tls        *tls.Config
 	logger     *zap.Logger
 	metrics    http.Handler

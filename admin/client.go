@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // A client is where a request comes from.
@@ -20,15 +20,15 @@ type client struct {
 }
 
 func clientOf(r *http.Request, s settings) client {
-	request := &edge.HTTPRequest{Request: &http.Request{RemoteAddr: peerOf(r).String(), Header: r.Header}}
+	request := &adapter.HTTPRequest{Request: &http.Request{RemoteAddr: peerOf(r).String(), Header: r.Header}}
 	trusted := s.proxies.Trusted()
 	c := client{
-		address: parseAddress(edge.ClientAddress(request, trusted)),
+		address: parseAddress(adapter.ClientAddress(request, trusted)),
 		local:   remoteSign(r, s.loopbackName) == "",
 	}
 
 	oneMore := slices.Concat(trusted, []netip.Prefix{netip.PrefixFrom(c.address, c.address.BitLen())})
-	if hop := parseAddress(edge.ClientAddress(request, oneMore)); hop != c.address {
+	if hop := parseAddress(adapter.ClientAddress(request, oneMore)); hop != c.address {
 		c.claimed = hop
 	}
 	return c

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -67,7 +67,7 @@ func (l *guessLimiter) try(c client, check func() (who role, right bool)) (role,
 	if err != nil {
 		l.warn(c)
 		p := refuse(http.StatusTooManyRequests, "too many wrong tokens have been sent, so this one was not checked; try again in a minute")
-		_, p.retryAfter = edge.RefusalOf(err)
+		_, p.retryAfter = adapter.RefusalOf(err)
 		return viewer, p
 	}
 	defer e.Exit()

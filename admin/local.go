@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/spillway-go/spillway/internal/scope"
+	"github.com/spillway-go/spillway/internal/engine/scope"
 )
 
 // forwardingHeader matches the names of the headers that proxies add, such as Via,

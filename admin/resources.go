@@ -9,7 +9,7 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/degrade"
-	"github.com/spillway-go/spillway/internal/pattern"
+	"github.com/spillway-go/spillway/internal/syntax/pattern"
 	"github.com/spillway-go/spillway/stat"
 )
 

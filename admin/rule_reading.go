@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/internal/pattern"
+	"github.com/spillway-go/spillway/internal/syntax/pattern"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow/cluster"
-	"github.com/spillway-go/spillway/internal/redistest"
+	"github.com/spillway-go/spillway/internal/testkit/redistest"
 	"github.com/spillway-go/spillway/rules"
 )
 

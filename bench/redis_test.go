@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/spillway-go/spillway/internal/redistest"
+	"github.com/spillway-go/spillway/internal/testkit/redistest"
 )
 
 // BenchmarkRedis runs the cases in Redis one by one, for profiling.

@@ -9,8 +9,8 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillprom"
 	"github.com/spillway-go/spillway/admin"
-	"github.com/spillway-go/spillway/internal/edge"
 	"github.com/spillway-go/spillway/internal/setting"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // Admin says where the dashboard and /metrics are served, and to whom. With no address,
@@ -37,7 +37,7 @@ func (a *Admin) table() setting.Table {
 		{Key: "admin.token", Value: a.Token.value(), Usage: "the token that allows editing, and an address other than loopback", NoFlag: true},
 		{Key: "admin.view_token", Value: a.ViewToken.value(), Usage: "a token that allows only looking and scraping, and an address other than loopback", NoFlag: true},
 		{Key: "admin.public_view", Value: setting.Bool(&a.PublicView), Usage: "let everyone who reaches the dashboard look and scrape, with no token"},
-		{Key: "admin.trusted_proxies", Value: setting.ListOf(&a.TrustedProxies, edge.ParseRange), Usage: "`ADDRESSES` or ranges of the dashboard's proxies, so that wrong tokens count for each of their clients"},
+		{Key: "admin.trusted_proxies", Value: setting.ListOf(&a.TrustedProxies, adapter.ParseRange), Usage: "`ADDRESSES` or ranges of the dashboard's proxies, so that wrong tokens count for each of their clients"},
 		{Key: "admin.tls.cert_file", Value: setting.Path(&a.CertFile), Usage: "PEM `FILE` of the certificate to serve the dashboard with"},
 		{Key: "admin.tls.key_file", Value: setting.Path(&a.KeyFile), Usage: "PEM `FILE` of that certificate's private key"},
 	}

@@ -4,8 +4,8 @@ import (
 	"crypto/tls"
 	"fmt"
 
-	"github.com/spillway-go/spillway/internal/pemfile"
 	"github.com/spillway-go/spillway/internal/setting"
+	"github.com/spillway-go/spillway/internal/transport/pemfile"
 )
 
 // TLS names the PEM files for a connection. A server that the system trusts, and that

@@ -5,12 +5,11 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
 	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/heir"
-	"github.com/spillway-go/spillway/internal/keyed"
-	"github.com/spillway-go/spillway/internal/refusal"
-	"github.com/spillway-go/spillway/internal/scope"
+	"github.com/spillway-go/spillway/internal/engine/refusal"
+	"github.com/spillway-go/spillway/internal/engine/scope"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -152,7 +151,7 @@ func (b *breaker) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
 // heir returns the policy that now counts a call which b admitted.
 func (b *breaker) heir(c *chain.Call) *policy {
 	if b.Retired() {
-		if next, ok := heir.Find(c, func(next *breaker) bool { return next.circuits == b.circuits }); ok {
+		if next, ok := chain.Successor(c, func(next *breaker) bool { return next.circuits == b.circuits }); ok {
 			return next.policy
 		}
 	}

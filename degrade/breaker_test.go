@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/refusal"
+	"github.com/spillway-go/spillway/internal/engine/refusal"
 	"github.com/spillway-go/spillway/rules"
 )
 

@@ -3,7 +3,7 @@ package degrade
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 	"github.com/spillway-go/spillway/rules"
 )
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/ring"
+	"github.com/spillway-go/spillway/internal/engine/ring"
 	"github.com/spillway-go/spillway/rules"
 )
 

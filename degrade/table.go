@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
 	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/keyed"
 )
 
 // A table is the circuits of many keys.

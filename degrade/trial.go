@@ -3,7 +3,7 @@ package degrade
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/internal/ring"
+	"github.com/spillway-go/spillway/internal/engine/ring"
 	"github.com/spillway-go/spillway/rules"
 )
 

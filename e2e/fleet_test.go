@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
-	"github.com/spillway-go/spillway/internal/redistest"
 	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/redistest"
 )
 
 func startRedis(t *testing.T, args ...string) *redistest.Server {

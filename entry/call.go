@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
 // A Call is what a [Slot] knows of a call. Its times are monotonic, and count

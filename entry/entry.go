@@ -9,7 +9,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
 // An Entry is an admitted call, which lasts until [Entry.Exit].

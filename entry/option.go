@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
 // An Option describes a call. It is a plain value, so passing one allocates

@@ -1,6 +1,6 @@
 package entry
 
-import "github.com/spillway-go/spillway/internal/chain"
+import "github.com/spillway-go/spillway/internal/engine/chain"
 
 // A Slot is a program's own check of calls, added with the Guard's WithSlot
 // option. A Slot must be safe for concurrent use, and must not keep the [*Call]

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spillway-go/spillway/flow/internal/limiter"
 	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/refusal"
-	"github.com/spillway-go/spillway/internal/scope"
+	"github.com/spillway-go/spillway/internal/engine/refusal"
+	"github.com/spillway-go/spillway/internal/engine/scope"
 	"github.com/spillway-go/spillway/rules"
 )
 

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow/internal/overload"
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/refusal"
-	"github.com/spillway-go/spillway/internal/scope"
+	"github.com/spillway-go/spillway/internal/engine/refusal"
+	"github.com/spillway-go/spillway/internal/engine/scope"
 	"github.com/spillway-go/spillway/rules"
 )
 

@@ -1,6 +1,6 @@
 package rules
 
-import "github.com/spillway-go/spillway/internal/unit"
+import "github.com/spillway-go/spillway/internal/syntax/unit"
 
 var clusterFields = []field[Flow]{
 	structField("cluster", option, booleanType, func(f *Flow) *bool { return &f.Cluster },

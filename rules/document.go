@@ -3,8 +3,8 @@ package rules
 import (
 	"fmt"
 
-	"github.com/spillway-go/spillway/internal/doctree"
-	"github.com/spillway-go/spillway/internal/unit"
+	"github.com/spillway-go/spillway/internal/syntax/doctree"
+	"github.com/spillway-go/spillway/internal/syntax/unit"
 )
 
 // documentKeys are the sections, then the keys that hold no rules.

@@ -6,7 +6,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/spillway-go/spillway/internal/doctree"
+	"github.com/spillway-go/spillway/internal/syntax/doctree"
 )
 
 // A vocabulary is the keys that one kind of map may have.

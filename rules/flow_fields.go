@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/unit"
+	"github.com/spillway-go/spillway/internal/syntax/unit"
 )
 
 const maxColdFactor = 1_000_000

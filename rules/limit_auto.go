@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/spillway-go/spillway/internal/doctree"
-	"github.com/spillway-go/spillway/internal/unit"
+	"github.com/spillway-go/spillway/internal/syntax/doctree"
+	"github.com/spillway-go/spillway/internal/syntax/unit"
 )
 
 const auto = "auto"

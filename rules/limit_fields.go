@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/unit"
+	"github.com/spillway-go/spillway/internal/syntax/unit"
 )
 
 // These fields spell a Limit, in a rule and in an override.

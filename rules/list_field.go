@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway-go/spillway/internal/doctree"
-	"github.com/spillway-go/spillway/internal/pattern"
+	"github.com/spillway-go/spillway/internal/syntax/doctree"
+	"github.com/spillway-go/spillway/internal/syntax/pattern"
 )
 
 // A listType is how a field that takes one text, or a list of them, is read and

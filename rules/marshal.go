@@ -1,6 +1,6 @@
 package rules
 
-import "github.com/spillway-go/spillway/internal/doctree"
+import "github.com/spillway-go/spillway/internal/syntax/doctree"
 
 // MarshalJSON returns f as it stands in a document. It fails if f is not valid.
 func (f Flow) MarshalJSON() ([]byte, error) { return flowSection.marshalJSON(f) }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway-go/spillway/internal/pattern"
+	"github.com/spillway-go/spillway/internal/syntax/pattern"
 )
 
 const (

@@ -3,7 +3,7 @@ package rules
 import (
 	"fmt"
 
-	"github.com/spillway-go/spillway/internal/doctree"
+	"github.com/spillway-go/spillway/internal/syntax/doctree"
 )
 
 var matchMap = secretMap{key: "an attribute", example: "plan: free", checkKey: checkAttribute, canonical: canonicalAttribute}

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/spillway-go/spillway/internal/doctree"
-	"github.com/spillway-go/spillway/internal/unit"
+	"github.com/spillway-go/spillway/internal/syntax/doctree"
+	"github.com/spillway-go/spillway/internal/syntax/unit"
 )
 
 // overridesField must come after the rule's limit, algorithm and per, which it

@@ -1,6 +1,6 @@
 package rules
 
-import "github.com/spillway-go/spillway/internal/doctree"
+import "github.com/spillway-go/spillway/internal/syntax/doctree"
 
 // MaxDocumentSize is the size in bytes of the largest document that is read.
 const MaxDocumentSize = 16 << 20

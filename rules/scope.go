@@ -3,7 +3,7 @@ package rules
 import (
 	"slices"
 
-	"github.com/spillway-go/spillway/internal/pattern"
+	"github.com/spillway-go/spillway/internal/syntax/pattern"
 )
 
 const defaultMaxKeys = 1_000_000

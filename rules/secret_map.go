@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway-go/spillway/internal/doctree"
+	"github.com/spillway-go/spillway/internal/syntax/doctree"
 )
 
 // A secretMap is how a map that holds attribute values is read and checked. No

@@ -3,7 +3,7 @@ package rules
 import (
 	"fmt"
 
-	"github.com/spillway-go/spillway/internal/doctree"
+	"github.com/spillway-go/spillway/internal/syntax/doctree"
 )
 
 const maxRules = 100_000

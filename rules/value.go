@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/doctree"
-	"github.com/spillway-go/spillway/internal/unit"
+	"github.com/spillway-go/spillway/internal/syntax/doctree"
+	"github.com/spillway-go/spillway/internal/syntax/unit"
 )
 
 // These bounds keep the limiters' arithmetic exact and free of overflow.

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/stripe"
+	"github.com/spillway-go/spillway/internal/engine/stripe"
 )
 
 const (

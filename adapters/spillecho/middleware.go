@@ -16,8 +16,8 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
-	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/syntax/route"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // Middleware guards the routes of a server or a group. Add it with Use: in Pre no route is
@@ -63,7 +63,7 @@ func (m *middleware) serve(c *echo.Context, next echo.HandlerFunc) error {
 		response = echo.NewResponse(c.Response(), c.Logger())
 		c.SetResponse(response)
 	}
-	x.writer = edge.Writer{ResponseWriter: response.ResponseWriter, Observer: &x.Call, Clock: &x.Clock}
+	x.writer = adapter.Writer{ResponseWriter: response.ResponseWriter, Observer: &x.Call, Clock: &x.Clock}
 	response.ResponseWriter = &x.writer
 
 	failed := true // stays so if the handler panics
@@ -73,7 +73,7 @@ func (m *middleware) serve(c *echo.Context, next echo.HandlerFunc) error {
 			response.ResponseWriter = x.writer.ResponseWriter
 		}
 	}()
-	defer edge.FailOnPanic(x.Call.Entry)
+	defer adapter.FailOnPanic(x.Call.Entry)
 	err = next(c)
 	if errors.Is(err, entry.ErrBlocked) {
 		x.Call.Excuse()
@@ -110,7 +110,7 @@ func (s *settings) refuse(c *echo.Context, err error) error {
 		s.BeforeOwnAnswer(c.Response(), block)
 		return s.blocked(c, block)
 	}
-	edge.WriteAnswer(c.Response(), err, s.QuotaHeaders)
+	adapter.WriteAnswer(c.Response(), err, s.QuotaHeaders)
 	return nil
 }
 
@@ -121,9 +121,9 @@ func WriteBlocked(c *echo.Context, err error) error { return new(settings).refus
 
 // An exchange is one request and its answer.
 type exchange struct {
-	edge.Exchange[*echo.Context]
+	adapter.Exchange[*echo.Context]
 	c      *echo.Context
-	writer edge.Writer
+	writer adapter.Writer
 }
 
 // Param decodes what echo leaves as it was sent, or each spelling would be a new key.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spillway-go/spillway/adapters/spillecho"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/conformance"
+	"github.com/spillway-go/spillway/internal/testkit/conformance"
 	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 

@@ -6,20 +6,20 @@ import (
 	"github.com/labstack/echo/v5"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // An Option configures [Middleware].
 type Option func(*settings)
 
 type settings struct {
-	edge.Settings[*echo.Context]
+	adapter.Settings[*echo.Context]
 	failed  func(c *echo.Context, status int, err error) bool
 	blocked func(*echo.Context, *entry.BlockError) error
 }
 
 func newSettings(opts []Option) *settings {
-	s := &settings{failed: func(_ *echo.Context, status int, _ error) bool { return edge.ServerFailed(status) }}
+	s := &settings{failed: func(_ *echo.Context, status int, _ error) bool { return adapter.ServerFailed(status) }}
 	for _, opt := range opts {
 		opt(s)
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillfiber"
-	"github.com/spillway-go/spillway/internal/conformance"
+	"github.com/spillway-go/spillway/internal/testkit/conformance"
 )
 
 func TestRequestAllocatesLittle(t *testing.T) {

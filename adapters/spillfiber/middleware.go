@@ -20,8 +20,8 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
-	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/syntax/route"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // Middleware guards the routes that are added after it. A blocked request gets 429, 503
@@ -41,8 +41,8 @@ func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 		if endpoint := c.Endpoint(); endpoint != nil {
 			own = names.Of(c.Method(), endpoint.Path, spell)
 		}
-		ctx, id := c.Context(), edge.Identity{Guard: guard, Resource: cmp.Or(s.Name(c), own)}
-		if outer, ok := edge.Admitted(ctx, id); ok {
+		ctx, id := c.Context(), adapter.Identity{Guard: guard, Resource: cmp.Or(s.Name(c), own)}
+		if outer, ok := adapter.Admitted(ctx, id); ok {
 			s.SetQuota(outer, c.Set)
 			return c.Next()
 		}
@@ -53,19 +53,19 @@ func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 			x.release()
 			return s.refuse(c, err)
 		}
-		c.SetContext(&edge.Admission{Context: ctx, Identity: id, Entry: x.call.Entry})
+		c.SetContext(&adapter.Admission{Context: ctx, Identity: id, Entry: x.call.Entry})
 
 		failed := true // stays so if a handler panics
 		defer func() {
 			if c.Response().IsBodyStream() || c.RequestCtx().Hijacked() {
-				edge.Judge(ctx, x.call.Entry, failed)
+				adapter.Judge(ctx, x.call.Entry, failed)
 				x.linger(c)
 				return
 			}
-			edge.Finish(ctx, x.call.Entry, failed)
+			adapter.Finish(ctx, x.call.Entry, failed)
 			x.release()
 		}()
-		defer edge.FailOnPanic(x.call.Entry)
+		defer adapter.FailOnPanic(x.call.Entry)
 		s.SetQuota(x.call.Entry, c.Set)
 		err := c.Next()
 		if errors.Is(err, entry.ErrBlocked) || c.Locals(blockedKey{}) != nil {
@@ -94,11 +94,11 @@ func (s *settings) refuse(c fiber.Ctx, err error) error {
 	c.Locals(blockedKey{}, true)
 	if block, ok := err.(*entry.BlockError); ok && s.blocked != nil { //nolint:errorlint // Entry does not wrap it.
 		if s.QuotaHeaders {
-			edge.SetUsedUp(block, c.Set)
+			adapter.SetUsedUp(block, c.Set)
 		}
 		return s.blocked(c, block)
 	}
-	status, body := edge.Answer(err, s.QuotaHeaders, c.Set)
+	status, body := adapter.Answer(err, s.QuotaHeaders, c.Set)
 	c.Status(status).Response().SetBody(body) // a copy, which later middleware may change
 	return nil
 }
@@ -123,14 +123,14 @@ func spell(pattern string) string {
 
 // An exchange is one request and its answer. No handler can reach it, so it is reused.
 type exchange struct {
-	call    edge.Call[fiber.Ctx]
+	call    adapter.Call[fiber.Ctx]
 	request request
 }
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
 func (x *exchange) release() {
-	x.call, x.request.c = edge.Call[fiber.Ctx]{}, nil
+	x.call, x.request.c = adapter.Call[fiber.Ctx]{}, nil
 	exchanges.Put(x)
 }
 

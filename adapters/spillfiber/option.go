@@ -7,20 +7,20 @@ import (
 	"github.com/gofiber/fiber/v3"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // An Option configures [Middleware].
 type Option func(*settings)
 
 type settings struct {
-	edge.Settings[fiber.Ctx]
+	adapter.Settings[fiber.Ctx]
 	failed  func(c fiber.Ctx, status int, err error) bool
 	blocked func(fiber.Ctx, *entry.BlockError) error
 }
 
 func newSettings(opts []Option) *settings {
-	s := &settings{failed: func(_ fiber.Ctx, status int, _ error) bool { return edge.ServerFailed(status) }}
+	s := &settings{failed: func(_ fiber.Ctx, status int, _ error) bool { return adapter.ServerFailed(status) }}
 	for _, opt := range opts {
 		opt(s)
 	}

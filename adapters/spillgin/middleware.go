@@ -20,8 +20,8 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
-	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/syntax/route"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // Middleware guards the routes that are added after it. A blocked request gets 429, 503
@@ -63,7 +63,7 @@ func Middleware(guard *spillway.Guard, opts ...Option) gin.HandlerFunc {
 				c.Writer = x.writer.ResponseWriter
 			}
 		}()
-		defer edge.FailOnPanic(x.Call.Entry)
+		defer adapter.FailOnPanic(x.Call.Entry)
 		earlier := len(c.Errors)
 		c.Next()
 		errs := c.Errors[min(earlier, len(c.Errors)):]
@@ -93,7 +93,7 @@ func (s *settings) refuse(c *gin.Context, err error) {
 		s.blocked(c, block)
 		return
 	}
-	edge.WriteAnswer(c.Writer, err, s.QuotaHeaders)
+	adapter.WriteAnswer(c.Writer, err, s.QuotaHeaders)
 }
 
 // WriteBlocked answers and aborts a request as [Middleware] would, for the error of an entry
@@ -119,7 +119,7 @@ func spell(pattern string, params gin.Params) string {
 
 // An exchange is one request and its answer.
 type exchange struct {
-	edge.Exchange[*gin.Context]
+	adapter.Exchange[*gin.Context]
 	params gin.Params
 	writer writer
 }
@@ -130,8 +130,8 @@ func (x *exchange) Param(name string) string { return strings.TrimPrefix(x.param
 // A writer notes whether an answer is a stream, and how long the client takes to read it.
 type writer struct {
 	gin.ResponseWriter
-	edge.Observer
-	clock *edge.ClientClock
+	adapter.Observer
+	clock *adapter.ClientClock
 }
 
 func (w *writer) Write(p []byte) (int, error) {

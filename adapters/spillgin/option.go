@@ -6,20 +6,20 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // An Option configures [Middleware].
 type Option func(*settings)
 
 type settings struct {
-	edge.Settings[*gin.Context]
+	adapter.Settings[*gin.Context]
 	failed  func(c *gin.Context, status int) bool
 	blocked func(*gin.Context, *entry.BlockError)
 }
 
 func newSettings(opts []Option) *settings {
-	s := &settings{failed: func(_ *gin.Context, status int) bool { return edge.ServerFailed(status) }}
+	s := &settings{failed: func(_ *gin.Context, status int) bool { return adapter.ServerFailed(status) }}
 	for _, opt := range opts {
 		opt(s)
 	}

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 var errFailed = errors.New("spillgrpc: the call failed")
@@ -32,9 +32,9 @@ func newInterceptor(guard *spillway.Guard, failed func(codes.Code) bool, opts []
 
 // A call is an RPC on its way through a Guard. If it is skipped, its Entry does nothing.
 type call struct {
-	edge.Call[*rpc]
+	adapter.Call[*rpc]
 	rpc      rpc
-	identity edge.Identity
+	identity adapter.Identity
 	skipped  bool
 }
 
@@ -60,9 +60,9 @@ func (in *interceptor) enter(c *call, resource string) error {
 	if c.skipped {
 		return nil
 	}
-	c.identity = edge.Identity{Guard: in.guard, Resource: cmp.Or(in.Name(r), resource), Target: r.FullMethod}
+	c.identity = adapter.Identity{Guard: in.guard, Resource: cmp.Or(in.Name(r), resource), Target: r.FullMethod}
 	if !r.outbound {
-		_, c.skipped = edge.Admitted(r.ctx, c.identity) // by an interceptor further out
+		_, c.skipped = adapter.Admitted(r.ctx, c.identity) // by an interceptor further out
 	}
 	if c.skipped {
 		return nil

@@ -5,17 +5,17 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/spillway-go/spillway/internal/conformance"
-	"github.com/spillway-go/spillway/internal/edge"
 	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/conformance"
 	"github.com/spillway-go/spillway/internal/testkit/rig"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 func TestSameRulesGiveTheSameDecisionsAsHTTP(t *testing.T) {
-	refusals := map[edge.Refusal]codes.Code{
-		edge.TooMany:     codes.ResourceExhausted,
-		edge.Unavailable: codes.Unavailable,
-		edge.Forbidden:   codes.PermissionDenied,
+	refusals := map[adapter.Refusal]codes.Code{
+		adapter.TooMany:     codes.ResourceExhausted,
+		adapter.Unavailable: codes.Unavailable,
+		adapter.Forbidden:   codes.PermissionDenied,
 	}
 	eachSide(t, func(t *testing.T, guard side) {
 		eachMethod(t, func(t *testing.T, method string) {

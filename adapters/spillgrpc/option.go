@@ -8,14 +8,14 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // An Option configures an interceptor.
 type Option func(*settings)
 
 type settings struct {
-	edge.Settings[*rpc]
+	adapter.Settings[*rpc]
 	failed  func(context.Context, Request, codes.Code) bool
 	blocked func(context.Context, Request, *entry.BlockError) *status.Status
 }

@@ -14,14 +14,14 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // The messages name no rule and no resource: those are the operator's business.
 var statuses = [...]*status.Status{
-	edge.Unavailable: status.New(codes.Unavailable, "service unavailable"),
-	edge.TooMany:     status.New(codes.ResourceExhausted, "too many requests"),
-	edge.Forbidden:   status.New(codes.PermissionDenied, "forbidden"),
+	adapter.Unavailable: status.New(codes.Unavailable, "service unavailable"),
+	adapter.TooMany:     status.New(codes.ResourceExhausted, "too many requests"),
+	adapter.Forbidden:   status.New(codes.PermissionDenied, "forbidden"),
 }
 
 // maxPushback is the longest wait that a retry policy is told to sit out. gRPC sleeps inside
@@ -57,7 +57,7 @@ func (in *interceptor) refuse(r *rpc, err error) *refusalError {
 		return &refusalError{status: status.FromContextError(err), cause: err}
 	}
 
-	refusal, retryAfter := edge.RefusalOf(err)
+	refusal, retryAfter := adapter.RefusalOf(err)
 	e := &refusalError{status: statuses[refusal], cause: err, pushback: pushbackFor(r.ctx, retryAfter)}
 	if retryAfter > 0 {
 		if detailed, err := e.status.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(retryAfter)}); err == nil {

@@ -19,7 +19,7 @@ type Request struct {
 	Message any
 }
 
-// An rpc is a call as package edge sees it: the HTTP request that carries it.
+// An rpc is a call as package adapter sees it: the HTTP request that carries it.
 type rpc struct {
 	Request
 	ctx      context.Context
@@ -73,7 +73,7 @@ func (r *rpc) Peer() string {
 	case *net.TCPAddr:
 		return addr.IP.String() // spares spelling a port that would be cut off
 	case *net.UnixAddr:
-		return "@" // package edge reads this as loopback; a client can give its socket any name
+		return "@" // package adapter reads this as loopback; a client can give its socket any name
 	default:
 		return addr.String()
 	}

@@ -20,8 +20,8 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
-	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/syntax/route"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // UnaryServerInterceptor returns an interceptor that guards a server's unary methods. A blocked
@@ -81,7 +81,7 @@ func (s server) serve(r rpc, resource string, handle func(context.Context, entry
 	}
 	ctx := r.ctx
 	if !c.skipped {
-		ctx = &edge.Admission{Context: ctx, Identity: c.identity, Entry: c.Entry}
+		ctx = &adapter.Admission{Context: ctx, Identity: c.identity, Entry: c.Entry}
 	}
 
 	returned := false
@@ -102,7 +102,7 @@ func (s server) serve(r rpc, resource string, handle func(context.Context, entry
 	case !c.skipped:
 		failed = s.judge(c, codeOf(err))
 	}
-	edge.Finish(r.ctx, c.Entry, failed)
+	adapter.Finish(r.ctx, c.Entry, failed)
 	returned = true
 	return err
 }

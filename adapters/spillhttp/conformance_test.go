@@ -11,7 +11,7 @@ import (
 
 	"github.com/spillway-go/spillway/adapters/spillhttp"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/conformance"
+	"github.com/spillway-go/spillway/internal/testkit/conformance"
 )
 
 func middleware(app conformance.App) func(http.Handler) http.Handler {

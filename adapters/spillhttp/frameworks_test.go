@@ -16,7 +16,7 @@ import (
 	"github.com/labstack/echo/v5"
 
 	"github.com/spillway-go/spillway/adapters/spillhttp"
-	"github.com/spillway-go/spillway/internal/conformance"
+	"github.com/spillway-go/spillway/internal/testkit/conformance"
 	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
-	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/syntax/route"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // Middleware returns a function that guards a handler. A blocked request gets 429, 503
@@ -26,7 +26,7 @@ import (
 // mux. Around anything else they are the resources that the rules name: see
 // [spillway.Guard.Route].
 func Middleware(guard *spillway.Guard, opts ...Option) func(http.Handler) http.Handler {
-	s := newSettings(edge.ServerFailed, opts)
+	s := newSettings(adapter.ServerFailed, opts)
 	names := new(route.Names)
 	return func(next http.Handler) http.Handler {
 		mux, _ := next.(*http.ServeMux)
@@ -44,8 +44,8 @@ type handler struct {
 
 // An exchange is one request and its answer.
 type exchange struct {
-	edge.Exchange[*http.Request]
-	writer edge.Writer
+	adapter.Exchange[*http.Request]
+	writer adapter.Writer
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -67,11 +67,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.refuse(w, inner, err)
 		return
 	}
-	x.writer = edge.Writer{ResponseWriter: w, Observer: &x.Call, Clock: &x.Clock}
+	x.writer = adapter.Writer{ResponseWriter: w, Observer: &x.Call, Clock: &x.Clock}
 
 	failed := true // stays so if the handler panics
 	defer func() { x.Finish(failed) }()
-	defer edge.FailOnPanic(x.Call.Entry)
+	defer adapter.FailOnPanic(x.Call.Entry)
 	h.next.ServeHTTP(&x.writer, inner)
 	failed = !x.Call.Excused() && h.failed(inner, x.writer.Status())
 }
@@ -115,9 +115,9 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
 		h.blocked(w, r, block)
 		return
 	}
-	edge.WriteAnswer(w, err, h.QuotaHeaders)
+	adapter.WriteAnswer(w, err, h.QuotaHeaders)
 }
 
 // WriteBlocked answers a request as [Middleware] would, for the error of an entry that a
 // handler has made itself. The request then counts as neither a failure nor a success.
-func WriteBlocked(w http.ResponseWriter, err error) { edge.WriteAnswer(w, err, false) }
+func WriteBlocked(w http.ResponseWriter, err error) { adapter.WriteAnswer(w, err, false) }

@@ -5,14 +5,14 @@ import (
 	"net/netip"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // An Option configures [Middleware] or [Transport].
 type Option func(*settings)
 
 type settings struct {
-	edge.Settings[*http.Request]
+	adapter.Settings[*http.Request]
 	failed  func(r *http.Request, status int) bool
 	blocked func(http.ResponseWriter, *http.Request, *entry.BlockError)
 }

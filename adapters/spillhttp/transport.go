@@ -8,8 +8,8 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 var errFailed = errors.New("spillhttp: the request failed")
@@ -24,7 +24,7 @@ func Transport(guard *spillway.Guard, next http.RoundTripper, opts ...Option) ht
 	if next == nil {
 		next = http.DefaultTransport
 	}
-	return &transport{newSettings(edge.ClientFailed, opts), guard, next}
+	return &transport{newSettings(adapter.ClientFailed, opts), guard, next}
 }
 
 type transport struct {
@@ -35,8 +35,8 @@ type transport struct {
 
 // A trip is one request, and then the body of its answer.
 type trip struct {
-	call    edge.Call[*http.Request]
-	request edge.HTTPRequest
+	call    adapter.Call[*http.Request]
+	request adapter.HTTPRequest
 	body    io.ReadCloser
 }
 
@@ -48,7 +48,7 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if resource == "" {
 		resource = hostOf(r)
 	}
-	x := &trip{request: edge.HTTPRequest{Request: r, Routed: true}}
+	x := &trip{request: adapter.HTTPRequest{Request: r, Routed: true}}
 	if err := x.call.Enter(r.Context(), t.guard, &t.Settings, resource, r, &x.request, false); err != nil {
 		if r.Body != nil {
 			_ = r.Body.Close() // a transport must, and the block is the news

@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/internal/measure"
+	"github.com/spillway-go/spillway/adapters/internal/measure"
 )
 
 // Register has provider observe all of guard's metrics but the latency histogram, until the

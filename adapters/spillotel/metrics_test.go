@@ -13,9 +13,9 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/adapters/internal/measure"
+	"github.com/spillway-go/spillway/adapters/internal/measure/measuretest"
 	"github.com/spillway-go/spillway/adapters/spillotel"
-	"github.com/spillway-go/spillway/internal/measure"
-	"github.com/spillway-go/spillway/internal/measure/measuretest"
 )
 
 // readerOf returns a reader of all of a Guard's metrics.

@@ -11,7 +11,7 @@ package spillotel
 import (
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/spillway-go/spillway/internal/measure"
+	"github.com/spillway-go/spillway/adapters/internal/measure"
 )
 
 const (

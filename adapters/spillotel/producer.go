@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/internal/measure"
+	"github.com/spillway-go/spillway/adapters/internal/measure"
 )
 
 // A Producer supplies a Guard's latency histogram to the reader that is given it with the SDK's

@@ -6,8 +6,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/spillway-go/spillway/adapters/internal/measure"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/measure"
 )
 
 // RecordBlock adds the event "spillway.blocked" to the span in ctx, or "spillway.would_block" for

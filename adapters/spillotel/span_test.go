@@ -11,10 +11,10 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/adapters/internal/measure"
+	"github.com/spillway-go/spillway/adapters/internal/measure/measuretest"
 	"github.com/spillway-go/spillway/adapters/spillotel"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/measure"
-	"github.com/spillway-go/spillway/internal/measure/measuretest"
 )
 
 func TestBlocksAreEventsOfTheSpan(t *testing.T) {

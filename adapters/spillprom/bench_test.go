@@ -11,9 +11,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/spillway-go/spillway/adapters/internal/measure"
+	"github.com/spillway-go/spillway/adapters/internal/measure/measuretest"
 	"github.com/spillway-go/spillway/adapters/spillprom"
-	"github.com/spillway-go/spillway/internal/measure"
-	"github.com/spillway-go/spillway/internal/measure/measuretest"
 )
 
 // plainCopy returns a registry of the library's own counters, gauges and histograms, with the

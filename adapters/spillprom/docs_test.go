@@ -9,8 +9,8 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/spillway-go/spillway/internal/measure"
-	"github.com/spillway-go/spillway/internal/measure/measuretest"
+	"github.com/spillway-go/spillway/adapters/internal/measure"
+	"github.com/spillway-go/spillway/adapters/internal/measure/measuretest"
 	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 

@@ -9,7 +9,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/internal/measure"
+	"github.com/spillway-go/spillway/adapters/internal/measure"
 )
 
 // Handler returns a handler that serves guard's metrics, and the usual ones of the Go runtime and

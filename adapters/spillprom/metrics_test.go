@@ -20,9 +20,9 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/adapters/internal/measure"
+	"github.com/spillway-go/spillway/adapters/internal/measure/measuretest"
 	"github.com/spillway-go/spillway/adapters/spillprom"
-	"github.com/spillway-go/spillway/internal/measure"
-	"github.com/spillway-go/spillway/internal/measure/measuretest"
 )
 
 func registryOf(tb testing.TB, guard *spillway.Guard) *prometheus.Registry {

@@ -4,7 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/spillway-go/spillway/internal/measure"
+	"github.com/spillway-go/spillway/adapters/internal/measure"
 	"github.com/spillway-go/spillway/stat"
 )
 

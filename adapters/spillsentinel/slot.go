@@ -10,7 +10,7 @@ import (
 	"github.com/alibaba/sentinel-golang/core/system"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
 type slot struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/failsafe-go/failsafe-go/adaptivelimiter"
 
 	"github.com/spillway-go/spillway"
-	sim "github.com/spillway-go/spillway/internal/servicesim"
+	sim "github.com/spillway-go/spillway/internal/testkit/servicesim"
 	"github.com/spillway-go/spillway/rules"
 )
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	sim "github.com/spillway-go/spillway/internal/servicesim"
+	sim "github.com/spillway-go/spillway/internal/testkit/servicesim"
 )
 
 var (

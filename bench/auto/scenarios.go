@@ -3,7 +3,7 @@ package main
 import (
 	"time"
 
-	sim "github.com/spillway-go/spillway/internal/servicesim"
+	sim "github.com/spillway-go/spillway/internal/testkit/servicesim"
 )
 
 // The targets. That for the p99 is for uniform work, whose own p99 is 1.49.

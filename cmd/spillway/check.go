@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 	"github.com/spillway-go/spillway/internal/engine/kind"
+	"github.com/spillway-go/spillway/internal/engine/rulebook"
 	"github.com/spillway-go/spillway/internal/kinds"
-	"github.com/spillway-go/spillway/internal/rulebook"
 	"github.com/spillway-go/spillway/rules"
 )
 

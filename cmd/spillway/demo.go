@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spillway-go/spillway/cmd/spillway/internal/demo"
 	"github.com/spillway-go/spillway/config"
-	"github.com/spillway-go/spillway/internal/demo"
 )
 
 func newDemoCommand() *cobra.Command {

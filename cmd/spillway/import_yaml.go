@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/spillway-go/spillway/internal/pattern"
+	"github.com/spillway-go/spillway/internal/syntax/pattern"
 	"github.com/spillway-go/spillway/rules"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/spillway-go/spillway/internal/edge"
-	"github.com/spillway-go/spillway/internal/simulate"
+	"github.com/spillway-go/spillway/cmd/spillway/internal/simulate"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 type simulateFlags struct {
@@ -90,7 +90,7 @@ func (f *simulateFlags) options() (simulate.Options, error) {
 		options.Per = append(options.Per, attributes)
 	}
 	for _, text := range f.proxies {
-		proxy, err := edge.ParseRange(strings.TrimSpace(text))
+		proxy, err := adapter.ParseRange(strings.TrimSpace(text))
 		if err != nil {
 			return options, fmt.Errorf("--trusted-proxies %w", err)
 		}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/doctree"
+	"github.com/spillway-go/spillway/internal/syntax/doctree"
 	"github.com/spillway-go/spillway/rules"
 )
 

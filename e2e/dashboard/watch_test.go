@@ -10,8 +10,8 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow/cluster"
-	"github.com/spillway-go/spillway/internal/redistest"
 	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/redistest"
 )
 
 func TestTrafficAppears(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/engine/store"
 	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
@@ -72,16 +72,16 @@ func TestRoutesStayApartAndFollowChanges(t *testing.T) {
 }
 
 // A storeFunc is a store that sees the requests of a Guard.
-type storeFunc func(remote.Request) (remote.Reply, error)
+type storeFunc func(store.Request) (store.Reply, error)
 
-func (f storeFunc) Do(_ context.Context, r remote.Request) (remote.Reply, error) { return f(r) }
+func (f storeFunc) Do(_ context.Context, r store.Request) (store.Reply, error) { return f(r) }
 
 // A bubble's clock is decades behind, so a Guard in one is a process with a wrong clock.
 func TestProcessClockPlaysNoPart(t *testing.T) {
 	t.Parallel()
 	s := newScriptStore(t)
 	store := open(t, s.url())
-	bridge := storeFunc(func(r remote.Request) (reply remote.Reply, err error) {
+	bridge := storeFunc(func(r store.Request) (reply store.Reply, err error) {
 		s.outside(func() { reply, err = store.Do(t.Context(), r) })
 		return reply, err
 	})

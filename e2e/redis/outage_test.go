@@ -13,7 +13,7 @@ import (
 	"github.com/spillway-go/spillway/e2e/internal/proxy"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow/cluster"
-	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/engine/store"
 	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
@@ -233,16 +233,16 @@ func TestCloseEndsAnAttemptToConnect(t *testing.T) {
 // A failingStore counts the takes that it is asked for, and fails all but the first few.
 type failingStore struct {
 	grants, takes int
-	refunds       chan remote.Request
+	refunds       chan store.Request
 }
 
-func (s *failingStore) Do(_ context.Context, r remote.Request) (remote.Reply, error) {
-	if r.Op == remote.Refund {
+func (s *failingStore) Do(_ context.Context, r store.Request) (store.Reply, error) {
+	if r.Op == store.Refund {
 		s.refunds <- r
 	} else if s.takes++; s.takes <= s.grants {
-		return remote.Reply{Granted: true}, nil
+		return store.Reply{Granted: true}, nil
 	}
-	return remote.Reply{}, errors.New("no answer")
+	return store.Reply{}, errors.New("no answer")
 }
 
 func TestCallWaitsForALostStoreOnce(t *testing.T) {
@@ -260,7 +260,7 @@ func TestCallWaitsForALostStoreOnce(t *testing.T) {
 	}
 
 	synctest.Test(t, func(t *testing.T) {
-		store := &failingStore{grants: 2, refunds: make(chan remote.Request)}
+		store := &failingStore{grants: 2, refunds: make(chan store.Request)}
 		// If the call waited for its refunds, which nobody receives yet, this would deadlock.
 		check.Equal(t, "Reason", newGuard(t, store, threeRules("on_store_error: block")...).Blocks("A").Reason, entry.ReasonStore)
 		check.Equal(t, "permits given back", (<-store.refunds).Permits+(<-store.refunds).Permits, 2)

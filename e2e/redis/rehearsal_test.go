@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 

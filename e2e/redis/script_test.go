@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/internal/redisscript"
-	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/engine/store"
+	"github.com/spillway-go/spillway/internal/engine/store/redisscript"
 	"github.com/spillway-go/spillway/internal/testkit/check"
-	"github.com/spillway-go/spillway/internal/tracetest"
+	"github.com/spillway-go/spillway/internal/testkit/tracetest"
 )
 
 // A scriptStore runs the script on a real server, by the clock of a synctest bubble.
@@ -50,7 +50,7 @@ func (s *scriptStore) outside(f func()) {
 	<-s.done
 }
 
-func (s *scriptStore) Do(_ context.Context, r remote.Request) (remote.Reply, error) {
+func (s *scriptStore) Do(_ context.Context, r store.Request) (store.Reply, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.key = hex.EncodeToString(r.Key[:])

@@ -6,8 +6,8 @@ import (
 
 	"github.com/redis/rueidis"
 
-	"github.com/spillway-go/spillway/internal/redistest"
 	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/redistest"
 )
 
 // A server is a Redis that stops with its test, and a connection to look into it.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/engine/store"
 	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
@@ -78,9 +78,9 @@ func TestHeavyWaiterThatFindsNoPlaceGivesBack(t *testing.T) {
 // A tardyStore grants every request a turn that is a millisecond away.
 type tardyStore struct{ requests int }
 
-func (s *tardyStore) Do(context.Context, remote.Request) (remote.Reply, error) {
+func (s *tardyStore) Do(context.Context, store.Request) (store.Reply, error) {
 	s.requests++
-	return remote.Reply{Granted: true, Wait: time.Millisecond}, nil
+	return store.Reply{Granted: true, Wait: time.Millisecond}, nil
 }
 
 func TestTurnSurvivesABriefWaitForAnotherRule(t *testing.T) {

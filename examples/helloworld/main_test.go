@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/internal/exampletest"
+	"github.com/spillway-go/spillway/internal/testkit/exampletest"
 )
 
 func TestOutput(t *testing.T) {

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/spillway-go/spillway/internal/exampletest"
+	"github.com/spillway-go/spillway/internal/testkit/exampletest"
 )
 
 func TestOutput(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/alibaba/sentinel-golang/core/stat"
 
-	"github.com/spillway-go/spillway/internal/exampletest"
+	"github.com/spillway-go/spillway/internal/testkit/exampletest"
 )
 
 func TestOutput(t *testing.T) {

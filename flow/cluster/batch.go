@@ -9,8 +9,8 @@ import (
 
 	"github.com/redis/rueidis"
 
-	"github.com/spillway-go/spillway/internal/redisscript"
-	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/engine/store"
+	"github.com/spillway-go/spillway/internal/engine/store/redisscript"
 )
 
 var scriptHash = fmt.Sprintf("%x", sha1.Sum([]byte(redisscript.Source)))
@@ -19,7 +19,7 @@ var scriptHash = fmt.Sprintf("%x", sha1.Sum([]byte(redisscript.Source)))
 type batch struct {
 	jobs   []*job
 	groups []group
-	index  map[remote.Key]int // in groups
+	index  map[store.Key]int // in groups
 }
 
 // A group is the jobs for one key, in the order that they arrived.
@@ -30,7 +30,7 @@ type group struct {
 
 func (b *batch) sort(jobs []*job) {
 	if b.index == nil {
-		b.index = make(map[remote.Key]int)
+		b.index = make(map[store.Key]int)
 	}
 	clear(b.index)
 	b.groups = b.groups[:0]
@@ -112,6 +112,6 @@ func (s *Store) call(ctx context.Context, client rueidis.Client, scripts [][]gro
 }
 
 // name returns a key as Redis knows it.
-func (s *Store) name(key remote.Key) string {
+func (s *Store) name(key store.Key) string {
 	return string(hex.AppendEncode(append(make([]byte, 0, 96), s.prefix...), key[:]))
 }

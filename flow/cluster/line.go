@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/rueidis"
 
-	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/engine/store"
 )
 
 const (
@@ -41,7 +41,7 @@ type master struct {
 	noted    uint64
 }
 
-func (s *Store) masterOf(l *line, key remote.Key) *master {
+func (s *Store) masterOf(l *line, key store.Key) *master {
 	if l.slots == nil {
 		return &l.rest
 	}
@@ -155,7 +155,7 @@ func (s *Store) probe(ctx context.Context, l *line, masters int) (err error) {
 	probes := make(map[*master]*job)
 	for tries := masters * triesPerMaster; tries > 0 && len(probes) < masters; tries-- {
 		j := new(job)
-		j.Op, j.Limit = remote.Probe, remote.Limit{Algorithm: remote.FixedWindow, Size: 1, Unit: 1}
+		j.Op, j.Limit = store.Probe, store.Limit{Algorithm: store.FixedWindow, Size: 1, Unit: 1}
 		rand.Read(j.Key[:])
 		probes[s.masterOf(l, j.Key)] = j
 	}

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/redisscript"
-	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/engine/store"
+	"github.com/spillway-go/spillway/internal/engine/store/redisscript"
 )
 
 // mostJobs bounds a batch, and with it how long a script keeps Redis from its other clients.
@@ -40,9 +40,9 @@ var jobs = sync.Pool{New: func() any { return &job{done: make(chan struct{}, 1)}
 
 // submit sends a request and waits for the reply. It needs no timer: each batch ends by
 // the deadline of its oldest job, and the one before it no later.
-func (s *Store) submit(ctx context.Context, r remote.Request) (remote.Reply, error) {
+func (s *Store) submit(ctx context.Context, r store.Request) (store.Reply, error) {
 	j := jobs.Get().(*job)
-	j.Request, j.Reply, j.deadline = r, remote.Reply{}, s.waited.read()+s.timeout
+	j.Request, j.Reply, j.deadline = r, store.Reply{}, s.waited.read()+s.timeout
 	j.claimed.Store(false)
 
 	if s.queue.add(j) {
@@ -58,7 +58,7 @@ func (s *Store) submit(ctx context.Context, r remote.Request) (remote.Reply, err
 		case <-j.done:
 		case <-ended:
 			if j.claimed.CompareAndSwap(false, true) {
-				return remote.Reply{}, ctx.Err()
+				return store.Reply{}, ctx.Err()
 			}
 			<-j.done
 		}
@@ -142,8 +142,8 @@ func (s *Store) send(due []*job) {
 func (s *Store) finish(j *job, err error) {
 	if j.err = err; j.claimed.CompareAndSwap(false, true) {
 		j.done <- struct{}{}
-	} else if err == nil && j.Op == remote.Take && j.Reply.Granted {
-		j.Op, j.Ticket, j.deadline = remote.Refund, j.Reply.Ticket, s.waited.read()+s.timeout
+	} else if err == nil && j.Op == store.Take && j.Reply.Granted {
+		j.Op, j.Ticket, j.deadline = store.Refund, j.Reply.Ticket, s.waited.read()+s.timeout
 		s.queue.add(j)
 	}
 }

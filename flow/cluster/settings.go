@@ -12,7 +12,7 @@ import (
 
 	"github.com/redis/rueidis"
 
-	"github.com/spillway-go/spillway/internal/redisscript"
+	"github.com/spillway-go/spillway/internal/engine/store/redisscript"
 )
 
 const (

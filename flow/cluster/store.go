@@ -21,7 +21,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/engine/store"
 )
 
 const (
@@ -90,9 +90,9 @@ func (s *Store) Close() {
 }
 
 // Do is how a Guard uses the store.
-func (s *Store) Do(ctx context.Context, r remote.Request) (remote.Reply, error) {
+func (s *Store) Do(ctx context.Context, r store.Request) (store.Reply, error) {
 	if err := s.ready(ctx); err != nil {
-		return remote.Reply{}, err
+		return store.Reply{}, err
 	}
 	return s.submit(ctx, r)
 }

@@ -14,7 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/spillway-go/spillway/datasource"
-	"github.com/spillway-go/spillway/internal/doctree"
+	"github.com/spillway-go/spillway/internal/syntax/doctree"
 	"github.com/spillway-go/spillway/rules"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spillway-go/spillway/adapters/spillhttp"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // writeProblem gives an answer of the gateway's own, in the form of the middleware's.
@@ -56,7 +56,7 @@ func (f *Fallback) forBlocked(quotaHeaders bool) func(http.ResponseWriter, *http
 			spillhttp.WriteBlocked(w, block)
 			return
 		}
-		status, _ := edge.Answer(block, quotaHeaders, w.Header().Set)
+		status, _ := adapter.Answer(block, quotaHeaders, w.Header().Set)
 		f.write(w, cmp.Or(f.Status, status))
 	}
 }

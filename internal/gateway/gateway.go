@@ -16,7 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/internal/pemfile"
+	"github.com/spillway-go/spillway/internal/transport/pemfile"
 )
 
 // GCPercent is the collector's target for a process that is a gateway. A proxy keeps a few

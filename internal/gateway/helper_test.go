@@ -18,7 +18,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/internal/conformance"
+	"github.com/spillway-go/spillway/internal/testkit/conformance"
 	"github.com/spillway-go/spillway/stat"
 )
 

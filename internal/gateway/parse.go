@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/syntax/route"
 )
 
 // The errors here follow a setting's name, and quote no value: it may hold a password.

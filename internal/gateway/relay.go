@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/edge"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // A relay is the writer that a ReverseProxy copies an answer to. It lies over the middleware's.
@@ -50,7 +50,7 @@ func (x *relay) WriteHeader(status int) {
 		} else {
 			x.events = strings.HasPrefix(kind[0], "text/event-stream")
 		}
-		if edge.ServerFailed(status) {
+		if adapter.ServerFailed(status) {
 			x.call.Fail(errServerStatus)
 		}
 		x.begin()

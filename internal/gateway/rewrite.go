@@ -7,8 +7,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/spillway-go/spillway/internal/edge"
-	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/syntax/route"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // A rewriter makes the request that an upstream gets.
@@ -19,7 +19,7 @@ type rewriter struct {
 }
 
 func newRewriter(s *Settings) rewriter {
-	var middleware edge.Settings[struct{}] // so that both believe the same peers
+	var middleware adapter.Settings[struct{}] // so that both believe the same peers
 	middleware.Trust(s.TrustedProxies...)
 	return rewriter{route.Proxy{KeepEncodedSlashes: s.KeepEncodedSlashes}, middleware.Trusted(), s.RewriteHost}
 }
@@ -44,7 +44,7 @@ func (rw *rewriter) rewrite(pr *httputil.ProxyRequest, target *url.URL) {
 func (rw *rewriter) setForwarded(pr *httputil.ProxyRequest) {
 	in, out := pr.In.Header, pr.Out.Header
 	peer, _, _ := net.SplitHostPort(pr.In.RemoteAddr)
-	if trusted, _ := edge.Trusts(rw.trusted, peer); !trusted {
+	if trusted, _ := adapter.Trusts(rw.trusted, peer); !trusted {
 		for name := range out {
 			if strings.HasPrefix(name, "X-Forwarded-") || name == "X-Real-Ip" {
 				delete(out, name)

@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/spillway-go/spillway/internal/edge"
 	"github.com/spillway-go/spillway/internal/setting"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
 // Settings describe a Gateway. A field that is zero has its default.
@@ -97,7 +97,7 @@ func (s *Settings) table() setting.Table {
 		{Key: "upstream", Value: setting.ListOf(&s.Upstreams, parseUpstream), Usage: "`URL` of the service for requests that match no route; several are taken in turn"},
 		{Key: "rewrite_host", Value: setting.Bool(&s.RewriteHost), Usage: "send each upstream its own name as Host, in place of the client's"},
 		{Key: "keep_encoded_slashes", Value: setting.Bool(&s.KeepEncodedSlashes), Usage: "pass on %2F in a path as it is, though the rules read it as a slash"},
-		{Key: "trusted_proxies", Value: setting.ListOf(&s.TrustedProxies, edge.ParseRange), Usage: "`ADDRESSES` or ranges of the proxies whose forwarding headers are believed"},
+		{Key: "trusted_proxies", Value: setting.ListOf(&s.TrustedProxies, adapter.ParseRange), Usage: "`ADDRESSES` or ranges of the proxies whose forwarding headers are believed"},
 		{Key: "quota_headers", Value: setting.Bool(&s.QuotaHeaders), Usage: "send X-RateLimit-Limit, -Remaining and -Reset"},
 		{Key: "health_path", Value: setting.Parsed(&s.HealthPath, parsePath), Usage: "`PATH` that the gateway answers itself, and never limits (default " + defaultHealthPath + ")"},
 		{Key: "tls.cert_file", Value: setting.Path(&s.CertFile), Usage: "PEM `FILE` of the certificate to serve TLS with"},

@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/internal/pemfile"
+	"github.com/spillway-go/spillway/internal/transport/pemfile"
 	"github.com/spillway-go/spillway/rules"
 )
 

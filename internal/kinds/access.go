@@ -3,8 +3,8 @@ package kinds
 import (
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/refusal"
-	"github.com/spillway-go/spillway/internal/scope"
+	"github.com/spillway-go/spillway/internal/engine/refusal"
+	"github.com/spillway-go/spillway/internal/engine/scope"
 	"github.com/spillway-go/spillway/rules"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/spillway-go/spillway/internal/bounded"
-	"github.com/spillway-go/spillway/internal/doctree"
+	"github.com/spillway-go/spillway/internal/syntax/doctree"
 )
 
 const (

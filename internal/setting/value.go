@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/unit"
+	"github.com/spillway-go/spillway/internal/syntax/unit"
 )
 
 // A Value reads a setting's text into its place.

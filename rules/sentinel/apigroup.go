@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway-go/spillway/internal/pattern"
-	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/syntax/pattern"
+	"github.com/spillway-go/spillway/internal/syntax/route"
 )
 
 // An apiGroup is a name for some paths, which gateway rules limit together.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway-go/spillway/internal/doctree"
+	"github.com/spillway-go/spillway/internal/syntax/doctree"
 )
 
 // checkChoice returns why no form has this dialect and kind, either of which may be empty.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/doctree"
-	"github.com/spillway-go/spillway/internal/unit"
+	"github.com/spillway-go/spillway/internal/syntax/doctree"
+	"github.com/spillway-go/spillway/internal/syntax/unit"
 )
 
 // maxNumber is the highest limit that a rule can have, and exact as a float64.

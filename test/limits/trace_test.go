@@ -8,7 +8,7 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/internal/testkit/rig"
-	"github.com/spillway-go/spillway/internal/tracetest"
+	"github.com/spillway-go/spillway/internal/testkit/tracetest"
 )
 
 func TestDecidesAsOtherLimitersDo(t *testing.T) {

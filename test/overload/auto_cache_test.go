@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	sim "github.com/spillway-go/spillway/internal/servicesim"
 	"github.com/spillway-go/spillway/internal/testkit/rig"
+	sim "github.com/spillway-go/spillway/internal/testkit/servicesim"
 )
 
 func TestAutoSeesAQueueThatSomeCallsGoPast(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
-	sim "github.com/spillway-go/spillway/internal/servicesim"
 	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/internal/testkit/rig"
+	sim "github.com/spillway-go/spillway/internal/testkit/servicesim"
 )
 
 // overloaded returns a door that has learnt a limit of about 28, with no call in flight.

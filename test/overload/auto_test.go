@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
-	sim "github.com/spillway-go/spillway/internal/servicesim"
 	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/internal/testkit/rig"
+	sim "github.com/spillway-go/spillway/internal/testkit/servicesim"
 )
 
 // A door puts a Guard before a simulated service.

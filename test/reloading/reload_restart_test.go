@@ -9,7 +9,7 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/engine/store"
 	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
@@ -49,11 +49,11 @@ func TestOverrideIsReportedExactlyIfItsKeyStartsAfresh(t *testing.T) {
 }
 
 // A keyLog is a store that grants everything, and notes where it was asked to count.
-type keyLog map[remote.Key]bool
+type keyLog map[store.Key]bool
 
-func (k keyLog) Do(_ context.Context, r remote.Request) (remote.Reply, error) {
+func (k keyLog) Do(_ context.Context, r store.Request) (store.Reply, error) {
 	k[r.Key] = true
-	return remote.Reply{Granted: true}, nil
+	return store.Reply{Granted: true}, nil
 }
 
 func TestClusterRuleIsReportedExactlyIfItCountsElsewhere(t *testing.T) {
@@ -81,11 +81,11 @@ func TestClusterRuleIsReportedExactlyIfItCountsElsewhere(t *testing.T) {
 }
 
 // A keyCount is a store that grants everything, and notes the limits that count at each key.
-type keyCount map[remote.Key][]float64
+type keyCount map[store.Key][]float64
 
-func (k keyCount) Do(_ context.Context, r remote.Request) (remote.Reply, error) {
+func (k keyCount) Do(_ context.Context, r store.Request) (store.Reply, error) {
 	k[r.Key] = append(k[r.Key], r.Limit.Size)
-	return remote.Reply{Granted: true}, nil
+	return store.Reply{Granted: true}, nil
 }
 
 func TestUnnamedClusterRulesAreReportedExactlyIfTheyChangePlaces(t *testing.T) {

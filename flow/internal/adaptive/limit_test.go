@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/flow/internal/adaptive"
-	sim "github.com/spillway-go/spillway/internal/servicesim"
+	sim "github.com/spillway-go/spillway/internal/testkit/servicesim"
 )
 
 const least, most = 1, 5000

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/flow/internal/adaptive"
-	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/stripe"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/stripe"
 )
 
 // An autoLimit is the part of a limit that only "concurrency: auto" has. The rest

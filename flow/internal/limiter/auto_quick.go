@@ -1,8 +1,8 @@
 package limiter
 
 import (
-	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/keyed"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
 )
 
 // A quickAuto is the limiter of a single state under an auto limit. What the state lends is

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/rules"
 )

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/flow/internal/uint128"
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
 // timerSlack is how late a waiter may wake and still count at its turn in a

@@ -5,10 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/keyed"
-	"github.com/spillway-go/spillway/internal/refusal"
-	"github.com/spillway-go/spillway/internal/remote"
-	"github.com/spillway-go/spillway/internal/scope"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
+	"github.com/spillway-go/spillway/internal/engine/refusal"
+	"github.com/spillway-go/spillway/internal/engine/scope"
+	"github.com/spillway-go/spillway/internal/engine/store"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -18,10 +18,10 @@ type ClusterPolicy struct {
 	Local *Policy
 
 	policy   *Policy
-	limits   map[*limit]remote.Limit
+	limits   map[*limit]store.Limit
 	fallback rules.Fallback
 	shared   bool
-	store    remote.Store
+	store    store.Store
 	refusals *keyed.Table[recentRefusal, struct{}]
 
 	mu      sync.Mutex
@@ -29,10 +29,10 @@ type ClusterPolicy struct {
 }
 
 // NewClusterPolicy is like [NewPolicy], for a rule that counts in a store.
-func NewClusterPolicy(rule *rules.Flow, issuer *refusal.Issuer, keys *scope.Keys, origin time.Time, store remote.Store) *ClusterPolicy {
+func NewClusterPolicy(rule *rules.Flow, issuer *refusal.Issuer, keys *scope.Keys, origin time.Time, counts store.Store) *ClusterPolicy {
 	p := &ClusterPolicy{
 		Local: NewPolicy(localShare(rule), issuer, keys, origin), policy: NewPolicy(rule, issuer, keys, origin),
-		limits: make(map[*limit]remote.Limit), fallback: rule.OnStoreError, shared: rule.Shared, store: store,
+		limits: make(map[*limit]store.Limit), fallback: rule.OnStoreError, shared: rule.Shared, store: counts,
 		refusals: keyed.New(refusalRules{}), waiting: make(map[keyed.Key]int),
 	}
 	p.limits[p.policy.base] = p.policy.base.remote(rule.Algorithm)
@@ -94,23 +94,23 @@ func tidy(x float64) float64 {
 }
 
 // remote returns the limit as a store counts it, or a zero one if it admits nothing.
-func (l *limit) remote(algorithm rules.Algorithm) remote.Limit {
+func (l *limit) remote(algorithm rules.Algorithm) store.Limit {
 	switch p := l.pace; {
 	case l.permits == 0:
-		return remote.Limit{}
+		return store.Limit{}
 	case p == nil:
-		kind := remote.SlidingWindow
+		kind := store.SlidingWindow
 		if algorithm == rules.FixedWindow {
-			kind = remote.FixedWindow
+			kind = store.FixedWindow
 		}
-		return remote.Limit{Algorithm: kind, Size: float64(l.permits), Unit: float64((l.period-1)/time.Microsecond + 1)}
+		return store.Limit{Algorithm: kind, Size: float64(l.permits), Unit: float64((l.period-1)/time.Microsecond + 1)}
 	default:
-		kind := remote.TokenBucket
+		kind := store.TokenBucket
 		if p.nextPays {
-			kind = remote.LeakyBucket
+			kind = store.LeakyBucket
 		}
 		// Coarser ticks keep the numbers within what a float64 holds exactly.
 		coarse := float64(new(big.Int).GCD(nil, nil, new(big.Int).SetUint64(p.interval), big.NewInt(1000)).Int64())
-		return remote.Limit{Algorithm: kind, Size: p.burst.Float() / coarse, Unit: float64(p.interval) / coarse, Rate: float64(p.perNano) * (1000 / coarse)}
+		return store.Limit{Algorithm: kind, Size: p.burst.Float() / coarse, Unit: float64(p.interval) / coarse, Rate: float64(p.perNano) * (1000 / coarse)}
 	}
 }

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/keyed"
-	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
+	"github.com/spillway-go/spillway/internal/engine/store"
 )
 
 // A booking is a call's [chain.Place] at a cluster rule. The waiters of many processes
@@ -16,7 +16,7 @@ import (
 type booking struct {
 	step    *ClusterStep
 	key     keyed.Key
-	request remote.Request
+	request store.Request
 
 	held   chain.Charge
 	turn   time.Duration
@@ -33,7 +33,7 @@ func (s *ClusterStep) bookingOf(c *chain.Call) *booking {
 }
 
 // postpone makes a call wait for the turn that it has been granted. b may be nil.
-func (s *ClusterStep) postpone(c *chain.Call, g *chain.Grant, b *booking, r remote.Request, turn time.Duration) error {
+func (s *ClusterStep) postpone(c *chain.Call, g *chain.Grant, b *booking, r store.Request, turn time.Duration) error {
 	if b == nil {
 		b = new(booking)
 	}
@@ -75,7 +75,7 @@ func (b *booking) Follow(c *chain.Call, step chain.Step) bool {
 	}
 	// A turn that was booked under another limit says nothing of this one.
 	key := next.policy.keys.Of(c)
-	r := next.request(remote.Take, c, key, next.policy.permitsOf(c))
+	r := next.request(store.Take, c, key, next.policy.permitsOf(c))
 	if r.Key != b.request.Key || r.Limit != b.request.Limit || r.Permits != b.request.Permits {
 		return false
 	}

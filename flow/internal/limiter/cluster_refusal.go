@@ -3,7 +3,7 @@ package limiter
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/internal/keyed"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
 )
 
 // A refusal by the store is repeated for a while without asking again, so that a flood

@@ -3,7 +3,7 @@ package limiter
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
 // A standby is the local limiter of a cluster rule. It comes right after the step that

@@ -7,11 +7,10 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
 	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/heir"
-	"github.com/spillway-go/spillway/internal/keyed"
-	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/engine/store"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -28,7 +27,7 @@ func (p *ClusterPolicy) Step(identity string) *ClusterStep {
 }
 
 // request returns a request for the state of a call, whose local key is given.
-func (s *ClusterStep) request(op remote.Op, c *chain.Call, key keyed.Key, permits int64) remote.Request {
+func (s *ClusterStep) request(op store.Op, c *chain.Call, key keyed.Key, permits int64) store.Request {
 	l := s.policy.limitOf(key.Group)
 	name := appendText(make([]byte, 0, 256), s.identity)
 	if !s.shared {
@@ -41,7 +40,7 @@ func (s *ClusterStep) request(op remote.Op, c *chain.Call, key keyed.Key, permit
 		}
 	}
 	sum := sha256.Sum256(name)
-	return remote.Request{Op: op, Key: remote.Key(sum[:]), Limit: s.limits[l], Permits: permits}
+	return store.Request{Op: op, Key: store.Key(sum[:]), Limit: s.limits[l], Permits: permits}
 }
 
 func appendText(b []byte, text string) []byte {
@@ -54,7 +53,7 @@ func (s *ClusterStep) heir(c *chain.Call, key keyed.Key) (*ClusterStep, keyed.Ke
 	if !s.Local.Retired() {
 		return s, key
 	}
-	if next, ok := heir.Find(c, func(next *ClusterStep) bool { return next.identity == s.identity }); ok {
+	if next, ok := chain.Successor(c, func(next *ClusterStep) bool { return next.identity == s.identity }); ok {
 		// A limit of 0 has no rate to count at.
 		if same := next.policy.keys.Of(c); same.Hash == key.Hash && next.policy.limitOf(same.Group).permits > 0 {
 			return next, same
@@ -87,14 +86,14 @@ func (s *ClusterStep) Enter(c *chain.Call, g *chain.Grant) error {
 	if c.StoreLost { // asking again would cost the call a timeout for each rule
 		return s.fallBack(c, g)
 	}
-	r := s.request(remote.Take, c, g.Key, permits)
+	r := s.request(store.Take, c, g.Key, permits)
 	r.Patience = patience
 	reply, err := s.store.Do(c.Context(), r)
 	c.Restart() // the round trip is not the resource's latency
 	turn := c.Start() + reply.Wait
 
 	switch {
-	case remote.Interrupted(c.Context(), err):
+	case store.Interrupted(c.Context(), err):
 		return c.Interrupt()
 	case err != nil:
 		c.StoreLost = true
@@ -138,7 +137,7 @@ func (s *ClusterStep) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
 		return
 	}
 	s, key := s.heir(c, g.Key)
-	if r := s.request(remote.Refund, c, key, 0); c.StoreLost {
+	if r := s.request(store.Refund, c, key, 0); c.StoreLost {
 		go s.refund(r, key, g.Charge, c.Start()) // the call has had its timeout
 	} else {
 		s.refund(r, key, g.Charge, c.Start())
@@ -152,7 +151,7 @@ func (s *ClusterStep) Weighs() bool { return !s.policy.countsCalls }
 func (s *ClusterStep) Owe(c *chain.Call, g *chain.Grant, permits int64, now time.Duration) chain.Charge {
 	g.Remote.Known = false
 	s, key := s.heir(c, g.Key)
-	reply, err := s.tell(s.request(remote.Owe, c, key, permits))
+	reply, err := s.tell(s.request(store.Owe, c, key, permits))
 	s.forgetRefusal(key, now)
 	if err != nil || !reply.Granted {
 		return chain.Charge{}
@@ -164,19 +163,19 @@ func (s *ClusterStep) Owe(c *chain.Call, g *chain.Grant, permits int64, now time
 func (s *ClusterStep) Refund(c *chain.Call, g *chain.Grant, part chain.Charge, now time.Duration) {
 	g.Remote.Known = false
 	s, key := s.heir(c, g.Key)
-	s.refund(s.request(remote.Refund, c, key, 0), key, part, now)
+	s.refund(s.request(store.Refund, c, key, 0), key, part, now)
 }
 
-func (s *ClusterStep) refund(r remote.Request, key keyed.Key, part chain.Charge, now time.Duration) {
-	r.Op, r.Ticket, r.Permits = remote.Refund, part.Ticket, part.Permits
+func (s *ClusterStep) refund(r store.Request, key keyed.Key, part chain.Charge, now time.Duration) {
+	r.Op, r.Ticket, r.Permits = store.Refund, part.Ticket, part.Permits
 	_, _ = s.tell(r) // if it fails, the permits come free in time
 	s.forgetRefusal(key, now)
 }
 
 // tell sends a request that is due whatever becomes of the call's context.
-func (s *ClusterStep) tell(r remote.Request) (remote.Reply, error) {
-	if r.Limit == (remote.Limit{}) {
-		return remote.Reply{}, nil
+func (s *ClusterStep) tell(r store.Request) (store.Reply, error) {
+	if r.Limit == (store.Limit{}) {
+		return store.Reply{}, nil
 	}
 	return s.store.Do(context.Background(), r)
 }
@@ -201,7 +200,7 @@ func (s *ClusterStep) Usage(c *chain.Call) (kind.Usage, error) {
 }
 
 func (s *ClusterStep) usage(c *chain.Call, key keyed.Key) (kind.Usage, error) {
-	reply, err := s.tell(s.request(remote.Read, c, key, 0))
+	reply, err := s.tell(s.request(store.Read, c, key, 0))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	quota := chain.Quota{Limit: s.policy.limitOf(key.Group).permits, Remaining: reply.Remaining, Reset: reply.Reset}
@@ -211,7 +210,7 @@ func (s *ClusterStep) usage(c *chain.Call, key keyed.Key) (kind.Usage, error) {
 // Reset makes the store forget what it has counted for calls like c.
 func (s *ClusterStep) Reset(c *chain.Call) error {
 	key := s.policy.keys.Of(c)
-	_, err := s.tell(s.request(remote.Reset, c, key, 0))
+	_, err := s.tell(s.request(store.Reset, c, key, 0))
 	s.forgetRefusal(key, c.Start())
 	return err
 }

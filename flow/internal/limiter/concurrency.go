@@ -3,7 +3,7 @@ package limiter
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
 // inFlight is the meter of a concurrency limit. Its permits come free only when

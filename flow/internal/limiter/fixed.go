@@ -3,7 +3,7 @@ package limiter
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
 // A fixedWindow admits its limit in each period. A ticket is the last moment of the

@@ -13,8 +13,8 @@ import (
 
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/flow/internal/limiter"
-	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/refusal"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/refusal"
 	"github.com/spillway-go/spillway/rules"
 )
 

@@ -3,10 +3,9 @@ package limiter
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
 	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/heir"
-	"github.com/spillway-go/spillway/internal/keyed"
 )
 
 // A Limiter is the step of a flow rule.
@@ -51,7 +50,7 @@ func (l *limiter) heir(c *chain.Call, key keyed.Key) (*limiter, keyed.Key) {
 
 // successor returns the limiter that now counts in l's state, or else l.
 func (l *limiter) successor(c *chain.Call) *limiter {
-	if next, ok := heir.Find(c, func(next Limiter) bool { return next.core().state == l.state }); ok {
+	if next, ok := chain.Successor(c, func(next Limiter) bool { return next.core().state == l.state }); ok {
 		return next.core()
 	}
 	// A shared state may be in use still, for other resources than the call's.

@@ -3,7 +3,7 @@ package limiter
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
 // mostPermits bounds every sum of permits, so that adding two cannot overflow.

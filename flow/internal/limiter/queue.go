@@ -4,8 +4,8 @@ import (
 	"container/list"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/keyed"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
 )
 
 // A lane is a part of a queue. Lanes are served in order, and each by arrival.

@@ -5,10 +5,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
 	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/keyed"
-	"github.com/spillway-go/spillway/internal/stripe"
+	"github.com/spillway-go/spillway/internal/engine/stripe"
 )
 
 // A single is the state for one key, which every call of a busy resource may want

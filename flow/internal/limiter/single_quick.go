@@ -3,8 +3,8 @@ package limiter
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/keyed"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
 )
 
 // A quickRate is the limiter of a single state that uses what that has published.

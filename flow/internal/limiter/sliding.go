@@ -3,8 +3,8 @@ package limiter
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/ring"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/ring"
 )
 
 // logSlices bounds a sliding window's log. A limit up to this has a record for

@@ -3,8 +3,8 @@ package limiter
 import (
 	"time"
 
+	"github.com/spillway-go/spillway/internal/engine/keyed"
 	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/keyed"
 )
 
 // A table is the state for many keys, whose meters are of type S. Rules that match

@@ -1,8 +1,8 @@
 package limiter
 
 import (
-	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/keyed"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
 )
 
 // A quickKeyed is the limiter of a table that asks the meter directly in the common

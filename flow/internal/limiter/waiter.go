@@ -4,8 +4,8 @@ import (
 	"container/list"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/keyed"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
 )
 
 // A waiter is a call's [chain.Place] at one state: first in its queue, then holding

@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 	"github.com/spillway-go/spillway/rules"
 )
 

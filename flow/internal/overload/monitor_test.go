@@ -9,8 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/spillway-go/spillway/flow/internal/vitals"
-	"github.com/spillway-go/spillway/internal/refusal"
+	"github.com/spillway-go/spillway/flow/internal/machine"
+	"github.com/spillway-go/spillway/internal/engine/refusal"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -28,7 +28,7 @@ func (s *fullSensor) Read(time.Duration) (float64, bool, error) {
 
 func useFullSensor(t *testing.T, signal Signal) *fullSensor {
 	s, saved := new(fullSensor), tempers[signal].sensor
-	tempers[signal].sensor = func() vitals.Sensor { return s }
+	tempers[signal].sensor = func() machine.Sensor { return s }
 	t.Cleanup(func() { tempers[signal].sensor = saved })
 	return s
 }

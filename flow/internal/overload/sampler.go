@@ -3,7 +3,7 @@ package overload
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/flow/internal/vitals"
+	"github.com/spillway-go/spillway/flow/internal/machine"
 )
 
 // tick is the time between two readings.
@@ -12,7 +12,7 @@ const tick = 100 * time.Millisecond
 // A sampler is the state of a monitor's goroutine.
 type sampler struct {
 	*Monitor
-	sensors [signalCount]vitals.Sensor // nil unless wanted
+	sensors [signalCount]machine.Sensor // nil unless wanted
 }
 
 func (m *Monitor) sample(stop chan struct{}) {

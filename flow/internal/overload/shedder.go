@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/stripe"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/stripe"
 )
 
 // trafficSmoothing is the time over which throughput and the share shed are averaged.

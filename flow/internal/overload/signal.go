@@ -12,7 +12,7 @@ package overload
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/flow/internal/vitals"
+	"github.com/spillway-go/spillway/flow/internal/machine"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -41,7 +41,7 @@ func thresholdsOf(r *rules.System) Values {
 // A temper is how a signal is read, and how it answers to shedding.
 type temper struct {
 	field  string
-	sensor func() vitals.Sensor // nil if the calls themselves are measured
+	sensor func() machine.Sensor // nil if the calls themselves are measured
 
 	// smoothing is the time over which readings are averaged, and evidence the weight of
 	// readings that it takes to start shedding.
@@ -63,15 +63,15 @@ type temper struct {
 
 var tempers = [signalCount]temper{
 	CPU: {
-		field: "cpu", sensor: vitals.CPU,
+		field: "cpu", sensor: machine.CPU,
 		smoothing: 500 * time.Millisecond, evidence: 3, period: tick, gain: 0.5, haste: 0.002,
 	},
 	Memory: {
-		field: "memory", sensor: vitals.Memory,
+		field: "memory", sensor: machine.Memory,
 		smoothing: 200 * time.Millisecond, evidence: 1.5, period: tick, gain: 1, haste: 0.002,
 	},
 	Load: { // an average over a minute, renewed every 5 s
-		field: "load", sensor: vitals.Load,
+		field: "load", sensor: machine.Load,
 		smoothing: 10 * time.Second, evidence: 1.5, period: time.Second, gain: 0.1, haste: 0.0005, lead: 5,
 	},
 	Latency: {
@@ -79,7 +79,7 @@ var tempers = [signalCount]temper{
 		smoothing: 500 * time.Millisecond, evidence: 5, period: tick, gain: 0.3, haste: 0.002, queue: true,
 	},
 	SchedulerDelay: {
-		field: "scheduler_delay", sensor: vitals.SchedulerDelay,
+		field: "scheduler_delay", sensor: machine.SchedulerDelay,
 		smoothing: 500 * time.Millisecond, evidence: 1.5, period: tick, gain: 0.3, haste: 0.002, queue: true,
 	},
 }

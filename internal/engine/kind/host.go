@@ -3,7 +3,7 @@ package kind
 import (
 	"time"
 
-	"github.com/spillway-go/spillway/internal/remote"
+	"github.com/spillway-go/spillway/internal/engine/store"
 )
 
 // A Host is what a Guard gives to the kinds of rule. The zero Host suits rules that are only read.
@@ -14,7 +14,7 @@ type Host struct {
 
 	// Store is where cluster rules count. If it is nil, they count in this process if CountsAlone
 	// is set, and are otherwise refused.
-	Store       remote.Store
+	Store       store.Store
 	CountsAlone bool
 	// ReadsMachine lets system rules take readings. Without it they shed nothing.
 	ReadsMachine bool

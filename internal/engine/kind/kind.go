@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/chain"
-	"github.com/spillway-go/spillway/internal/refusal"
-	"github.com/spillway-go/spillway/internal/scope"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/refusal"
+	"github.com/spillway-go/spillway/internal/engine/scope"
 	"github.com/spillway-go/spillway/rules"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/spillway-go/spillway/internal/chain"
+	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
 // A Report is what a rule holds for all its keys. Each kind fills in what it has.

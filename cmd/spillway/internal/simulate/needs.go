@@ -1,0 +1,47 @@
+package simulate
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/spillway-go/spillway/internal/engine/kind"
+	"github.com/spillway-go/spillway/internal/engine/rulebook"
+)
+
+// needs are what rules must know of a call, beyond its resource, time and weight.
+type needs struct {
+	attributes []string
+	keys       [][]string
+	// latency and outcome are set if those decide anything.
+	latency, outcome bool
+	// These are for a single rule.
+	machine, dryRun bool
+}
+
+func needsOf(rule *rulebook.Rule) (n needs) {
+	inputs := rule.Spec.Inputs
+	n = needs{latency: inputs&kind.Latency != 0, outcome: inputs&kind.Outcome != 0, machine: inputs&kind.Machine != 0}
+	if n.machine {
+		return n // it is skipped, whatever else it needs
+	}
+	n.dryRun = rule.Common.DryRun
+	if per := rule.Common.Per; len(per) > 0 {
+		n.attributes, n.keys = slices.Clone(per), [][]string{per}
+	}
+	for _, m := range rule.Matches() {
+		n.attributes = slices.AppendSeq(n.attributes, maps.Keys(m))
+	}
+	return n
+}
+
+func (n *needs) add(more needs) {
+	n.attributes, n.keys = append(n.attributes, more.attributes...), append(n.keys, more.keys...)
+	n.latency, n.outcome = n.latency || more.latency, n.outcome || more.outcome
+}
+
+// compact drops what is there twice.
+func (n *needs) compact() {
+	slices.Sort(n.attributes)
+	slices.SortFunc(n.keys, slices.Compare)
+	n.attributes, n.keys = slices.Compact(n.attributes), slices.CompactFunc(n.keys, slices.Equal)
+}

@@ -1,0 +1,126 @@
+package simulate
+
+import (
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/rulebook"
+	"github.com/spillway-go/spillway/internal/engine/scope"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// A tally counts what becomes of calls.
+type tally struct {
+	calls, waited   int64
+	longestWait     time.Duration
+	passed, blocked series
+}
+
+// add counts a call, which was refused or waited here, or not.
+func (t *tally) add(f fate, refused, waited bool) {
+	t.calls++
+	switch {
+	case refused:
+		t.blocked.add(f.offset)
+	case f.blockedBy == "":
+		t.passed.add(f.offset)
+		if waited && f.waited > 0 {
+			t.waited, t.longestWait = t.waited+1, max(t.longestWait, f.waited)
+		}
+	}
+}
+
+// A ruleTally is the tally of the calls that a rule applies to. Blocked are those that
+// it blocks itself, or as a dry run would; passed are the others, if no rule blocks them.
+type ruleTally struct {
+	tally
+	needs needs
+
+	isAccess bool
+	concerns *scope.Condition // its when and unless, if it is and has any
+
+	keys                  *scope.Keys // nil if it has none
+	seenKeys, blockedKeys distinct
+	overflowed            bool
+}
+
+func newRuleTally(rule *rulebook.Rule, env *chain.Env) *ruleTally {
+	t := &ruleTally{needs: needsOf(rule), seenKeys: distinct{most: exactKeys}, blockedKeys: distinct{most: exactKeys}}
+	resources := rule.Resources()
+	if a, ok := rule.Written.(*rules.Access); ok {
+		t.concerns, t.isAccess = scope.NewCondition(a.When, a.Unless, resources), true
+	}
+	for _, per := range t.needs.keys {
+		t.keys = newKeys(per, env)
+		t.keys.Resources = resources
+	}
+	if flow, ok := rule.Written.(*rules.Flow); ok {
+		for value := range flow.Overrides {
+			t.keys.SetApart(value, 0)
+		}
+	}
+	return t
+}
+
+func newKeys(per []string, env *chain.Env) *scope.Keys {
+	return &scope.Keys{Per: per, Seed: env.Seed, NetworkBits: rulebook.DefaultNetworkBits}
+}
+
+// hashOf returns a hash of a call's key which, unlike a Guard's, is the same in every run. It
+// reports whether the call has all the attributes.
+func hashOf(keys *scope.Keys, c *chain.Call) (hash uint64, complete bool) {
+	complete = true
+	for _, attribute := range keys.Per {
+		value := keys.Value(c, attribute)
+		hash, complete = combine(hash, xxhash.Sum64String(value)), complete && value != ""
+	}
+	return hash, complete
+}
+
+func combine(before, hash uint64) uint64 {
+	const oddPrime = 0x9E3779B185EBCA87
+	return before*oddPrime + hash
+}
+
+// A fate is what became of a call.
+type fate struct {
+	offset, waited time.Duration
+	blockedBy      string // a rule's name, or empty if it passed
+}
+
+// count adds a call that has been decided to the tallies.
+func (r *replay) count(f *flight) {
+	c, fate := f.attempt.Call(), fate{offset: f.offset, waited: f.attempt.Waited()}
+	if block, ok := f.attempt.Err().(*entry.BlockError); ok { //nolint:errorlint // Rules do not wrap it.
+		fate.blockedBy = block.Rule
+	}
+	r.total.add(fate, fate.blockedBy != "", true)
+
+	for link, met := range f.attempt.Encounters() {
+		t := r.rules[link.Rule]
+		if t == nil {
+			continue
+		}
+		refused := met.WouldBlock || fate.blockedBy == link.Rule
+		if t.add(fate, refused, met.Waited); t.keys != nil {
+			key, _ := hashOf(t.keys, c)
+			if t.seenKeys.add(key); refused {
+				t.blockedKeys.add(key)
+			}
+		}
+	}
+
+	// Access rules come first in a plan, and their links apply only to the calls that they block.
+	for _, link := range f.attempt.Links() {
+		t := r.rules[link.Rule]
+		if t == nil || !t.isAccess {
+			break
+		}
+		if t.concerns.MayHold(c) && !link.Applies(c) {
+			t.add(fate, false, false)
+		}
+	}
+}

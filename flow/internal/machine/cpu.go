@@ -1,0 +1,63 @@
+package machine
+
+import (
+	"runtime"
+	"time"
+)
+
+// A cpuQuota is a limit on processor time, and the time that has been used under it.
+type cpuQuota struct {
+	group string
+	cores float64
+	used  time.Duration
+	// unaccounted is set if the group keeps no count. The process's own time stands in.
+	unaccounted bool
+}
+
+// shortestSpan is the least time over which use is measured. Systems count it in ticks of
+// some milliseconds.
+const shortestSpan = 20 * time.Millisecond
+
+type cpuSensor struct {
+	machine     machine
+	processTime func() (time.Duration, error)
+	cores       func() int
+
+	at   time.Duration
+	used map[string]time.Duration // at that time, by group; nil before the first reading
+}
+
+// CPU returns a sensor of the share of processor time that was used since its last reading.
+// Over a short span that can be more than 1, as a quota is enforced only in periods.
+func CPU() Sensor {
+	cores := func() int { return min(runtime.NumCPU(), runtime.GOMAXPROCS(0)) }
+	return &cpuSensor{machine: thisMachine(), processTime: processTime, cores: cores}
+}
+
+func (s *cpuSensor) Read(now time.Duration) (share float64, ok bool, err error) {
+	span := now - s.at
+	if s.used != nil && span < shortestSpan {
+		return 0, false, nil
+	}
+	own, err := s.processTime()
+	if err != nil {
+		return 0, false, err
+	}
+	quotas, err := s.machine.cpuQuotas()
+	if err != nil {
+		return 0, false, err
+	}
+
+	used := make(map[string]time.Duration, len(quotas)+1)
+	for _, q := range append(quotas, cpuQuota{cores: float64(s.cores()), unaccounted: true}) {
+		if q.unaccounted {
+			q.used = own
+		}
+		if before, known := s.used[q.group]; known {
+			share, ok = max(share, (q.used-before).Seconds()/span.Seconds()/q.cores), true
+		}
+		used[q.group] = q.used
+	}
+	s.at, s.used = now, used
+	return share, ok, nil
+}

@@ -1,0 +1,5 @@
+package machine
+
+import "os"
+
+func thisMachine() machine { return newLinux(os.DirFS("/")) }

@@ -1,0 +1,7 @@
+//go:build !unix && !windows
+
+package machine
+
+import "time"
+
+func processTime() (time.Duration, error) { return 0, errUnsupported }

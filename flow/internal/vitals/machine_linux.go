@@ -1,5 +1,0 @@
-package vitals
-
-import "os"
-
-func thisMachine() machine { return newLinux(os.DirFS("/")) }

@@ -1,0 +1,60 @@
+package rulebook_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/kind"
+	"github.com/spillway-go/spillway/internal/engine/rulebook"
+	"github.com/spillway-go/spillway/internal/kinds"
+	"github.com/spillway-go/spillway/rules"
+)
+
+func TestLint(t *testing.T) {
+	for rule, want := range map[string]string{
+		`resource: a, per: IP`:                                        `did you mean "ip"`,
+		`resource: a, when: {headers.x-key: secret}`:                  `did you mean "header.x-key"`,
+		`resource: a, per: Query.Page`:                                `did you mean "query.Page"`,
+		`resource: "GET /search?q=*"`:                                 "no query",
+		`resource: "/a#b"`:                                            "no fragment",
+		`resource: "HEAD /a"`:                                         "counts as GET",
+		`resource: "GET,POST /a"`:                                     "no request has this method",
+		`resource: "PROPFIND /a"`:                                     "OTHER",
+		`resource: "GET https://example.com/a"`:                       "no scheme",
+		`resource: "GET users/{id}"`:                                  "starts with a slash",
+		`resource: "GET /files/*rest"`:                                "{name...}",
+		`resource: "GET /users/{id}", per: param.user`:                "has no {user}",
+		`resource: a, when: {method: head}`:                           "counts as GET",
+		`resource: a, when: {host: "secret.example:80"}`:              "port",
+		`resource: a, unless: {path: "/secret/{id}"}`:                 "no parameters",
+		`resource: "GET /a", when: {method: POST}`:                    "another method",
+		`resource: a, when: {x: secret}, unless: {x: [secret, b]}`:    "exempts every call",
+		`resource: [a, b], default: true, qps: 2}, {resource: [b, a]`: "gives way",
+
+		`resource: [a, b], default: true, qps: 2}, {resource: a`:                   "",
+		`resource: "*", default: true, qps: 2}, {resource: "*", when: {plan: pro}`: "",
+		`resource: ["get /users/:id", "/img/*.png"], per: [ip, param.id]`:          "",
+		`resource: ["GET:/a/:b?", "regex:GET /a?", "GET key", "select a/b"]`:       "",
+		`resource: a, when: {x: a, host: "::1"}, unless: {x: a, y: b}`:             "",
+	} {
+		set, err := rules.Parse([]byte("flow: [{" + rule + ", qps: 1}]"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		book := rulebook.New(rulebook.Config{Env: &chain.Env{Now: func() time.Duration { return 0 }}, Kinds: kinds.All(new(kind.Host))})
+		all, err := book.Read("", "", set, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for _, w := range book.Lint(all) {
+			got = append(got, w.Label()+": "+w.Text)
+		}
+		text := strings.Join(got, "\n")
+		if len(got) != min(len(want), 1) || !strings.Contains(text, want) || strings.Contains(text, "secret") {
+			t.Errorf("%s: got %q, want a warning with %q", rule, got, want)
+		}
+	}
+}

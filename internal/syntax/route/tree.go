@@ -1,0 +1,237 @@
+package route
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spillway-go/spillway/internal/syntax/pattern"
+)
+
+// A node is a place between two segments of a path, in the tree of one method's routes.
+type node struct {
+	leaves []*leaf            // the routes that end here
+	fixed  map[string][]*edge // by their text in lower case
+	others []*edge            // the most specific first
+}
+
+// An edge is one segment of a route, or all from its first star on.
+type edge struct {
+	kind        edgeKind
+	text        string        // has stars in place of parameters
+	exact, fold *pattern.List // the text as a pattern, and that in lower case; nil if there is no need
+	next        node
+}
+
+type edgeKind uint8
+
+const (
+	fixedSegment edgeKind = iota // users
+	someSegments                 // {name}.json
+	anySegment                   // {id}
+	someRests                    // *.png
+	anyRests                     // * or {rest...}
+)
+
+// A leaf is a route.
+type leaf struct {
+	resource string
+	edges    []*edge
+	sample   string // a path that it matches, and no route that is more specific
+}
+
+func newTree(method string, routes []Route) *node {
+	root := new(node)
+	keys := make(map[string]bool)
+	type place struct {
+		*node
+		kind edgeKind
+		text string
+	}
+	known := make(map[place]*edge)
+	parents := make(map[*node]bool) // those with others
+
+	for _, r := range routes {
+		if r.Method != method && r.Method != "*" && !r.IsBare() {
+			continue
+		}
+		l := &leaf{resource: method + " " + r.Path}
+		key := Key(l.resource)
+		if keys[key] {
+			continue
+		}
+		keys[key] = true
+
+		n := root
+		for _, e := range edgesOf(r.Path) {
+			at := place{n, e.kind, e.text}
+			if known[at] == nil {
+				known[at] = e
+				n.add(e)
+				parents[n] = true
+			}
+			l.edges = append(l.edges, known[at])
+			l.sample += "/" + e.sample()
+			n = &known[at].next
+		}
+		l.sample = Clean(l.sample)
+		n.leaves = append(n.leaves, l)
+	}
+	for n := range parents {
+		slices.SortStableFunc(n.others, func(a, b *edge) int { return b.specificity() - a.specificity() })
+	}
+	return root
+}
+
+// edgesOf cuts the path of a route into edges.
+func edgesOf(path string) (edges []*edge) {
+	for path = strings.Trim(mergeSlashes(path), "/"); path != ""; {
+		segment, rest, _ := strings.Cut(path, "/")
+		e := &edge{text: starred(segment)}
+		switch {
+		case strings.Contains(segment, "*") || strings.HasSuffix(segment, "...}"):
+			e.kind, e.text, rest = someRests, starred(path), ""
+			if strings.Trim(e.text, "*") == "" {
+				e.kind = anyRests
+			}
+		case e.text == "*":
+			e.kind = anySegment
+		case strings.Contains(e.text, "*"):
+			e.kind = someSegments
+		}
+		e.text = Text(decodeUnreserved(e.text))
+		edges, path = append(edges, e), rest
+	}
+	return edges
+}
+
+// starred returns a path with stars in place of its parameters.
+func starred(path string) string {
+	before, _, after, found := cutParam(path)
+	if !found {
+		return path
+	}
+	return before + "*" + starred(after)
+}
+
+func (n *node) add(e *edge) {
+	switch e.kind {
+	case fixedSegment:
+		if n.fixed == nil {
+			n.fixed = make(map[string][]*edge)
+		}
+		folded := strings.ToLower(e.text)
+		n.fixed[folded] = append(n.fixed[folded], e)
+		return
+	case someSegments, someRests:
+		// The slash keeps a path from being read as a regular expression.
+		e.exact = pattern.Compile([]string{"/" + e.text})
+		e.fold = pattern.Compile([]string{"/" + strings.ToLower(e.text)})
+	default:
+	}
+	n.others = append(n.others, e)
+}
+
+// specificity is higher for an edge with more fixed text, and for a parameter than for a star.
+func (e *edge) specificity() int {
+	fixed := len(e.text) - strings.Count(e.text, "*") - strings.Count(e.text, "/")
+	if e.takesRest() {
+		return 2 * fixed
+	}
+	return 2*fixed + 1
+}
+
+func (e *edge) takesRest() bool { return e.kind >= someRests }
+
+// sample returns text that e matches. No rule can name a zero byte.
+func (e *edge) sample() string {
+	if e.takesRest() {
+		return strings.ReplaceAll(e.text, "*", "\x00/\x00")
+	}
+	return strings.ReplaceAll(e.text, "*", "\x00")
+}
+
+// follow matches e against the start of a path, and returns what is left. Both paths begin
+// with a slash, and a lone slash is the end.
+func (e *edge) follow(path string) (rest string, matches, sameCase bool) {
+	part, rest := path, "/"
+	if !e.takesRest() {
+		if path == "/" {
+			return "", false, false
+		}
+		part, rest = cutSegment(path)
+	}
+	switch e.kind {
+	case fixedSegment:
+		return rest, strings.EqualFold(part[1:], e.text), part[1:] == e.text
+	case someSegments, someRests:
+		sameCase = e.exact.Match(part)
+		return rest, sameCase || e.fold.Match(strings.ToLower(part)), sameCase
+	default:
+		return rest, true, true
+	}
+}
+
+func cutSegment(path string) (segment, rest string) {
+	if i := strings.IndexByte(path[1:], '/'); i >= 0 {
+		return path[:i+1], path[i+1:]
+	}
+	return path, "/"
+}
+
+// A match is a route that a path has, at least if letter case does not count.
+type match struct {
+	*leaf
+	sameCase bool
+}
+
+func (m match) differsInCase() bool { return !m.sameCase }
+
+// match appends the routes below n that have the rest of a path. From the left, a fixed
+// segment comes before a parameter, and that before a star.
+func (n *node) match(path string, sameCase bool, matches []match) []match {
+	if path == "/" {
+		for _, l := range n.leaves {
+			matches = append(matches, match{l, sameCase})
+		}
+	}
+	segment, rest := cutSegment(path)
+	for _, e := range n.fixedEdges(segment[1:]) {
+		matches = e.next.match(rest, sameCase && segment[1:] == e.text, matches)
+	}
+	for _, e := range n.others {
+		if rest, ok, same := e.follow(path); ok {
+			matches = e.next.match(rest, sameCase && same, matches)
+		}
+	}
+	return matches
+}
+
+// fixedEdges returns the edges that are a segment in any letter case. For most segments it
+// does not allocate, as [strings.ToLower] would.
+func (n *node) fixedEdges(segment string) []*edge {
+	if n.fixed == nil {
+		return nil
+	}
+	folded := append(make([]byte, 0, 64), segment...)
+	for i, c := range folded {
+		switch {
+		case c >= 0x80:
+			return n.fixed[strings.ToLower(segment)]
+		case 'A' <= c && c <= 'Z':
+			folded[i] += 'a' - 'A'
+		}
+	}
+	return n.fixed[string(folded)]
+}
+
+// covers reports whether l matches every path that other does, letter case aside.
+func (l *leaf) covers(other *leaf) bool {
+	path := other.sample
+	for _, e := range l.edges {
+		var ok bool
+		if path, ok, _ = e.follow(path); !ok {
+			return false
+		}
+	}
+	return path == "/"
+}

@@ -1,0 +1,144 @@
+package adapter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/spillway-go/spillway/entry"
+)
+
+// A Refusal is the sort of answer that a request gets if it is not admitted.
+type Refusal uint8
+
+// The refusals.
+const (
+	Unavailable Refusal = iota // the service cannot take it: a breaker, overload, a lost store, a shutdown
+	TooMany                    // the caller is over a limit
+	Forbidden                  // the caller may not make it
+)
+
+// RefusalOf returns the refusal for an error of Entry, and when to try again. That is 0
+// if it would be of no use.
+func RefusalOf(err error) (refusal Refusal, retryAfter time.Duration) {
+	block, ok := err.(*entry.BlockError) //nolint:errorlint // Spares the common case the search.
+	if !ok {
+		if block, ok = errors.AsType[*entry.BlockError](err); !ok {
+			return Unavailable, time.Second
+		}
+	}
+	if retryAfter = block.RetryAfter; retryAfter == 0 && !block.Permanent {
+		retryAfter = time.Second // unknown, but not at once
+	}
+	switch block.Reason {
+	case entry.ReasonRate, entry.ReasonConcurrency:
+		return TooMany, retryAfter
+	case entry.ReasonAccess:
+		return Forbidden, 0
+	default:
+		return Unavailable, retryAfter
+	}
+}
+
+// Status returns the refusal's HTTP status.
+func (r Refusal) Status() int {
+	return [...]int{http.StatusServiceUnavailable, http.StatusTooManyRequests, http.StatusForbidden}[r]
+}
+
+// The bodies name no rule and no resource: those are the operator's business.
+var problems = func() (bodies [Forbidden + 1][]byte) {
+	for r := range bodies {
+		status := Refusal(r).Status()
+		bodies[r] = fmt.Appendf(nil, "{\"title\":%q,\"status\":%d}\n", http.StatusText(status), status)
+	}
+	return bodies
+}()
+
+// Answer sets the headers of the HTTP answer to an error of Entry, by their canonical names,
+// and returns its status and body. The body must not be modified.
+func Answer(err error, quotaHeaders bool, setHeader func(name, value string)) (status int, body []byte) {
+	refusal, retryAfter := RefusalOf(err)
+	setHeader("Content-Type", "application/problem+json")
+	setHeader("Cache-Control", "no-store")
+	if retryAfter > 0 {
+		setHeader("Retry-After", seconds(retryAfter))
+	}
+	if quotaHeaders {
+		SetUsedUp(err, setHeader)
+	}
+	return refusal.Status(), problems[refusal]
+}
+
+// SetUsedUp sets the headers that tell a request's quota, if the error is a block by a rate.
+func SetUsedUp(err error, setHeader func(name, value string)) {
+	if block, ok := errors.AsType[*entry.BlockError](err); ok && block.Reason == entry.ReasonRate && !block.Permanent {
+		_, retryAfter := RefusalOf(block)
+		setHeader(remainingHeader, "0")
+		setHeader(resetHeader, seconds(retryAfter))
+	}
+}
+
+const (
+	limitHeader     = "X-Ratelimit-Limit"
+	remainingHeader = "X-Ratelimit-Remaining"
+	resetHeader     = "X-Ratelimit-Reset"
+)
+
+// SetQuota sets the headers that tell an admitted call's quota, if they are wanted and it has one.
+func (s *Settings[R]) SetQuota(e entry.Entry, setHeader func(name, value string)) {
+	if !s.QuotaHeaders {
+		return
+	}
+	if q, ok := e.Quota(); ok {
+		setHeader(limitHeader, strconv.FormatInt(q.Limit, 10))
+		setHeader(remainingHeader, strconv.FormatInt(q.Remaining, 10))
+		setHeader(resetHeader, seconds(q.Reset))
+	}
+}
+
+func seconds(d time.Duration) string {
+	return strconv.FormatInt(int64((d+time.Second-1)/time.Second), 10)
+}
+
+var errFailed = errors.New("spillway: the request failed")
+
+// ServerFailed reports whether a status that a server has sent is a failure.
+func ServerFailed(status int) bool { return status >= http.StatusInternalServerError }
+
+// ClientFailed reports whether a status that a client has received is one.
+func ClientFailed(status int) bool {
+	return ServerFailed(status) || status == http.StatusTooManyRequests
+}
+
+// FailOnPanic marks a call as failed if its handler is panicking, even if the client has gone,
+// and lets the panic go on. It must itself be deferred. [http.ErrAbortHandler] is left to
+// [Judge], because it is also how a proxy gives up on a client that has stopped listening.
+func FailOnPanic(e entry.Entry) {
+	if value := recover(); value != nil {
+		if value != http.ErrAbortHandler { //nolint:errorlint // The server compares it so too.
+			e.Fail(errFailed)
+		}
+		panic(value)
+	}
+}
+
+// Finish ends a server's call, once [Judge] has marked it.
+func Finish(ctx context.Context, e entry.Entry, failed bool) {
+	Judge(ctx, e, failed)
+	e.Exit()
+}
+
+// Judge marks a server's call, whose client has ctx. What becomes of a request after its
+// client has gone says nothing about the server's health. HTTP carries no deadline, so one in
+// ctx is the server's own, and excuses nothing.
+func Judge(ctx context.Context, e entry.Entry, failed bool) {
+	switch err := ctx.Err(); {
+	case err != nil && errors.Is(err, context.Canceled):
+		e.Fail(err)
+	case failed:
+		e.Fail(errFailed)
+	}
+}

@@ -1,0 +1,82 @@
+package adapter
+
+import (
+	"context"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+)
+
+// A Call is one request on its way through a Guard. It must not move or be reused until it
+// has exited, and must never be reused if a handler can reach it.
+type Call[R any] struct {
+	entry.Entry
+
+	settings *Settings[R]
+	native   R
+	request  Request
+	inbound  bool
+	excused  bool
+	source   chain.Source
+}
+
+// Enter asks a Guard to admit a request that a server has received, or if inbound is false
+// one that a client is about to send.
+func (c *Call[R]) Enter(ctx context.Context, g *spillway.Guard, s *Settings[R], resource string, native R, request Request, inbound bool) (err error) {
+	c.Describe(s, native, request, inbound)
+	c.Entry, err = g.Entry(ctx, resource, chain.Lazy(&c.source))
+	return err
+}
+
+// Describe gives the call the attributes of a request.
+func (c *Call[R]) Describe(s *Settings[R], native R, request Request, inbound bool) {
+	c.settings, c.native, c.request, c.inbound, c.source = s, native, request, inbound, c
+}
+
+// Excuse notes that the answer is to a block further in, so neither a failure nor a success.
+func (c *Call[R]) Excuse() {
+	c.Fail(entry.ErrBlocked)
+	c.excused = true
+}
+
+// Excused reports whether [Call.Excuse] was called.
+func (c *Call[R]) Excused() bool { return c.excused }
+
+// Detach drops the request of a call that outlasts it. The call then has no attributes.
+func (c *Call[R]) Detach() { *c = Call[R]{Entry: c.Entry, source: c} }
+
+// Attr implements [chain.Source].
+func (c *Call[R]) Attr(name string) string {
+	if c.settings == nil {
+		return ""
+	}
+	if value := c.settings.attrs[name]; value != nil {
+		return value(c.native)
+	}
+	if name == "direction" && c.inbound {
+		return "inbound"
+	}
+	return attribute(c.request, name, c.settings.trusted)
+}
+
+// Readings implements [chain.Request].
+func (c *Call[R]) Readings(name string) []string {
+	if c.settings == nil || c.settings.attrs[name] != nil {
+		return nil
+	}
+	return readings(c.request, name)
+}
+
+// A watcher is a [Request] that must be told to look out for its client's leaving.
+type watcher interface {
+	Watch(ctx context.Context) (watched context.Context, stop func())
+}
+
+// Watch implements [chain.Watcher].
+func (c *Call[R]) Watch(ctx context.Context) (watched context.Context, stop func()) {
+	if w, ok := c.request.(watcher); ok {
+		return w.Watch(ctx)
+	}
+	return ctx, func() {}
+}

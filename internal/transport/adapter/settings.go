@@ -1,0 +1,66 @@
+package adapter
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+
+	"github.com/spillway-go/spillway/internal/engine/chain"
+)
+
+// Settings are the options that all adapters have, for a framework whose requests are Rs.
+type Settings[R any] struct {
+	// Resource names a request. If it is nil or returns "", the adapter does.
+	Resource func(R) string
+	// Skip reports whether a request is to pass uncounted. It may be nil.
+	Skip func(R) bool
+	// QuotaHeaders makes answers tell the state of the tightest rate.
+	QuotaHeaders bool
+
+	attrs   map[string]func(R) string
+	trusted []netip.Prefix
+}
+
+// AddAttr adds an attribute, or replaces one of the usual ones.
+func (s *Settings[R]) AddAttr(name string, value func(R) string) {
+	if s.attrs == nil {
+		s.attrs = make(map[string]func(R) string)
+	}
+	s.attrs[chain.CanonicalAttr(name)] = value
+}
+
+// Trust adds to the proxies whose X-Forwarded-For is believed.
+func (s *Settings[R]) Trust(proxies ...netip.Prefix) {
+	for _, p := range proxies {
+		if p.Addr().Is4In6() { // addresses are compared unmapped
+			p = netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-96)
+		}
+		s.trusted = append(s.trusted, p)
+	}
+}
+
+// ParseRange reads an address or a range of them, for [Settings.Trust].
+func ParseRange(text string) (netip.Prefix, error) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return netip.PrefixFrom(addr, addr.BitLen()), nil
+	}
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil {
+		return prefix, errors.New("takes IP addresses, and ranges such as 10.0.0.0/8")
+	}
+	return prefix, nil
+}
+
+// Trusted returns those proxies.
+func (s *Settings[R]) Trusted() []netip.Prefix { return slices.Clip(s.trusted) }
+
+// Skips reports whether a request is to pass uncounted.
+func (s *Settings[R]) Skips(r R) bool { return s.Skip != nil && s.Skip(r) }
+
+// Name returns the resource that the program gives a request, or "".
+func (s *Settings[R]) Name(r R) string {
+	if s.Resource == nil {
+		return ""
+	}
+	return s.Resource(r)
+}

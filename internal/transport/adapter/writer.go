@@ -1,0 +1,164 @@
+package adapter
+
+import (
+	"bufio"
+	"io"
+	"io/fs"
+	"iter"
+	"net"
+	"net/http"
+	"sync"
+)
+
+// An Observer is the [Call] that a response writer reports to.
+type Observer interface {
+	Untimed()
+	Excuse()
+}
+
+// A Writer notes the status of an answer, and whether it is a stream. It belongs to one
+// request for good: some frameworks write to it after the middleware has returned.
+type Writer struct {
+	http.ResponseWriter
+	Observer
+	Clock  *ClientClock
+	status int // 0 until the final one is sent
+}
+
+// Status returns the status that the client gets if nothing more is written.
+func (w *Writer) Status() int { return max(w.status, http.StatusOK) }
+
+// WriteHeader implements [http.ResponseWriter].
+func (w *Writer) WriteHeader(status int) {
+	if w.status == 0 && status >= http.StatusOK {
+		w.status = status
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+// Write implements [http.ResponseWriter].
+func (w *Writer) Write(p []byte) (int, error) {
+	w.begin()
+	if w.Clock.StartWrite(len(p)) {
+		defer w.Clock.Stop()
+	}
+	return w.ResponseWriter.Write(p)
+}
+
+// WriteString keeps the server's way of writing a string without a copy.
+func (w *Writer) WriteString(s string) (int, error) {
+	w.begin()
+	if w.Clock.StartWrite(len(s)) {
+		defer w.Clock.Stop()
+	}
+	return io.WriteString(w.ResponseWriter, s)
+}
+
+// ReadFrom keeps the server's way of sending a file without a copy.
+func (w *Writer) ReadFrom(r io.Reader) (int64, error) {
+	if !isFile(r) { // to wait for such a source is not to wait for the client
+		buffer := buffers.Get().(*[32 << 10]byte)
+		defer buffers.Put(buffer)
+		return io.CopyBuffer(struct{ io.Writer }{w}, r, buffer[:])
+	}
+	w.Clock.Start()
+	defer w.Clock.Stop()
+	n, err := io.Copy(w.ResponseWriter, r)
+	if n > 0 {
+		w.begin()
+	}
+	return n, err
+}
+
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// isFile reports whether r reads a regular file, or a part of one.
+func isFile(r io.Reader) bool {
+	if part, ok := r.(*io.LimitedReader); ok {
+		r = part.R
+	}
+	file, ok := r.(interface{ Stat() (fs.FileInfo, error) })
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular()
+}
+
+// Flush implements [http.Flusher].
+func (w *Writer) Flush() { _ = w.FlushError() } // as http.Flusher has it
+
+// FlushError is the Flush that [http.ResponseController] prefers.
+func (w *Writer) FlushError() error {
+	w.begin()
+	w.Untimed()
+	return http.NewResponseController(w.ResponseWriter).Flush()
+}
+
+// Hijack implements [http.Hijacker].
+func (w *Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	w.Untimed()
+	return http.NewResponseController(w.ResponseWriter).Hijack()
+}
+
+// CloseNotify implements [http.CloseNotifier], which gin takes for granted. If the server's
+// writer has none, nothing is ever sent.
+func (w *Writer) CloseNotify() <-chan bool {
+	for inner := range writers(w.ResponseWriter) {
+		if notifier, ok := inner.(interface{ CloseNotify() <-chan bool }); ok {
+			return notifier.CloseNotify()
+		}
+	}
+	return nil
+}
+
+// Push implements [http.Pusher].
+func (w *Writer) Push(target string, opts *http.PushOptions) error {
+	if pusher, ok := w.ResponseWriter.(http.Pusher); ok {
+		return pusher.Push(target, opts)
+	}
+	return http.ErrNotSupported
+}
+
+// Unwrap lets [http.ResponseController] reach the server's writer.
+func (w *Writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// begin notes that the body has begun, after which no other status can be sent.
+func (w *Writer) begin() {
+	if w.status == 0 {
+		w.status = http.StatusOK
+	}
+}
+
+// ExcuseOuterCalls keeps the answer to a block from counting as a failure of the calls that
+// are being answered through w.
+func ExcuseOuterCalls(w http.ResponseWriter) {
+	for inner := range writers(w) {
+		if ours, ok := inner.(Observer); ok {
+			ours.Excuse()
+		}
+	}
+}
+
+// writers yields w and the writers that it wraps.
+func writers(w http.ResponseWriter) iter.Seq[http.ResponseWriter] {
+	return func(yield func(http.ResponseWriter) bool) {
+		for yield(w) {
+			wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter })
+			if !ok {
+				return
+			}
+			w = wrapper.Unwrap()
+		}
+	}
+}
+
+// WriteAnswer writes the [Answer] to an error of Entry.
+func WriteAnswer(w http.ResponseWriter, err error, quotaHeaders bool) {
+	ExcuseOuterCalls(w)
+	header := w.Header()
+	status, body := Answer(err, quotaHeaders, func(name, value string) { header[name] = []string{value} })
+	delete(header, "Content-Length")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // the client has gone, which is no concern of ours
+}
