@@ -21,18 +21,12 @@ func writeProblem(w http.ResponseWriter, status int) {
 	fmt.Fprintf(w, "{\"title\":%q,\"status\":%d}\n", http.StatusText(status), status)
 }
 
-// writeUnanswered answers a request that no upstream has.
-func writeUnanswered(w http.ResponseWriter, err error) {
-	status := http.StatusBadGateway
-	if isTimeout(err) {
-		status = http.StatusGatewayTimeout
-	}
-	for inner := w; inner != nil; inner = unwrap(inner) {
-		if f, ok := inner.(*fallbackWriter); ok {
-			f.inUse = true
-			f.fallback.write(w, status)
-			return
-		}
+// writeUnanswered answers a request that no upstream has. A request that is itself at fault
+// gets no fallback.
+func writeUnanswered(w http.ResponseWriter, status int) {
+	if f := clientOf(w).fallback; f != nil && edge.ServerFailed(status) {
+		f.write(w, status)
+		return
 	}
 	writeProblem(w, status)
 }
@@ -42,7 +36,9 @@ func isTimeout(err error) bool {
 	return ok && netErr.Timeout()
 }
 
+// write gives the fallback in place of an answer with that status.
 func (f *Fallback) write(w http.ResponseWriter, status int) {
+	clientOf(w).fallbackStatus = f.Status
 	w.Header().Set("Content-Type", cmp.Or(f.ContentType, "text/plain; charset=utf-8"))
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
@@ -57,30 +53,6 @@ func (f *Fallback) forBlocked(quotaHeaders bool) func(http.ResponseWriter, *http
 			return
 		}
 		status, _ := edge.Answer(block, quotaHeaders, w.Header().Set)
-		f.write(w, cmp.Or(f.Status, status))
+		f.write(w, status)
 	}
 }
-
-// beneath puts a fallbackWriter beneath the writers of next.
-func (f *Fallback) beneath(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		next.ServeHTTP(&fallbackWriter{ResponseWriter: w, fallback: f}, r)
-	})
-}
-
-// A fallbackWriter puts in a fallback's status after the middleware has seen the true one.
-// So a dead upstream is a failure to the rules even if its clients get 200.
-type fallbackWriter struct {
-	http.ResponseWriter
-	fallback *Fallback
-	inUse    bool
-}
-
-func (w *fallbackWriter) WriteHeader(status int) {
-	if w.inUse {
-		status = cmp.Or(w.fallback.Status, status)
-	}
-	w.ResponseWriter.WriteHeader(status)
-}
-
-func (w *fallbackWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

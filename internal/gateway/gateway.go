@@ -67,7 +67,7 @@ func newGateway(tcp net.Listener, s Settings, guard *spillway.Guard, logger *zap
 
 	g := &Gateway{
 		url:       "http://" + tcp.Addr().String(),
-		listener:  impatientListener{tcp, s.Timeouts.Stall},
+		listener:  &listener{tcp, s.Timeouts.Stall},
 		router:    newRouter(&s, guard, upstreams),
 		upstreams: upstreams,
 		timeouts:  s.Timeouts,
@@ -92,9 +92,12 @@ func (g *Gateway) Serve(ctx context.Context) error {
 	server := &http.Server{
 		Handler:           g.router,
 		BaseContext:       func(net.Listener) context.Context { return requests },
+		ConnContext:       withConn,
 		ReadHeaderTimeout: g.timeouts.Header,
 		IdleTimeout:       g.timeouts.Idle,
 		ErrorLog:          standardLog(sparing(g.logger), "the server reports an error"),
+
+		DisableGeneralOptionsHandler: true, // OPTIONS * is for the upstream to answer
 	}
 	defer server.Close() //nolint:errcheck // The listener is closed by then.
 

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -84,6 +86,99 @@ func serve(t *testing.T, handler http.HandlerFunc) []*url.URL {
 	return []*url.URL{{Scheme: "http", Host: server.Listener.Addr().String()}}
 }
 
+// A peer is one end of a connection, on which a test speaks HTTP/1 by hand.
+type peer struct {
+	net.Conn
+	in *bufio.Reader
+	t  *testing.T
+}
+
+// scripted is an upstream that hands its connections to the test.
+func scripted(t *testing.T) (upstreams []*url.URL, accept func() *peer) {
+	t.Helper()
+	l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	must(t, err)
+	t.Cleanup(func() { _ = l.Close() })
+	return []*url.URL{{Scheme: "http", Host: l.Addr().String()}}, func() *peer {
+		t.Helper()
+		must(t, l.SetDeadline(time.Now().Add(patience)))
+		conn, err := l.Accept()
+		must(t, err)
+		return newPeer(t, conn)
+	}
+}
+
+func newPeer(t *testing.T, conn net.Conn) *peer {
+	t.Helper()
+	t.Cleanup(func() { _ = conn.Close() })
+	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	return &peer{conn, bufio.NewReader(conn), t}
+}
+
+func (p *peer) Read(b []byte) (int, error) { return p.in.Read(b) }
+
+func (p *peer) say(text string) {
+	p.t.Helper()
+	_, err := io.WriteString(p, text)
+	must(p.t, err)
+}
+
+// head reads a message's first line, and returns it with the sorted header lines.
+func (p *peer) head() []string {
+	p.t.Helper()
+	var lines []string
+	for {
+		line, err := p.in.ReadString('\n')
+		must(p.t, err)
+		if line == "\r\n" {
+			slices.Sort(lines[1:])
+			return lines
+		}
+		lines = append(lines, strings.TrimSpace(line))
+	}
+}
+
+func (p *peer) request() *http.Request {
+	p.t.Helper()
+	r, err := http.ReadRequest(p.in)
+	must(p.t, err)
+	return r
+}
+
+func (p *peer) response() *http.Response {
+	p.t.Helper()
+	response, err := http.ReadResponse(p.in, nil)
+	must(p.t, err)
+	return response
+}
+
+// expect reads exactly this text.
+func expect(t *testing.T, r io.Reader, want string) {
+	t.Helper()
+	got := make([]byte, len(want))
+	_, err := io.ReadFull(r, got)
+	must(t, err)
+	equal(t, "text", string(got), want)
+}
+
+func rest(t *testing.T, r io.Reader) string {
+	t.Helper()
+	all, err := io.ReadAll(r)
+	must(t, err)
+	return string(all)
+}
+
+func receive[T any](t *testing.T, c <-chan T) T {
+	t.Helper()
+	select {
+	case value := <-c:
+		return value
+	case <-time.After(patience):
+		t.Fatal("gave up waiting on a channel")
+		panic("unreachable")
+	}
+}
+
 // named is an upstream that answers with its name and the request's body.
 func named(t *testing.T, name string) []*url.URL {
 	t.Helper()
@@ -133,15 +228,14 @@ func (s *site) get(path string, header ...string) string {
 }
 
 // send opens a connection and writes to it.
-func (s *site) send(text string) net.Conn {
+func (s *site) send(text string) *peer {
 	s.t.Helper()
 	_, address, _ := strings.Cut(s.url, "//")
 	conn, err := net.Dial("tcp", address)
 	must(s.t, err)
-	s.t.Cleanup(func() { _ = conn.Close() })
-	must(s.t, conn.SetDeadline(time.Now().Add(patience)))
-	fmt.Fprint(conn, text)
-	return conn
+	p := newPeer(s.t, conn)
+	p.say(text)
+	return p
 }
 
 // lastWords waits for the gateway to close a connection, and returns the status that it sent.

@@ -3,95 +3,154 @@ package gateway
 import (
 	"context"
 	"errors"
-	"net"
 	"net/http"
-	"sync/atomic"
+	"slices"
+	"sync"
 
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/internal/route"
+	"github.com/spillway-go/spillway/internal/edge"
 )
 
-// A pool relays requests to the upstreams of one route, in turn.
+// A pool relays requests to the upstreams of one route.
 type pool struct {
-	route.Resolver // tells the middleware which path an upstream will get
-
-	members  []*upstream
-	turn     atomic.Uint64
+	rewriter *rewriter
 	breakers *spillway.Guard
 	logger   *zap.Logger
+
+	only *upstream // if there is no other
+
+	mu    sync.Mutex
+	queue []*upstream // the one whose last turn is longest ago comes first
+}
+
+// A failure is why an attempt has brought no answer. The zero failure is none.
+type failure struct {
+	status  int  // for the client
+	excused bool // it says nothing about the upstream's health
+	unsent  bool // the upstream has had none of the request, so another may
 }
 
 func (p *pool) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	x := newRelay(w)
-	if len(p.members) == 1 {
-		p.send(x, r, p.members[0], entry.Entry{})
+	var f failure
+	if p.only != nil {
+		p.only.inFlight.Add(1)
+		f = p.send(w, r, p.only, entry.Entry{})
 	} else {
-		p.rotate(x, r)
+		f = p.balance(w, r)
 	}
-	if x.err != nil && !x.answered {
-		if status := clientFault(r); status != 0 {
-			writeProblem(x, status)
-		} else {
-			writeUnanswered(x, x.err)
-		}
+	if f.excused {
+		edge.ExcuseOuterCalls(w)
 	}
-	x.release()
+	if f.status != 0 {
+		writeUnanswered(w, f.status)
+	}
 }
 
-// rotate sends a request to the next upstream whose breaker admits it, and to those after
-// it for as long as none can be connected to.
-func (p *pool) rotate(x *relay, r *http.Request) {
-	first, n := p.turn.Add(1)-1, uint64(len(p.members))
-	for i := range n {
-		member := p.members[(first+i)%n]
-		call, err := p.breakers.Entry(context.Background(), member.name)
+// balance sends a request to the best upstream whose breaker admits it, and to the next best
+// for as long as none can be connected to.
+func (p *pool) balance(w http.ResponseWriter, r *http.Request) failure {
+	var last failure
+	var tried []*upstream
+	for u := p.take(nil); u != nil; u = p.take(tried) {
+		tried = append(tried, u)
+		call, err := p.breakers.Entry(context.Background(), u.name)
 		if err != nil {
-			p.turn.Add(1) // or the next upstream would get this one's share on top of its own
+			u.inFlight.Add(-1)
 			continue
 		}
-		if p.send(x, r, member, call); !neverConnected(x.err) {
-			return
+		last = p.send(w, r, u, call)
+		if !last.unsent {
+			return last
 		}
 	}
-	if x.err == nil {
-		// Every breaker is open. To refuse the request is for the user's rules to decide.
-		p.turn.Add(1)
-		p.send(x, r, p.members[first%n], entry.Entry{})
+	if last.unsent {
+		return last
 	}
+	// Every breaker is open. To refuse the request is for the user's rules to decide.
+	return p.send(w, r, p.take(nil), entry.Entry{})
 }
 
-// send makes one attempt, and leaves its error in x.
-func (p *pool) send(x *relay, r *http.Request, member *upstream, call entry.Entry) {
+// take returns the upstream with the fewest requests in flight, and counts one more. Upstreams
+// with equally few take turns. It returns nil if all have been tried.
+func (p *pool) take(tried []*upstream) *upstream {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	best := -1
+	for i, u := range p.queue {
+		if !slices.Contains(tried, u) && (best < 0 || u.inFlight.Load() < p.queue[best].inFlight.Load()) {
+			best = i
+		}
+	}
+	if best < 0 {
+		return nil
+	}
+	u := p.queue[best]
+	p.queue = append(slices.Delete(p.queue, best, best+1), u)
+	u.inFlight.Add(1)
+	return u
+}
+
+var errServerStatus = errors.New("the upstream answered with a server error")
+
+// send makes one attempt, which u counts as in flight already. The call is at u's breaker.
+func (p *pool) send(w http.ResponseWriter, r *http.Request, u *upstream, call entry.Entry) failure {
+	defer u.inFlight.Add(-1)
 	defer call.Exit()
-	x.call, x.err = call, nil
-	member.proxy.ServeHTTP(x, r)
-	switch {
-	case x.err == nil:
-	case x.answered || clientFault(r) != 0:
-		call.Ignore()
-	default:
-		call.Fail(x.err)
-		p.logger.Warn("an upstream did not answer", zap.String("upstream", member.name), zap.Error(x.err))
+	x := &relay{w: w, r: r, client: clientOf(w)}
+	res, err := x.roundTrip(u, p.rewriter)
+	if err != nil {
+		x.end()
+		return p.judge(x, u, call, err)
 	}
-}
+	defer res.Body.Close() //nolint:errcheck // The answer is complete, or given up.
+	defer x.end()          // first, or Close might wait for the upload
 
-func neverConnected(err error) bool {
-	op, ok := errors.AsType[*net.OpError](err)
-	return ok && op.Op == "dial"
-}
+	if edge.ServerFailed(res.StatusCode) {
+		call.Fail(errServerStatus)
+	}
+	call.Exit() // the breaker learns the outcome now, since a probe may be a long stream
 
-// clientFault returns the status for a request that its own client has spoiled, or else 0.
-func clientFault(r *http.Request) int {
-	if body, ok := r.Body.(*impatientBody); ok {
-		if status := body.fault.Load(); status != 0 {
-			return int(status)
+	if res.StatusCode == http.StatusSwitchingProtocols {
+		if err := x.tunnel(res); err != nil {
+			return p.judge(x, u, call, err)
 		}
+		return failure{}
 	}
-	if r.Context().Err() != nil {
-		return http.StatusRequestTimeout // one that has closed only its own half still reads this
+	if err := x.deliver(res); err != nil {
+		p.breakOff(x, u, err)
 	}
-	return 0
+	return failure{}
+}
+
+// judge finds whose fault it is that an attempt has brought no answer, and tells the breaker.
+func (p *pool) judge(x *relay, u *upstream, call entry.Entry, err error) failure {
+	if status := x.client.fault(); status != 0 {
+		call.Ignore()
+		return failure{status: status, excused: true}
+	}
+	f := failure{status: http.StatusBadGateway, unsent: errors.Is(err, errNotConnected)}
+	if x.upload != nil && x.upload.started.Load() {
+		f.unsent = false
+	}
+	if isTimeout(err) {
+		f.status = http.StatusGatewayTimeout
+	}
+	call.Fail(errUnanswered)
+	p.logger.Warn("an upstream did not answer", zap.String("upstream", u.name), zap.Error(err))
+	return f
+}
+
+var errUnanswered = errors.New("the upstream did not answer")
+
+// breakOff ends an answer that has begun and cannot be completed.
+func (p *pool) breakOff(x *relay, u *upstream, err error) {
+	if errors.Is(err, errClientGone) || x.client.fault() != 0 {
+		edge.ExcuseOuterCalls(x.w)
+	} else {
+		p.logger.Warn("an upstream broke off its answer", zap.String("upstream", u.name), zap.Error(err))
+	}
+	x.client.abort()
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -25,43 +24,13 @@ func TestRoutes(t *testing.T) {
 	}})
 	for path, want := range map[string]string{
 		"/api": "200 api", "/api/v22": "200 api", "//api/./v2/x": "200 v2", "/api/v2/../x": "200 api",
+		"/api%2Fv2": "200 v2", "/%61pi": "200 api", "/api;session=1/v2;x": "200 v2", "/API": problem(404),
 		"/apix": problem(404), "/api/..": problem(404),
 	} {
 		equal(t, path, s.get(path), want)
 	}
 	equal(t, "by host", s.get("/api/x", "Host", "Shop.Test.:80"), "200 shop")
 	equal(t, "path before host", s.get("/api/v2", "Host", "shop.test"), "200 v2")
-}
-
-func TestWhatTheUpstreamGets(t *testing.T) {
-	upstream := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		h := r.Header
-		fmt.Fprintf(w, "%s %s|%s|%s|%s%s", r.Host, r.RequestURI, h.Get("X-Forwarded-For"), h.Get("X-Forwarded-Proto"), h.Get("X-Real-Ip"), h.Get("Accept-Encoding"))
-	})
-	header := []string{"Host", "shop.test", "X-Forwarded-For", "192.0.2.1", "X-Forwarded-Proto", "https", "X-Real-Ip", "192.0.2.1"}
-	s := start(t, "", Settings{Upstreams: upstream})
-	for path, want := range map[string]string{"/a/../b//c/?q=1": "/b/c/?q=1", "/a%3Bb/": "/a%3Bb/", "/a%2fb": "/a/b"} {
-		equal(t, path, s.get(path, header...), "200 shop.test "+want+"|127.0.0.1|http|")
-	}
-	s = start(t, "", Settings{
-		Upstreams: upstream, RewriteHost: true, KeepEncodedSlashes: true,
-		TrustedProxies: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")},
-	})
-	equal(t, "with options", s.get("/a%2fb", header...), "200 "+upstream[0].Host+" /a%2fb|192.0.2.1, 127.0.0.1|https|192.0.2.1")
-}
-
-func TestRulesSeeThePathThatTheUpstreamGets(t *testing.T) {
-	const open = `{resource: ["GET /open/*", "GET /{page}"], concurrency: 1000}`
-	for _, closed := range []string{`{resource: unmatched, qps: 0}`, `{resource: "GET /*", default: true, concurrency: 0}`} {
-		s := start(t, "flow: ["+open+", "+closed+"]", Settings{Upstreams: named(t, "up")})
-		equal(t, "open", s.get("/open/a"), "200 up")
-		for _, path := range []string{"/a/b", "/open/../a/b", "/open/%2e%2e/a/b", "/open/..%2Fa/b", "/a%2Fb"} {
-			equal(t, path+" under "+closed, s.get(path), problem(http.StatusTooManyRequests))
-		}
-	}
-
-	s := start(t, `flow: [{resource: "GET /users/{id}", qps: 0}]`, Settings{Upstreams: named(t, "up"), KeepEncodedSlashes: true})
-	equal(t, "kept slash", s.get("/users/a%2Fb"), problem(http.StatusTooManyRequests))
 }
 
 func TestHealthIsNeverLimited(t *testing.T) {
@@ -87,6 +56,32 @@ func TestRotation(t *testing.T) {
 			got[s.text(s.open("POST", "/", "!"))]++
 		}
 		equal(t, name, got, c.want)
+	}
+}
+
+func TestTurnsStayEvenPastAnOpenBreaker(t *testing.T) {
+	s, got := start(t, "", Settings{Upstreams: slices.Concat(named(t, "a"), dead(t), named(t, "b"))}), map[string]int{}
+	for range 30 {
+		got[s.get("/")]++
+	}
+	equal(t, "answers", got, map[string]int{"200 a": 15, "200 b": 15})
+}
+
+func TestHungUpstreamGetsNoMoreFromAnyRoute(t *testing.T) {
+	arrived := make(chan struct{}, 100)
+	hung := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		arrived <- struct{}{}
+		<-r.Context().Done()
+	})
+	s := start(t, counted, Settings{
+		Upstreams: slices.Concat(hung, named(t, "a")),
+		Routes:    []Route{{Path: "/other", Upstreams: slices.Concat(hung, named(t, "b"))}},
+	})
+	s.send(get)
+	receive(t, arrived)
+	for range 10 {
+		equal(t, "on the same route", s.get("/"), "200 a")
+		equal(t, "on another", s.get("/other"), "200 b")
 	}
 }
 
@@ -151,11 +146,7 @@ func TestClientsCannotOpenBreakers(t *testing.T) {
 	s := start(t, `degrade: [{resource: "GET /*", error_count: 1, open_for: 1h}]`, Settings{Upstreams: slices.Concat(serve(t, handler), serve(t, handler))})
 	for range 100 {
 		conn := s.send("GET /long HTTP/1.1\r\nHost: a\r\n\r\n")
-		select {
-		case <-working:
-		case <-time.After(patience):
-			t.Fatal("the request did not arrive")
-		}
+		receive(t, working)
 		must(t, conn.Close())
 	}
 	for _, rest := range []string{"Transfer-Encoding: chunked\r\n\r\nnonsense\r\n", "Connection: upgrade\r\nUpgrade: é\r\n\r\n"} {

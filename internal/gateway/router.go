@@ -6,10 +6,13 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillhttp"
@@ -27,27 +30,13 @@ type router struct {
 type boundRoute struct {
 	path, host string // path has no slash at its end
 	handler    http.Handler
+	fallback   *Fallback // nil if there is none
 }
 
 func newRouter(s *Settings, guard *spillway.Guard, upstreams *upstreams) *router {
 	rt := &router{healthPath: cmp.Or(s.HealthPath, defaultHealthPath), stall: s.Timeouts.Stall}
 	for _, r := range s.routes() {
-		opts := []spillhttp.Option{spillhttp.WithTrustedProxies(s.TrustedProxies...)}
-		if s.QuotaHeaders {
-			opts = append(opts, spillhttp.WithQuotaHeaders())
-		}
-		hasFallback := r.Fallback != Fallback{}
-		if hasFallback {
-			opts = append(opts, spillhttp.WithBlocked(r.Fallback.forBlocked(s.QuotaHeaders)))
-		}
-		var handler http.Handler = upstreams.pool(r.Upstreams)
-		if guard != nil {
-			handler = spillhttp.Middleware(guard, opts...)(handler)
-		}
-		if hasFallback {
-			handler = r.Fallback.beneath(handler)
-		}
-		rt.routes = append(rt.routes, boundRoute{r.Path, r.Host, handler})
+		rt.routes = append(rt.routes, bind(r, s, guard, upstreams.pool(r.Upstreams)))
 	}
 	slices.SortFunc(rt.routes, func(a, b boundRoute) int {
 		return cmp.Or(len(b.path)-len(a.path), len(b.host)-len(a.host))
@@ -55,39 +44,92 @@ func newRouter(s *Settings, guard *spillway.Guard, upstreams *upstreams) *router
 	return rt
 }
 
+// bind puts a route's pool under the rules, if there is a guard.
+func bind(r Route, s *Settings, guard *spillway.Guard, pool *pool) boundRoute {
+	b := boundRoute{path: r.Path, host: r.Host, handler: pool}
+	opts := []spillhttp.Option{spillhttp.WithTrustedProxies(s.TrustedProxies...)}
+	if s.QuotaHeaders {
+		opts = append(opts, spillhttp.WithQuotaHeaders())
+	}
+	if r.Fallback != (Fallback{}) {
+		b.fallback = &r.Fallback
+		opts = append(opts, spillhttp.WithBlocked(r.Fallback.forBlocked(s.QuotaHeaders)))
+	}
+	if guard != nil {
+		b.handler = spillhttp.Middleware(guard, opts...)(pool)
+	}
+	return b
+}
+
 func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	c := &client{ResponseWriter: w, request: r}
+	defer c.finish()
 	if r.ContentLength != 0 {
-		r = withImpatientBody(w, r, rt.stall)
+		c.body = newClientBody(w, r, rt.stall)
+		copied := *r // the server looks at the body of its own request
+		copied.Body = c.body
+		r = &copied
+	}
+
+	r, ok := resolveTarget(r)
+	if !ok || !canRelay(r) {
+		writeProblem(c, http.StatusBadRequest)
+		return
 	}
 	if r.URL.Path == rt.healthPath {
-		w.Header().Set("Cache-Control", "no-store")
-		_, _ = io.WriteString(w, "ok\n") // the client has gone, which is no concern of ours
+		c.Header().Set("Cache-Control", "no-store")
+		c.WriteHeader(http.StatusOK)
+		_, _ = io.WriteString(c, "ok\n") // the client has gone, which is no concern of ours
 		return
 	}
-	upgrade := r.Header["Upgrade"]
-	if r.Method == http.MethodConnect || r.URL.Opaque != "" || slices.ContainsFunc(upgrade, isUnprintable) {
-		// Further in, these would be taken for an upstream's failure.
-		writeProblem(w, http.StatusBadRequest)
-		return
-	}
-	if upgrade != nil {
+	if r.Header["Upgrade"] != nil {
 		rt.tunnels.Add(1)
 		defer rt.tunnels.Done()
 	}
-	path := route.Clean(r.URL.Path)
-	for i := range rt.routes {
-		if candidate := &rt.routes[i]; candidate.matches(path, r.Host) {
-			candidate.handler.ServeHTTP(w, r)
-			return
-		}
+	found := rt.find(r)
+	if found == nil {
+		writeProblem(c, http.StatusNotFound)
+		return
 	}
-	writeProblem(w, http.StatusNotFound)
+	c.fallback = found.fallback
+	found.handler.ServeHTTP(c, r)
 }
 
-func (b *boundRoute) matches(path, host string) bool {
+// canRelay reports whether a transport can send a request. Further in, its refusal would be taken
+// for an upstream's failure.
+func canRelay(r *http.Request) bool {
+	return r.Method != http.MethodConnect &&
+		httpguts.ValidHeaderFieldName(r.Method) && // both are tokens
+		httpguts.ValidHostHeader(r.Host) &&
+		!slices.ContainsFunc(r.Header["Upgrade"], isUnprintable)
+}
+
+var parameters = regexp.MustCompile(`;[^/]*`)
+
+// find returns the route of a request, or nil. So that the spellings of a path go to one upstream,
+// the path is decoded, its slashes are merged, and ;parameters may follow any segment.
+func (rt *router) find(r *http.Request) *boundRoute {
+	path := route.Clean(r.URL.Path)
+	bare := path
+	if strings.Contains(path, ";") {
+		bare = route.Clean(parameters.ReplaceAllString(path, ""))
+	}
+	for i := range rt.routes {
+		candidate := &rt.routes[i]
+		if (candidate.covers(path) || candidate.covers(bare)) && candidate.serves(r.Host) {
+			return candidate
+		}
+	}
+	return nil
+}
+
+func (b *boundRoute) covers(path string) bool {
 	rest, ok := strings.CutPrefix(path, b.path)
-	return ok && (rest == "" || rest[0] == '/') &&
-		(b.host == "" || b.host == foldHost((&url.URL{Host: host}).Hostname()))
+	return ok && (rest == "" || rest[0] == '/')
+}
+
+func (b *boundRoute) serves(host string) bool {
+	return b.host == "" || b.host == foldHost((&url.URL{Host: host}).Hostname())
 }
 
 func foldHost(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }

@@ -26,8 +26,6 @@ type Settings struct {
 	Routes    []Route
 	// RewriteHost sends each upstream its own name as Host, in place of the client's.
 	RewriteHost bool
-	// KeepEncodedSlashes passes on %2F as it is, though the rules read it as a slash.
-	KeepEncodedSlashes bool
 	// TrustedProxies are the peers whose forwarding headers are believed and passed on.
 	TrustedProxies []netip.Prefix
 	QuotaHeaders   bool
@@ -39,7 +37,7 @@ type Settings struct {
 	Timeouts       Timeouts
 }
 
-// A Route sends the requests under a path to its upstreams in turn.
+// A Route sends the requests under a path to its upstreams.
 type Route struct {
 	// Path is a clean path, and Host a lower-case name with no port. Empty ones match all.
 	Path, Host string
@@ -94,9 +92,9 @@ func (s *Settings) table() setting.Table {
 	t := &s.Timeouts
 	table := setting.Table{
 		{Key: "listen", Value: setting.Parsed(&s.Listen, parseListen), Usage: "`ADDRESS` to listen on, as host:port; port 0 picks a free one (default " + defaultListen + ")"},
-		{Key: "upstream", Value: setting.ListOf(&s.Upstreams, parseUpstream), Usage: "`URL` of the service for requests that match no route; several are taken in turn"},
+		{Key: "upstream", Value: setting.ListOf(&s.Upstreams, parseUpstream), Usage: "`URL` of the service for requests that match no route; of several, the least busy gets each request"},
 		{Key: "rewrite_host", Value: setting.Bool(&s.RewriteHost), Usage: "send each upstream its own name as Host, in place of the client's"},
-		{Key: "keep_encoded_slashes", Value: setting.Bool(&s.KeepEncodedSlashes), Usage: "pass on %2F in a path as it is, though the rules read it as a slash"},
+		{Key: "keep_encoded_slashes", Value: setting.Bool(new(bool)), Usage: "has no effect: %2F is always passed on as it is"},
 		{Key: "trusted_proxies", Value: setting.ListOf(&s.TrustedProxies, edge.ParseRange), Usage: "`ADDRESSES` or ranges of the proxies whose forwarding headers are believed"},
 		{Key: "quota_headers", Value: setting.Bool(&s.QuotaHeaders), Usage: "send X-RateLimit-Limit, -Remaining and -Reset"},
 		{Key: "health_path", Value: setting.Parsed(&s.HealthPath, parsePath), Usage: "`PATH` that the gateway answers itself, and never limits (default " + defaultHealthPath + ")"},

@@ -51,6 +51,19 @@ func TestManualsSettingsFileLoads(t *testing.T) {
 	equal(t, "it has the gateway's flags", config.Flags().Lookup("listen") != nil, false)
 }
 
+func TestKeepEncodedSlashesStillOpens(t *testing.T) {
+	settingsFile(t, "gateway: {upstream: 'http://a', keep_encoded_slashes: true}")
+	_, err := Load(nil)
+	equal(t, "error from the file", err, nil)
+	t.Setenv("SPILLWAY_GATEWAY_KEEP_ENCODED_SLASHES", "false")
+	_, err = Load(nil)
+	equal(t, "error from the variable", err, nil)
+	flags := Flags()
+	must(t, flags.Parse([]string{"--keep-encoded-slashes"}))
+	_, err = Load(flags)
+	equal(t, "error from the flag", err, nil)
+}
+
 func TestBadSettings(t *testing.T) {
 	const up = "upstream: 'http://a', "
 	for _, c := range [][2]string{

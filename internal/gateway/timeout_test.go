@@ -54,6 +54,16 @@ func TestSlowUpstream(t *testing.T) {
 	equal(t, "failed", s.idle("GET").Failed, 1)
 }
 
+func TestUpstreamThatStopsReading(t *testing.T) {
+	upstreams, accept := scripted(t)
+	s := start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{Response: brief}})
+	client := s.send(post("Content-Length: 33554432"))
+	accept()
+	client.say(strings.Repeat("x", 32<<20))
+	equal(t, "answer", s.text(client.response()), problem(504))
+	equal(t, "failed", s.idle("POST").Failed, 1)
+}
+
 func TestTimeoutsSpareStreams(t *testing.T) {
 	const limit = time.Second
 	s := start(t, counted, Settings{

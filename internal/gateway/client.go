@@ -1,0 +1,87 @@
+package gateway
+
+import (
+	"cmp"
+	"net/http"
+)
+
+// A client is the gateway's side of one request: its body, and the writer beneath the
+// middleware's. What it changes in an answer the rules do not see, so a dead upstream is a
+// failure to them even if a fallback says 200.
+type client struct {
+	http.ResponseWriter
+	request  *http.Request // the server's own
+	body     *clientBody   // nil if there is none
+	fallback *Fallback     // of the request's route; nil if there is none
+
+	relayed        bool // the answer is an upstream's, and not the gateway's own
+	fallbackStatus int  // takes the place of the true status, if it is not 0
+	flushes        bool // each write is sent at once
+	aborted        bool
+}
+
+// clientOf returns the client beneath a writer that the middleware has handed on.
+func clientOf(w http.ResponseWriter) *client {
+	for {
+		if c, ok := w.(*client); ok {
+			return c
+		}
+		w = w.(interface{ Unwrap() http.ResponseWriter }).Unwrap()
+	}
+}
+
+func (c *client) Unwrap() http.ResponseWriter { return c.ResponseWriter }
+
+func (c *client) WriteHeader(status int) {
+	if status >= http.StatusOK && !c.relayed {
+		status = cmp.Or(c.fallbackStatus, status)
+	}
+	c.ResponseWriter.WriteHeader(status)
+}
+
+// Write flushes here, and not above the middleware, which takes a flush for the sign of a
+// stream and stops timing the call.
+func (c *client) Write(p []byte) (int, error) {
+	n, err := c.ResponseWriter.Write(p)
+	if err == nil && c.flushes {
+		err = c.flush()
+	}
+	return n, err
+}
+
+func (c *client) flush() error { return http.NewResponseController(c.ResponseWriter).Flush() }
+
+// FlushError does nothing. A flush from above only tells the middleware of a stream.
+func (c *client) FlushError() error { return nil }
+
+// stillSending reports whether some of the request's body has yet to be read.
+func (c *client) stillSending() bool { return c.body != nil && !c.body.complete.Load() }
+
+// fault returns the status for a request that its own client has spoiled, or else 0.
+func (c *client) fault() int {
+	if c.body != nil && c.body.fault.Load() != 0 {
+		return int(c.body.fault.Load())
+	}
+	if c.request.Context().Err() != nil {
+		return http.StatusRequestTimeout // a client that has closed only its own half still reads this
+	}
+	return 0
+}
+
+// abort breaks off an answer, so that the client does not take a part for the whole. It does not return.
+func (c *client) abort() {
+	c.aborted = true
+	_ = c.flush() // the client may be the one that has gone
+	panic(http.ErrAbortHandler)
+}
+
+// finish must be called before the server's handler returns, and after the middleware has.
+// Whatever it does to the connection would look to the middleware as if the client had gone.
+func (c *client) finish() {
+	if c.aborted && !c.request.ProtoAtLeast(1, 1) {
+		connOf(c.request).reset() // in HTTP/1.0, a plain close is how a whole answer ends
+	}
+	if c.body != nil && !c.body.finish() {
+		connOf(c.request).lingers.Store(true)
+	}
+}

@@ -1,0 +1,91 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+// lingerTime is how long a peer that has its answer may be silent, and still be taken to be sending.
+const lingerTime = time.Second
+
+// An impatientConn fails a write that its peer does not take in time. The server's
+// WriteTimeout would bound a whole answer, and so cut off streams.
+type impatientConn struct {
+	net.Conn
+	patience time.Duration
+}
+
+func (c *impatientConn) Write(p []byte) (int, error) {
+	if err := c.SetWriteDeadline(time.Now().Add(c.patience)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(p)
+}
+
+// CloseWrite lets a tunnel end one direction at a time.
+func (c *impatientConn) CloseWrite() error { return closeWrite(c.Conn) }
+
+func closeWrite(w io.Writer) error {
+	if half, ok := w.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+// A clientConn is a client's connection, beneath any TLS.
+type clientConn struct {
+	impatientConn
+	lingers atomic.Bool // the client may still be sending a body that nobody reads
+}
+
+// clientConnOf returns what a listener has accepted, for a connection of the server's.
+func clientConnOf(conn net.Conn) *clientConn {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	return conn.(*clientConn)
+}
+
+type connKey struct{}
+
+// withConn is the server's ConnContext, which [connOf] relies on.
+func withConn(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, connKey{}, clientConnOf(conn))
+}
+
+func connOf(r *http.Request) *clientConn { return r.Context().Value(connKey{}).(*clientConn) }
+
+func (c *clientConn) Close() error {
+	if c.lingers.Swap(false) {
+		go c.linger()
+		return nil
+	}
+	return c.Conn.Close()
+}
+
+// linger discards what the client still sends, and then closes the connection. Many clients read
+// an answer only once they have sent everything, and a close before that resets the connection.
+func (c *clientConn) linger() {
+	defer c.Close() //nolint:errcheck // Nobody is left to tell.
+	for end := time.Now().Add(c.patience); time.Now().Before(end); {
+		_ = c.SetReadDeadline(time.Now().Add(lingerTime)) // if the connection is closed, the read says so
+		n, err := io.CopyN(io.Discard, c.Conn, maxDrain)
+		if n == 0 || err != nil && !isTimeout(err) {
+			return
+		}
+	}
+}
+
+// reset closes the connection in a way that the client sees as an error.
+func (c *clientConn) reset() {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // fails only if the connection is closed already
+	}
+	_ = c.Close()
+}
