@@ -24,6 +24,9 @@ func writeProblem(w http.ResponseWriter, status int) {
 // writeUnanswered answers a request that no upstream has. A request that is itself at fault
 // gets no fallback.
 func writeUnanswered(w http.ResponseWriter, status int) {
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
 	if f := clientOf(w).fallback; f != nil && edge.ServerFailed(status) {
 		f.write(w, status)
 		return

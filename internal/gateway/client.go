@@ -10,6 +10,7 @@ import (
 // failure to them even if a fallback says 200.
 type client struct {
 	http.ResponseWriter
+	router   *router
 	request  *http.Request // the server's own
 	body     *clientBody   // nil if there is none
 	fallback *Fallback     // of the request's route; nil if there is none
@@ -33,7 +34,14 @@ func clientOf(w http.ResponseWriter) *client {
 func (c *client) Unwrap() http.ResponseWriter { return c.ResponseWriter }
 
 func (c *client) WriteHeader(status int) {
-	if status >= http.StatusOK && !c.relayed {
+	if status < http.StatusOK {
+		c.ResponseWriter.WriteHeader(status)
+		return
+	}
+	if c.router.listener.isCrowded() {
+		c.Header().Set("Connection", "close") // so that busy clients take turns with those that wait
+	}
+	if !c.relayed {
 		status = cmp.Or(c.fallbackStatus, status)
 	}
 	c.ResponseWriter.WriteHeader(status)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"container/list"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -41,7 +42,13 @@ func closeWrite(w io.Writer) error {
 // A clientConn is a client's connection, beneath any TLS.
 type clientConn struct {
 	impatientConn
-	lingers atomic.Bool // the client may still be sending a body that nobody reads
+	listener *listener
+	lingers  atomic.Bool // the client may still be sending a body that nobody reads
+
+	// These are guarded by the listener's mu.
+	place     *list.Element // among the idle connections; nil while it has a request
+	idleSince time.Time
+	released  bool
 }
 
 // clientConnOf returns what a listener has accepted, for a connection of the server's.
@@ -62,17 +69,23 @@ func withConn(ctx context.Context, conn net.Conn) context.Context {
 func connOf(r *http.Request) *clientConn { return r.Context().Value(connKey{}).(*clientConn) }
 
 func (c *clientConn) Close() error {
-	if c.lingers.Swap(false) {
-		go c.linger()
-		return nil
+	if !c.lingers.Swap(false) {
+		return c.closeNow()
 	}
+	c.listener.setIdle(c, true)
+	go c.linger()
+	return nil
+}
+
+func (c *clientConn) closeNow() error {
+	defer c.listener.release(c)
 	return c.Conn.Close()
 }
 
 // linger discards what the client still sends, and then closes the connection. Many clients read
 // an answer only once they have sent everything, and a close before that resets the connection.
 func (c *clientConn) linger() {
-	defer c.Close() //nolint:errcheck // Nobody is left to tell.
+	defer c.closeNow() //nolint:errcheck // Nobody is left to tell.
 	for end := time.Now().Add(c.patience); time.Now().Before(end); {
 		_ = c.SetReadDeadline(time.Now().Add(lingerTime)) // if the connection is closed, the read says so
 		n, err := io.CopyN(io.Discard, c.Conn, maxDrain)
@@ -87,5 +100,5 @@ func (c *clientConn) reset() {
 	if tcp, ok := c.Conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0) // fails only if the connection is closed already
 	}
-	_ = c.Close()
+	_ = c.closeNow()
 }

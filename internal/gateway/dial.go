@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"time"
 )
 
 // errNotConnected is wrapped by every error of a dialer.
@@ -16,6 +15,7 @@ var errNotConnected = errors.New("no connection")
 
 // A dialer connects to upstreams.
 type dialer struct {
+	tcp      net.Dialer
 	secure   *tls.Config
 	timeouts Timeouts
 }
@@ -35,7 +35,7 @@ func (d *dialer) transport(server *url.URL, protocols ...string) *http.Transport
 		DialTLSContext:        dial,
 		ResponseHeaderTimeout: d.timeouts.Response,
 		MaxIdleConnsPerHost:   1024,
-		IdleConnTimeout:       90 * time.Second,
+		IdleConnTimeout:       d.timeouts.UpstreamIdle,
 		DisableCompression:    true,
 	}
 }
@@ -53,7 +53,7 @@ func (d *dialer) tlsFor(server *url.URL, protocols ...string) *tls.Config {
 
 // dial connects to an address, with TLS unless secure is nil.
 func (d *dialer) dial(ctx context.Context, address string, secure *tls.Config) (net.Conn, error) {
-	tcp, err := (&net.Dialer{Timeout: d.timeouts.Dial}).DialContext(ctx, "tcp", address)
+	tcp, err := d.tcp.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errNotConnected, err)
 	}

@@ -26,7 +26,8 @@ const GCPercent = 400
 // A Gateway is bound to its address, and answers once [Gateway.Serve] is called.
 type Gateway struct {
 	url       string
-	listener  net.Listener
+	listener  net.Listener // clients, with any TLS above it
+	clients   *listener
 	router    *router
 	upstreams *upstreams
 	timeouts  Timeouts
@@ -60,15 +61,21 @@ func newGateway(tcp net.Listener, s Settings, guard *spillway.Guard, logger *zap
 		}
 		secure = &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"http/1.1"}}
 	}
+	limit, err := maxConnections(s.MaxConnections, fileLimit())
+	if err != nil {
+		return nil, err
+	}
 	upstreams, err := newUpstreams(&s, logger)
 	if err != nil {
 		return nil, err
 	}
 
+	clients := newListener(tcp, limit, s.Timeouts.Stall)
 	g := &Gateway{
 		url:       "http://" + tcp.Addr().String(),
-		listener:  &listener{tcp, s.Timeouts.Stall},
-		router:    newRouter(&s, guard, upstreams),
+		listener:  clients,
+		clients:   clients,
+		router:    newRouter(&s, guard, clients, upstreams),
 		upstreams: upstreams,
 		timeouts:  s.Timeouts,
 		logger:    logger,
@@ -89,17 +96,9 @@ func (g *Gateway) Serve(ctx context.Context) error {
 	// Closing the server reaches neither tunnels nor all waiters; ending their context does.
 	requests, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
-	server := &http.Server{
-		Handler:           g.router,
-		BaseContext:       func(net.Listener) context.Context { return requests },
-		ConnContext:       withConn,
-		ReadHeaderTimeout: g.timeouts.Header,
-		IdleTimeout:       g.timeouts.Idle,
-		ErrorLog:          standardLog(sparing(g.logger), "the server reports an error"),
-
-		DisableGeneralOptionsHandler: true, // OPTIONS * is for the upstream to answer
-	}
-	defer server.Close() //nolint:errcheck // The listener is closed by then.
+	server := g.newServer(requests)
+	defer g.clients.closeAllIdle() // the server has let go of those that linger
+	defer server.Close()           //nolint:errcheck // The listener is closed by then.
 
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(g.listener) }()
@@ -124,4 +123,23 @@ func (g *Gateway) Serve(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// newServer returns a server whose requests end when ctx does.
+func (g *Gateway) newServer(ctx context.Context) *http.Server {
+	return &http.Server{
+		Handler:           g.router,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnContext:       withConn,
+		ConnState:         g.clients.noteState,
+		ReadHeaderTimeout: g.timeouts.Header,
+		IdleTimeout:       g.timeouts.Idle,
+		ErrorLog:          standardLog(sparing(g.logger), "the server reports an error"),
+
+		// The router refuses headers that are a little too large. The server's refusal has no
+		// CORS headers, and in HTTP/2 it ends the connection, with the other requests on it.
+		MaxHeaderBytes: 2 * g.router.maxHeaderSize,
+
+		DisableGeneralOptionsHandler: true, // OPTIONS * is for the upstream to answer
+	}
 }

@@ -45,16 +45,17 @@ func TestConformance(t *testing.T) {
 
 // A site is a running gateway and a client of it.
 type site struct {
-	t      *testing.T
-	url    string
-	guard  *spillway.Guard
-	client *http.Transport
-	logs   *observer.ObservedLogs
-	stop   func() // returns when Serve has
+	t       *testing.T
+	url     string
+	gateway *Gateway
+	guard   *spillway.Guard
+	client  *http.Transport
+	logs    *observer.ObservedLogs
+	stop    func() // returns when Serve has
 }
 
 // start runs a gateway, with no Guard if there are no rules.
-func start(t *testing.T, rules string, settings Settings) *site {
+func start(t *testing.T, rules string, settings Settings, beforeServing ...func(*Gateway)) *site {
 	t.Helper()
 	core, logs := observer.New(zap.InfoLevel)
 	s := &site{t: t, client: &http.Transport{DisableCompression: true}, logs: logs}
@@ -64,7 +65,10 @@ func start(t *testing.T, rules string, settings Settings) *site {
 	settings.Listen = "127.0.0.1:0"
 	g, err := Listen(settings, s.guard, zap.New(core))
 	must(t, err)
-	s.url, s.stop = g.URL(), run(t, g)
+	for _, prepare := range beforeServing {
+		prepare(g)
+	}
+	s.gateway, s.url, s.stop = g, g.URL(), run(t, g)
 	t.Cleanup(s.client.CloseIdleConnections)
 	return s
 }

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/spillway-go/spillway/internal/route"
 )
 
@@ -69,4 +71,20 @@ func parseContentType(text string) (string, error) {
 		return "", errors.New("must be a media type such as application/json")
 	}
 	return text, nil
+}
+
+func parseHeaderSize(text string) (int, error) {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size < 1<<10 || size > 16<<20 {
+		return 0, errors.New("must be a size from 1KiB to 16MiB, such as 64KiB")
+	}
+	return int(size), nil
+}
+
+func parseCount(text string) (int, error) {
+	count, err := strconv.Atoi(text)
+	if err != nil || count < 1 {
+		return 0, errors.New("must be a whole number above 0")
+	}
+	return count, nil
 }

@@ -135,6 +135,12 @@ func (p *pool) judge(x *relay, u *upstream, call entry.Entry, err error) failure
 	if x.upload != nil && x.upload.started.Load() {
 		f.unsent = false
 	}
+	if isShortage(err) {
+		call.Ignore()
+		p.logger.Warn("the gateway lacks the means to connect", zap.String("upstream", u.name), zap.Error(err))
+		f.status, f.excused = http.StatusServiceUnavailable, true
+		return f
+	}
 	if isTimeout(err) {
 		f.status = http.StatusGatewayTimeout
 	}

@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/spillway-go/spillway"
@@ -21,10 +23,14 @@ import (
 
 // A router hands each request to the handler of its route.
 type router struct {
-	routes     []boundRoute // the most specific first
-	healthPath string
-	stall      time.Duration
-	tunnels    sync.WaitGroup // the requests that ask for an upgrade
+	routes        []boundRoute // the most specific first
+	healthPath    string
+	stall         time.Duration
+	maxHeaderSize int
+	listener      *listener
+	logger        *zap.Logger // sparing
+	inFlight      atomic.Int64
+	tunnels       sync.WaitGroup // the requests that ask for an upgrade
 }
 
 type boundRoute struct {
@@ -33,8 +39,14 @@ type boundRoute struct {
 	fallback   *Fallback // nil if there is none
 }
 
-func newRouter(s *Settings, guard *spillway.Guard, upstreams *upstreams) *router {
-	rt := &router{healthPath: cmp.Or(s.HealthPath, defaultHealthPath), stall: s.Timeouts.Stall}
+func newRouter(s *Settings, guard *spillway.Guard, l *listener, upstreams *upstreams) *router {
+	rt := &router{
+		healthPath:    cmp.Or(s.HealthPath, defaultHealthPath),
+		stall:         s.Timeouts.Stall,
+		maxHeaderSize: cmp.Or(s.MaxHeaderSize, defaultMaxHeaderSize),
+		listener:      l,
+		logger:        upstreams.logger,
+	}
 	for _, r := range s.routes() {
 		rt.routes = append(rt.routes, bind(r, s, guard, upstreams.pool(r.Upstreams)))
 	}
@@ -62,7 +74,7 @@ func bind(r Route, s *Settings, guard *spillway.Guard, pool *pool) boundRoute {
 }
 
 func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := &client{ResponseWriter: w, request: r}
+	c := &client{ResponseWriter: w, router: rt, request: r}
 	defer c.finish()
 	if r.ContentLength != 0 {
 		c.body = newClientBody(w, r, rt.stall)
@@ -70,7 +82,15 @@ func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		copied.Body = c.body
 		r = &copied
 	}
+	rt.serve(c, r)
+}
 
+// serve answers a request itself, or hands it to its route.
+func (rt *router) serve(c *client, r *http.Request) {
+	if headerSize(r) > rt.maxHeaderSize {
+		writeProblem(c, http.StatusRequestHeaderFieldsTooLarge)
+		return
+	}
 	r, ok := resolveTarget(r)
 	if !ok || !canRelay(r) {
 		writeProblem(c, http.StatusBadRequest)
@@ -92,7 +112,27 @@ func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	c.fallback = found.fallback
+
+	// The limit on connections is also one on requests. That turns away the requests on the
+	// listener's spare connections, and bounds the streams of HTTP/2.
+	defer rt.inFlight.Add(-1)
+	if rt.inFlight.Add(1) > rt.listener.limit {
+		rt.logger.Warn("turning requests away at gateway.max_connections", zap.Int64("limit", rt.listener.limit))
+		writeUnanswered(c, http.StatusServiceUnavailable)
+		return
+	}
 	found.handler.ServeHTTP(c, r)
+}
+
+// headerSize returns about how many bytes a request's first line and headers take in HTTP/1.
+func headerSize(r *http.Request) int {
+	size := len(r.Method) + len(r.RequestURI) + len(r.Host)
+	for name, values := range r.Header {
+		for _, value := range values {
+			size += len(name) + len(value) + len(": \r\n")
+		}
+	}
+	return size
 }
 
 // canRelay reports whether a transport can send a request. Further in, its refusal would be taken

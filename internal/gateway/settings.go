@@ -34,6 +34,10 @@ type Settings struct {
 	CertFile, KeyFile string
 	// UpstreamCAFile has the authorities to trust in place of the system's.
 	UpstreamCAFile string
+	// MaxHeaderSize bounds a request's first line and headers, in bytes.
+	MaxHeaderSize int
+	// MaxConnections bounds the clients' connections, and their requests in flight.
+	MaxConnections int
 	Timeouts       Timeouts
 }
 
@@ -55,14 +59,15 @@ type Fallback struct {
 
 // Timeouts bound each wait for a peer. None bounds a whole request, which may be a stream.
 type Timeouts struct {
-	Header, Stall, Idle time.Duration // for clients
-	Dial, Response      time.Duration // for upstreams
-	Shutdown            time.Duration
+	Header, Stall, Idle          time.Duration // for clients
+	Dial, Response, UpstreamIdle time.Duration // for upstreams
+	Shutdown                     time.Duration
 }
 
 const (
-	defaultListen     = "127.0.0.1:8080"
-	defaultHealthPath = "/-/health"
+	defaultListen        = "127.0.0.1:8080"
+	defaultHealthPath    = "/-/health"
+	defaultMaxHeaderSize = 32 << 10
 )
 
 func (t Timeouts) withDefaults() Timeouts {
@@ -73,6 +78,10 @@ func (t Timeouts) withDefaults() Timeouts {
 		Dial:     cmp.Or(t.Dial, 5*time.Second),
 		Response: cmp.Or(t.Response, time.Minute),
 		Shutdown: cmp.Or(t.Shutdown, 25*time.Second), // Kubernetes kills after 30
+
+		// A request that crosses the upstream's own close gets 502. Gunicorn closes after
+		// 2 seconds; Apache, Node and Uvicorn after 5.
+		UpstreamIdle: cmp.Or(t.UpstreamIdle, time.Second),
 	}
 }
 
@@ -101,11 +110,14 @@ func (s *Settings) table() setting.Table {
 		{Key: "tls.cert_file", Value: setting.Path(&s.CertFile), Usage: "PEM `FILE` of the certificate to serve TLS with"},
 		{Key: "tls.key_file", Value: setting.Path(&s.KeyFile), Usage: "PEM `FILE` of that certificate's private key"},
 		{Key: "upstream_ca_file", Value: setting.Path(&s.UpstreamCAFile), Usage: "PEM `FILE` of the authorities to trust for https upstreams (default the system's)"},
+		{Key: "max_header_size", Value: setting.Parsed(&s.MaxHeaderSize, parseHeaderSize), Usage: "`SIZE` of a request's first line and headers, past which it gets 431 (default 32KiB)"},
+		{Key: "max_connections", Value: setting.Parsed(&s.MaxConnections, parseCount), Usage: "`NUMBER` of clients' connections, and of requests in flight (default from ulimit -n)"},
 		{Key: "timeout.header", Value: setting.Duration(&t.Header), Usage: "`TIME` for a client to send its headers (default 10s)"},
 		{Key: "timeout.stall", Value: setting.Duration(&t.Stall), Usage: "`TIME` for a client to send more of its body, or read more of the answer (default 30s)"},
 		{Key: "timeout.idle", Value: setting.Duration(&t.Idle), Usage: "`TIME` that a client's connection is kept between requests (default 2m)"},
 		{Key: "timeout.dial", Value: setting.Duration(&t.Dial), Usage: "`TIME` to connect to an upstream, and again for its TLS handshake (default 5s)"},
 		{Key: "timeout.response", Value: setting.Duration(&t.Response), Usage: "`TIME` for an upstream to read more of a request, or send its headers (default 1m)"},
+		{Key: "timeout.upstream_idle", Value: setting.Duration(&t.UpstreamIdle), Usage: "`TIME` that a connection to an upstream is kept between requests; less than the upstream's own (default 1s)"},
 		{Key: "timeout.shutdown", Value: setting.Duration(&t.Shutdown), Usage: "`TIME` for the requests in flight to finish at a shutdown (default 25s)"},
 	}
 	for i, row := range table {

@@ -64,6 +64,16 @@ func TestUpstreamThatStopsReading(t *testing.T) {
 	equal(t, "failed", s.idle("POST").Failed, 1)
 }
 
+func TestIdleUpstreamConnectionIsClosedEarly(t *testing.T) {
+	equal(t, "the default is below Gunicorn's", Timeouts{}.withDefaults().UpstreamIdle < 2*time.Second, true)
+	upstreams, accept := scripted(t)
+	start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{UpstreamIdle: brief}}).send(get)
+	upstream := accept()
+	upstream.request()
+	upstream.say(emptyOK)
+	equal(t, "what comes before the close", rest(t, upstream), "")
+}
+
 func TestTimeoutsSpareStreams(t *testing.T) {
 	const limit = time.Second
 	s := start(t, counted, Settings{

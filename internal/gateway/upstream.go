@@ -3,6 +3,7 @@ package gateway
 import (
 	"crypto/tls"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"sync/atomic"
@@ -39,7 +40,7 @@ func newUpstreams(s *Settings, logger *zap.Logger) (*upstreams, error) {
 	}
 	all := &upstreams{
 		byName:   map[string]*upstream{},
-		dialer:   &dialer{secure, s.Timeouts},
+		dialer:   &dialer{net.Dialer{Timeout: s.Timeouts.Dial}, secure, s.Timeouts},
 		rewriter: newRewriter(s),
 		logger:   sparing(logger),
 	}
