@@ -23,7 +23,7 @@ type clientBody struct {
 	request  *http.Request // the server's own, to which it adds the trailers
 	declared []string      // the names of the trailers that the client has announced
 	w        http.ResponseWriter
-	patience time.Duration
+	patience time.Duration // 0 for no bound
 
 	reading sync.Mutex // held throughout a read
 	end     error      // what ended the body; guarded by reading
@@ -57,6 +57,9 @@ func (b *clientBody) Read(p []byte) (int, error) {
 	}
 	b.touched.Store(true)
 	n, err := b.request.Body.Read(p)
+	if b.request.ProtoMajor == 2 {
+		b.allow(0) // a stream's deadline would also pass while nobody reads
+	}
 	b.end = err
 	switch {
 	case err == nil:
@@ -73,14 +76,20 @@ func (b *clientBody) Read(p []byte) (int, error) {
 // Close leaves the body to [clientBody.finish].
 func (b *clientBody) Close() error { return nil }
 
-// allow gives the client some time from now to send more. It reports false once the request has ended.
+// allow gives the client some time from now to send more, or with 0 any time. It reports false
+// once the request has ended.
 func (b *clientBody) allow(patience time.Duration) bool {
 	b.deadline.Lock()
 	defer b.deadline.Unlock()
-	if !b.closed {
+	switch {
+	case b.closed:
+		return false
+	case patience > 0:
 		b.setDeadline(time.Now().Add(patience))
+	case b.patience > 0:
+		b.setDeadline(time.Time{})
 	}
-	return !b.closed
+	return true
 }
 
 func (b *clientBody) setDeadline(deadline time.Time) {
@@ -100,9 +109,12 @@ func (b *clientBody) finish() (reusable bool) {
 	}
 	b.deadline.Lock()
 	b.closed = true
-	b.setDeadline(time.Now().Add(drainTime)) // also for a read that is under way
 	b.deadline.Unlock()
+	if b.request.ProtoMajor == 2 {
+		return true // the end of the stream ends a read that is under way, and harms no other request
+	}
 
+	b.setDeadline(time.Now().Add(drainTime)) // also for a read that is under way
 	b.reading.Lock()
 	defer b.reading.Unlock()
 	if b.end == nil && !b.awaitsContinue() && b.request.ContentLength <= maxDrain {

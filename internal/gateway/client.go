@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"net/http"
+	"time"
 )
 
 // A client is the gateway's side of one request: its body, and the writer beneath the
@@ -13,11 +14,13 @@ type client struct {
 	router   *router
 	request  *http.Request // the server's own
 	body     *clientBody   // nil if there is none
+	grpc     *grpcCall     // nil if the request is no gRPC call
 	fallback *Fallback     // of the request's route; nil if there is none
 
 	relayed        bool // the answer is an upstream's, and not the gateway's own
 	fallbackStatus int  // takes the place of the true status, if it is not 0
 	flushes        bool // each write is sent at once
+	mute           bool // the answer has no body, whatever is written
 	aborted        bool
 }
 
@@ -42,19 +45,43 @@ func (c *client) WriteHeader(status int) {
 		c.Header().Set("Connection", "close") // so that busy clients take turns with those that wait
 	}
 	if !c.relayed {
-		status = cmp.Or(c.fallbackStatus, status)
+		status = c.adapt(status)
 	}
 	c.ResponseWriter.WriteHeader(status)
+}
+
+// adapt fits an answer of the gateway's own to its client, and returns the status to send.
+func (c *client) adapt(status int) int {
+	if c.grpc != nil {
+		c.grpc.setStatus(c.Header(), status)
+		c.mute = true
+		return http.StatusOK
+	}
+	return cmp.Or(c.fallbackStatus, status)
 }
 
 // Write flushes here, and not above the middleware, which takes a flush for the sign of a
 // stream and stops timing the call.
 func (c *client) Write(p []byte) (int, error) {
+	if c.mute {
+		return len(p), nil
+	}
+	isHTTP2 := c.request.ProtoMajor == 2
+	if isHTTP2 {
+		// A client can stall a stream by flow control while its connection takes every write.
+		// Nothing is left for the server to flush later, with no deadline.
+		c.setWriteDeadline(time.Now().Add(c.router.stall))
+		defer c.setWriteDeadline(time.Time{})
+	}
 	n, err := c.ResponseWriter.Write(p)
-	if err == nil && c.flushes {
+	if err == nil && (c.flushes || isHTTP2) {
 		err = c.flush()
 	}
 	return n, err
+}
+
+func (c *client) setWriteDeadline(deadline time.Time) {
+	_ = http.NewResponseController(c.ResponseWriter).SetWriteDeadline(deadline) // if the stream is closed, the write says so
 }
 
 func (c *client) flush() error { return http.NewResponseController(c.ResponseWriter).Flush() }
@@ -69,6 +96,9 @@ func (c *client) stillSending() bool { return c.body != nil && !c.body.complete.
 func (c *client) fault() int {
 	if c.body != nil && c.body.fault.Load() != 0 {
 		return int(c.body.fault.Load())
+	}
+	if c.grpc != nil && c.grpc.expiresWithin(0) {
+		return http.StatusRequestTimeout
 	}
 	if c.request.Context().Err() != nil {
 		return http.StatusRequestTimeout // a client that has closed only its own half still reads this

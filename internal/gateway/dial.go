@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
+	"time"
 )
 
 // errNotConnected is wrapped by every error of a dialer.
@@ -20,33 +22,102 @@ type dialer struct {
 	timeouts Timeouts
 }
 
-// transport returns a transport to one server. If that has TLS, it is offered these protocols.
-func (d *dialer) transport(server *url.URL, protocols ...string) *http.Transport {
-	secure := d.tlsFor(server, protocols...)
-	dial := func(ctx context.Context, _, address string) (net.Conn, error) {
+// transport returns a transport that speaks HTTP/1 to one server, and notes in lacksHTTP1 whether
+// the server does too. With offerHTTP2, a server that has TLS may choose that instead.
+func (d *dialer) transport(server *url.URL, offerHTTP2 bool, lacksHTTP1 *atomic.Bool) *http.Transport {
+	secure := d.tlsFor(server, offerHTTP2)
+	t := newTransport(func(ctx context.Context, _, address string) (net.Conn, error) {
+		conn, err := d.dial(ctx, address, secure)
+		if err != nil || choseHTTP2(conn) {
+			return conn, err
+		}
+		return newUpstreamConn(&checkedConn{Conn: conn, wrong: lacksHTTP1}), nil
+	})
+	t.Protocols.SetHTTP1(true)
+	t.Protocols.SetHTTP2(offerHTTP2 && secure != nil)
+	t.ResponseHeaderTimeout = d.timeouts.Response
+	t.IdleConnTimeout = d.timeouts.UpstreamIdle
+	// Every request shares one connection in HTTP/2, so a dead one must be found out.
+	t.HTTP2.SendPingTimeout = 15 * time.Second
+	return t
+}
+
+// grpcTransport returns a transport that speaks only HTTP/2 to one server, and notes in
+// lacksHTTP2 whether the server does too.
+//
+// It waits for an answer as long as the caller does, since a stream's headers may come only with
+// its first message. It sends no pings, for which gRPC servers close a connection.
+func (d *dialer) grpcTransport(server *url.URL, lacksHTTP2 *atomic.Bool) *http.Transport {
+	secure := d.tlsFor(server, true)
+	t := newTransport(func(ctx context.Context, _, address string) (net.Conn, error) {
 		conn, err := d.dial(ctx, address, secure)
 		if err != nil {
 			return nil, err
 		}
-		return newUpstreamConn(conn), nil
-	}
+		if secure == nil {
+			return &checkedConn{Conn: conn, assumesHTTP2: true, wrong: lacksHTTP2}, nil
+		}
+		lacksHTTP2.Store(!choseHTTP2(conn))
+		if !choseHTTP2(conn) {
+			_ = conn.Close() // nothing has been sent
+			return nil, fmt.Errorf("%w: the server does not offer HTTP/2", errNotConnected)
+		}
+		return conn, nil
+	})
+	t.Protocols.SetHTTP2(true)
+	t.Protocols.SetUnencryptedHTTP2(true)
+	t.IdleConnTimeout = max(d.timeouts.UpstreamIdle, 90*time.Second) // gRPC servers keep connections
+	return t
+}
+
+func newTransport(dial func(ctx context.Context, network, address string) (net.Conn, error)) *http.Transport {
 	return &http.Transport{
-		DialContext:           dial,
-		DialTLSContext:        dial,
-		ResponseHeaderTimeout: d.timeouts.Response,
-		MaxIdleConnsPerHost:   1024,
-		IdleConnTimeout:       d.timeouts.UpstreamIdle,
-		DisableCompression:    true,
+		DialContext:         dial,
+		DialTLSContext:      dial,
+		Protocols:           new(http.Protocols),
+		HTTP2:               &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow},
+		MaxIdleConnsPerHost: 1024,
+		DisableCompression:  true,
 	}
 }
 
+func choseHTTP2(conn net.Conn) bool {
+	secure, ok := conn.(*tls.Conn)
+	return ok && secure.ConnectionState().NegotiatedProtocol == "h2"
+}
+
+// A checkedConn finds out whether a server speaks the version of HTTP that it is assumed to.
+// With no TLS, nothing says so beforehand.
+type checkedConn struct {
+	net.Conn
+	assumesHTTP2 bool
+	wrong        *atomic.Bool // where it notes what it finds
+	heard        bool
+}
+
+func (c *checkedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 && !c.heard {
+		c.heard = true
+		isHTTP2 := p[0] == 0 // HTTP/2 begins with the length of a short frame, and HTTP/1 with text
+		c.wrong.Store(isHTTP2 != c.assumesHTTP2)
+	}
+	return n, err
+}
+
+// CloseWrite lets a tunnel end one direction at a time.
+func (c *checkedConn) CloseWrite() error { return closeWrite(c.Conn) }
+
 // tlsFor returns nil for a server that has no TLS.
-func (d *dialer) tlsFor(server *url.URL, protocols ...string) *tls.Config {
+func (d *dialer) tlsFor(server *url.URL, offerHTTP2 bool) *tls.Config {
 	if server.Scheme != "https" {
 		return nil
 	}
 	secure := d.secure.Clone()
-	secure.ServerName, secure.NextProtos = server.Hostname(), protocols
+	secure.ServerName, secure.NextProtos = server.Hostname(), []string{"http/1.1"}
+	if offerHTTP2 {
+		secure.NextProtos = []string{"h2", "http/1.1"}
+	}
 	secure.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 	return secure
 }

@@ -23,6 +23,11 @@ import (
 // megabytes and allocates for every request: at 100 it would collect many times a second.
 const GCPercent = 400
 
+const (
+	maxStreams   = 250       // on one HTTP/2 connection of a client's
+	streamWindow = 256 << 10 // how much of a body an HTTP/2 peer may send ahead of its reader
+)
+
 // A Gateway is bound to its address, and answers once [Gateway.Serve] is called.
 type Gateway struct {
 	url       string
@@ -59,7 +64,7 @@ func newGateway(tcp net.Listener, s Settings, guard *spillway.Guard, logger *zap
 		if err != nil {
 			return nil, fmt.Errorf("gateway.tls.cert_file and gateway.tls.key_file: %w", err)
 		}
-		secure = &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"http/1.1"}}
+		secure = &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1"}}
 	}
 	limit, err := maxConnections(s.MaxConnections, fileLimit())
 	if err != nil {
@@ -127,6 +132,10 @@ func (g *Gateway) Serve(ctx context.Context) error {
 
 // newServer returns a server whose requests end when ctx does.
 func (g *Gateway) newServer(ctx context.Context) *http.Server {
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
 		Handler:           g.router,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
@@ -139,6 +148,15 @@ func (g *Gateway) newServer(ctx context.Context) *http.Server {
 		// The router refuses headers that are a little too large. The server's refusal has no
 		// CORS headers, and in HTTP/2 it ends the connection, with the other requests on it.
 		MaxHeaderBytes: 2 * g.router.maxHeaderSize,
+
+		Protocols: protocols,
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams:      maxStreams,
+			MaxReadFrameSize:          16 << 10,
+			MaxReceiveBufferPerStream: streamWindow,
+			// With less, the unread bodies of waiters could stall the requests that they wait for.
+			MaxReceiveBufferPerConnection: maxStreams * streamWindow,
+		},
 
 		DisableGeneralOptionsHandler: true, // OPTIONS * is for the upstream to answer
 	}

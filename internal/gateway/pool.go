@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	"go.uber.org/zap"
@@ -108,7 +109,7 @@ func (p *pool) send(w http.ResponseWriter, r *http.Request, u *upstream, call en
 	defer res.Body.Close() //nolint:errcheck // The answer is complete, or given up.
 	defer x.end()          // first, or Close might wait for the upload
 
-	if edge.ServerFailed(res.StatusCode) {
+	if isServerError(x.client, res) {
 		call.Fail(errServerStatus)
 	}
 	call.Exit() // the breaker learns the outcome now, since a probe may be a long stream
@@ -125,28 +126,53 @@ func (p *pool) send(w http.ResponseWriter, r *http.Request, u *upstream, call en
 	return failure{}
 }
 
+// isServerError reports whether the headers of an answer tell of a failure.
+func isServerError(c *client, res *http.Response) bool {
+	if c.grpc != nil {
+		if code, found := grpcCodeOf(res); found {
+			return isGRPCFailure(code) && !c.grpc.expiresWithin(0)
+		}
+	}
+	return edge.ServerFailed(res.StatusCode)
+}
+
 // judge finds whose fault it is that an attempt has brought no answer, and tells the breaker.
 func (p *pool) judge(x *relay, u *upstream, call entry.Entry, err error) failure {
-	if status := x.client.fault(); status != 0 {
-		call.Ignore()
-		return failure{status: status, excused: true}
-	}
-	f := failure{status: http.StatusBadGateway, unsent: errors.Is(err, errNotConnected)}
-	if x.upload != nil && x.upload.started.Load() {
-		f.unsent = false
-	}
-	if isShortage(err) {
-		call.Ignore()
-		p.logger.Warn("the gateway lacks the means to connect", zap.String("upstream", u.name), zap.Error(err))
+	bodySpent := x.upload != nil && x.upload.started.Load()
+	f := failure{status: http.StatusBadGateway, unsent: errors.Is(err, errNotConnected) && !bodySpent}
+	warn := func(message string) { p.logger.Warn(message, zap.String("upstream", u.name), zap.Error(err)) }
+	switch fault := x.client.fault(); {
+	case fault != 0:
+		f = failure{status: fault, excused: true}
+	case exceedsUpstreamsHeaderSize(err):
+		f.status, f.excused = http.StatusRequestHeaderFieldsTooLarge, true
+	case isShortage(err):
 		f.status, f.excused = http.StatusServiceUnavailable, true
-		return f
+		warn("the gateway lacks the means to connect")
+	case x.client.grpc != nil && u.lacksHTTP2.Load():
+		f.excused = true // or any client could open the breakers by claiming to speak gRPC
+		warn("a gRPC call went to an upstream that does not speak HTTP/2")
+	case x.client.grpc == nil && u.lacksHTTP1.Load():
+		f.excused = true // likewise
+		warn("a request that is no gRPC call went to an upstream that does not speak HTTP/1")
+	default:
+		if isTimeout(err) {
+			f.status = http.StatusGatewayTimeout
+		}
+		warn("an upstream did not answer")
 	}
-	if isTimeout(err) {
-		f.status = http.StatusGatewayTimeout
+	if f.excused {
+		call.Ignore()
+	} else {
+		call.Fail(errUnanswered)
 	}
-	call.Fail(errUnanswered)
-	p.logger.Warn("an upstream did not answer", zap.String("upstream", u.name), zap.Error(err))
 	return f
+}
+
+// exceedsUpstreamsHeaderSize reports whether a transport has refused headers that are larger than
+// an HTTP/2 server has said it takes. net/http does not export the error.
+func exceedsUpstreamsHeaderSize(err error) bool {
+	return strings.Contains(err.Error(), "request header list larger than peer's advertised limit")
 }
 
 var errUnanswered = errors.New("the upstream did not answer")
@@ -157,6 +183,10 @@ func (p *pool) breakOff(x *relay, u *upstream, err error) {
 		edge.ExcuseOuterCalls(x.w)
 	} else {
 		p.logger.Warn("an upstream broke off its answer", zap.String("upstream", u.name), zap.Error(err))
+	}
+	if x.client.grpc != nil && !errors.Is(err, errClientGone) {
+		x.breakOffGRPC()
+		return
 	}
 	x.client.abort()
 }

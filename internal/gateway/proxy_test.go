@@ -159,18 +159,25 @@ func TestClientsCannotOpenBreakers(t *testing.T) {
 	equal(t, "lines logged", s.logs.Len(), 0)
 }
 
+// pemFileOf returns a file with a test server's certificate and key.
+func pemFileOf(t *testing.T, server *httptest.Server) string {
+	t.Helper()
+	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	must(t, err)
+	file := filepath.Join(t.TempDir(), "both.pem")
+	must(t, os.WriteFile(file, slices.Concat(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
+	), 0o600))
+	return file
+}
+
 func TestTLS(t *testing.T) {
 	upstream := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.Header.Get("X-Forwarded-Proto"))
 	}))
 	t.Cleanup(upstream.Close)
-	key, err := x509.MarshalPKCS8PrivateKey(upstream.TLS.Certificates[0].PrivateKey)
-	must(t, err)
-	file := filepath.Join(t.TempDir(), "both.pem")
-	must(t, os.WriteFile(file, slices.Concat(
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: upstream.Certificate().Raw}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
-	), 0o600))
+	file := pemFileOf(t, upstream)
 	upstreams := []*url.URL{{Scheme: "https", Host: upstream.Listener.Addr().String()}}
 
 	s := start(t, counted, Settings{Upstreams: upstreams, CertFile: file, KeyFile: file, UpstreamCAFile: file})

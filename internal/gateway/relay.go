@@ -49,6 +49,10 @@ func (x *relay) roundTrip(u *upstream, rw *rewriter) (*http.Response, error) {
 	transport := u.usual
 	if protocols := upgradesOf(x.r); protocols != nil {
 		out.Header["Connection"], out.Header["Upgrade"] = []string{"Upgrade"}, protocols
+		transport = u.upgrades
+	}
+	if x.client.grpc != nil {
+		transport = u.grpc
 	}
 
 	ctx, trace := x.r.Context(), &httptrace.ClientTrace{Got1xxResponse: x.interim}
@@ -102,7 +106,10 @@ func (x *relay) attachBody(out *http.Request, patience time.Duration) {
 		x.continued = x.r.Header["Expect"] != nil // the server said it when a waiter's body was read ahead
 	}
 
-	source := x.r.Body
+	var source io.Reader = x.r.Body
+	if x.client.grpc != nil {
+		source = io.TeeReader(source, &x.client.grpc.sent)
+	}
 	x.upload = newUpload(x.r.Context(), patience, func(to io.Writer) error {
 		if err := x.awaitContinue(); err != nil {
 			return err
@@ -175,7 +182,11 @@ func (x *relay) deliver(res *http.Response) error {
 	for name, values := range res.Trailer {
 		x.w.Header()[http.TrailerPrefix+name] = values
 	}
-	x.finishUpload(res)
+	if x.client.grpc != nil {
+		x.endGRPC(res)
+	} else {
+		x.finishUpload(res)
+	}
 	return nil
 }
 
@@ -189,8 +200,13 @@ func (x *relay) writeHeader(res *http.Response) {
 	keepAbsent(header, "Date")
 	if len(res.Trailer) > 0 {
 		header["Trailer"] = []string{strings.Join(slices.Sorted(maps.Keys(res.Trailer)), ", ")}
+		if x.r.ProtoMajor == 1 && !x.isBodyless(res) {
+			delete(header, "Content-Length") // HTTP/1 has trailers only after chunks
+		}
 	}
-	if x.client.stillSending() && (res.Close || refusesBody(res)) {
+	if x.r.ProtoMajor == 2 {
+		keepAbsent(header, "Content-Length")
+	} else if x.client.stillSending() && (res.Close || refusesBody(res)) {
 		header["Connection"] = []string{"close"}
 	}
 	x.client.relayed = true
@@ -232,6 +248,9 @@ func (x *relay) copyBody(res *http.Response) error {
 			x.client.flushes = left != 0
 			if _, err := x.w.Write(buf[:n]); err != nil {
 				return fmt.Errorf("%w: %w", errClientGone, err)
+			}
+			if x.client.grpc != nil {
+				x.noteReceived(buf[:n])
 			}
 		}
 		if err == io.EOF { //nolint:errorlint // A reader returns it bare.
@@ -277,7 +296,7 @@ func (x *relay) finishUpload(res *http.Response) {
 		return
 	}
 	_ = x.client.flush() // if the client has gone, the upload is canceled
-	if x.w.Header()["Content-Length"] != nil || x.isBodyless(res) {
+	if x.r.ProtoMajor == 1 && (x.w.Header()["Content-Length"] != nil || x.isBodyless(res)) {
 		x.upload.wait(0)
 		return
 	}

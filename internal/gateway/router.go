@@ -34,9 +34,9 @@ type router struct {
 }
 
 type boundRoute struct {
-	path, host string // path has no slash at its end
-	handler    http.Handler
-	fallback   *Fallback // nil if there is none
+	path, host           string // path has no slash at its end
+	handler, grpcHandler http.Handler
+	fallback             *Fallback // nil if there is none
 }
 
 func newRouter(s *Settings, guard *spillway.Guard, l *listener, upstreams *upstreams) *router {
@@ -58,26 +58,35 @@ func newRouter(s *Settings, guard *spillway.Guard, l *listener, upstreams *upstr
 
 // bind puts a route's pool under the rules, if there is a guard.
 func bind(r Route, s *Settings, guard *spillway.Guard, pool *pool) boundRoute {
-	b := boundRoute{path: r.Path, host: r.Host, handler: pool}
-	opts := []spillhttp.Option{spillhttp.WithTrustedProxies(s.TrustedProxies...)}
-	if s.QuotaHeaders {
-		opts = append(opts, spillhttp.WithQuotaHeaders())
+	guarded := func(opts ...spillhttp.Option) http.Handler {
+		if guard == nil {
+			return pool
+		}
+		opts = append(opts, spillhttp.WithTrustedProxies(s.TrustedProxies...))
+		if s.QuotaHeaders {
+			opts = append(opts, spillhttp.WithQuotaHeaders())
+		}
+		return spillhttp.Middleware(guard, opts...)(pool)
 	}
-	if r.Fallback != (Fallback{}) {
-		b.fallback = &r.Fallback
-		opts = append(opts, spillhttp.WithBlocked(r.Fallback.forBlocked(s.QuotaHeaders)))
-	}
-	if guard != nil {
-		b.handler = spillhttp.Middleware(guard, opts...)(pool)
+	b := boundRoute{path: r.Path, host: r.Host}
+	b.grpcHandler = guarded(spillhttp.WithBlocked(grpcBlocked(s.QuotaHeaders)), spillhttp.WithFailure(grpcFailed))
+	if r.Fallback == (Fallback{}) {
+		b.handler = guarded()
+	} else {
+		b.handler, b.fallback = guarded(spillhttp.WithBlocked(r.Fallback.forBlocked(s.QuotaHeaders))), &r.Fallback
 	}
 	return b
 }
 
 func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := &client{ResponseWriter: w, router: rt, request: r}
+	c := &client{ResponseWriter: w, router: rt, request: r, grpc: newGRPCCall(r)}
 	defer c.finish()
 	if r.ContentLength != 0 {
-		c.body = newClientBody(w, r, rt.stall)
+		patience := rt.stall
+		if c.grpc != nil {
+			patience = 0 // a stream may be silent for as long as its caller likes
+		}
+		c.body = newClientBody(w, r, patience)
 		copied := *r // the server looks at the body of its own request
 		copied.Body = c.body
 		r = &copied
@@ -119,6 +128,10 @@ func (rt *router) serve(c *client, r *http.Request) {
 	if rt.inFlight.Add(1) > rt.listener.limit {
 		rt.logger.Warn("turning requests away at gateway.max_connections", zap.Int64("limit", rt.listener.limit))
 		writeUnanswered(c, http.StatusServiceUnavailable)
+		return
+	}
+	if c.grpc != nil {
+		found.grpcHandler.ServeHTTP(c, withGRPCCall(r, c.grpc))
 		return
 	}
 	found.handler.ServeHTTP(c, r)

@@ -60,6 +60,8 @@ func (all *upstreams) close() {
 	all.breakers.Close()
 	for _, u := range all.byName {
 		u.usual.CloseIdleConnections()
+		u.upgrades.CloseIdleConnections()
+		u.grpc.CloseIdleConnections()
 	}
 }
 
@@ -85,11 +87,17 @@ type upstream struct {
 	patience time.Duration // for it to read more of a request
 	inFlight atomic.Int64
 
-	usual *http.Transport
+	usual    *http.Transport // HTTP/1, or HTTP/2 if the server chooses that in its TLS handshake
+	upgrades *http.Transport // HTTP/1
+	grpc     *http.Transport // HTTP/2
+
+	lacksHTTP1, lacksHTTP2 atomic.Bool // as the last connection in each has shown
 }
 
 func newUpstream(name string, server *url.URL, d *dialer) *upstream {
 	u := &upstream{name: name, url: server, patience: d.timeouts.Response}
-	u.usual = d.transport(server, "http/1.1")
+	u.usual = d.transport(server, true, &u.lacksHTTP1)
+	u.upgrades = d.transport(server, false, &u.lacksHTTP1)
+	u.grpc = d.grpcTransport(server, &u.lacksHTTP2)
 	return u
 }

@@ -1,0 +1,226 @@
+package gateway
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+)
+
+// speakHTTP2 makes the site's client speak only HTTP/2.
+func (s *site) speakHTTP2() *site {
+	s.client.Protocols = new(http.Protocols)
+	s.client.Protocols.SetHTTP2(true)
+	s.client.Protocols.SetUnencryptedHTTP2(true)
+	return s
+}
+
+// serveTLS returns the settings for a gateway before an upstream that has TLS and offers HTTP/2.
+func serveTLS(t *testing.T, handler http.HandlerFunc) (Settings, *tls.Config) {
+	t.Helper()
+	server := httptest.NewUnstartedServer(handler)
+	server.EnableHTTP2 = true
+	server.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
+	server.Config.MaxHeaderBytes = 8 << 10
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	upstreams := []*url.URL{{Scheme: "https", Host: server.Listener.Addr().String()}}
+	trust := &tls.Config{RootCAs: server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs}
+	return Settings{Upstreams: upstreams, UpstreamCAFile: pemFileOf(t, server)}, trust
+}
+
+// upload sends a request whose body the test writes, and whose answer comes on the channel.
+func (s *site) upload(path string, trailer http.Header) (*io.PipeWriter, <-chan *http.Response) {
+	s.t.Helper()
+	body, writer := io.Pipe()
+	s.t.Cleanup(func() { _ = writer.Close() })
+	r, err := http.NewRequestWithContext(s.t.Context(), http.MethodPost, s.url+path, body)
+	must(s.t, err)
+	r.Trailer = trailer
+	answer := make(chan *http.Response, 1)
+	go func() {
+		if response, err := s.client.RoundTrip(r); err == nil {
+			answer <- response
+		}
+	}()
+	return writer, answer
+}
+
+func TestEveryPairOfProtocols(t *testing.T) {
+	mirror := func(w http.ResponseWriter, r *http.Request) {
+		control := http.NewResponseController(w)
+		_ = control.EnableFullDuplex()
+		w.Header().Set("X-Seen", r.Proto+" "+r.RequestURI)
+		_ = control.Flush()
+		for piece := make([]byte, 4); ; _ = control.Flush() {
+			if _, err := io.ReadFull(r.Body, piece); err != nil {
+				break
+			}
+			_, _ = w.Write(piece)
+		}
+		w.Header().Set(http.TrailerPrefix+"Sum", r.Trailer.Get("Sum"))
+	}
+	secure, trust := serveTLS(t, mirror)
+	plain := Settings{Upstreams: serve(t, mirror)}
+	for upstreamProto, settings := range map[string]Settings{"HTTP/1.1": plain, "HTTP/2.0": secure} {
+		for _, certificate := range []string{"", secure.UpstreamCAFile} {
+			for _, clientProto := range []string{"HTTP/1.1", "HTTP/2.0"} {
+				t.Run(fmt.Sprintf("%s to %s, TLS %v", clientProto, upstreamProto, certificate != ""), func(t *testing.T) {
+					settings.CertFile, settings.KeyFile = certificate, certificate
+					s := start(t, counted, settings)
+					s.client.TLSClientConfig = trust.Clone()
+					if clientProto == "HTTP/2.0" {
+						s.speakHTTP2()
+					}
+					const target = "//a%2Fb;c?d=%;"
+					body, answer := s.upload(target, http.Header{"Sum": {"7"}})
+					response := receive(t, answer)
+					equal(t, "the client's protocol", response.Proto, clientProto)
+					equal(t, "what the upstream saw", response.Header.Get("X-Seen"), upstreamProto+" "+target)
+					for range 3 {
+						fmt.Fprint(body, "ping")
+						expect(t, response.Body, "ping")
+					}
+					must(t, body.Close())
+					equal(t, "more of the answer", rest(t, response.Body), "")
+					equal(t, "trailers", response.Trailer, http.Header{"Sum": {"7"}})
+					s.client.CloseIdleConnections()
+				})
+			}
+		}
+	}
+}
+
+func TestAnswersOfAnHTTP2UpstreamInHTTP1(t *testing.T) {
+	settings, _ := serveTLS(t, func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/":
+			echo(w, r)
+		case "/same":
+			w.Header().Set("Content-Length", "9")
+			w.WriteHeader(http.StatusNotModified)
+		default:
+			w.Header().Set("Trailer", "Sum")
+			fmt.Fprint(w, "short")
+			w.Header().Set("Sum", "7")
+		}
+	})
+	s := start(t, counted, settings)
+	response := s.open("GET", "/short", "")
+	equal(t, "answer", s.text(response), "200 short")
+	equal(t, "trailers after a body of known length", response.Trailer, http.Header{"Sum": {"7"}})
+	equal(t, "a length with no body", s.get("/same"), "304 ")
+	equal(t, "headers past the upstream's limit", s.get("/short", "X-Long", strings.Repeat("x", 16<<10)), problem(431))
+
+	tunnel := s.tunnel()
+	fmt.Fprint(tunnel, "ping")
+	expect(t, tunnel, "ping")
+	must(t, tunnel.Close())
+	equal(t, "failed", s.idle("GET").Failed, 0)
+}
+
+func TestHeaderSizeInHTTP2(t *testing.T) {
+	s := start(t, counted, Settings{Upstreams: named(t, "a")}).speakHTTP2()
+	equal(t, "below the limit", s.get("/", "X-Long", strings.Repeat("x", 31<<10)), "200 a")
+	equal(t, "past it", s.get("/", "X-Long", strings.Repeat("x", 48<<10)), problem(431))
+}
+
+// HTTP/2 can carry what HTTP/1 cannot, and net/http's own client would not send it.
+func TestHTTP2RequestsThatCannotBeRelayed(t *testing.T) {
+	s := start(t, counted, Settings{Upstreams: named(t, "a")})
+	for _, c := range []struct{ method, host, path, want string }{
+		{"GET", "a", "/", "200"}, {"GET /x", "a", "/", "400"}, {"GET", "a b", "/", "400"}, {"GET", "a", "/a b", "400"}, {"GET", "a", "/?a b", "400"},
+	} {
+		client := s.send(http2.ClientPreface)
+		framer := http2.NewFramer(client, client)
+		framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
+		var block strings.Builder
+		encoder := hpack.NewEncoder(&block)
+		for name, value := range map[string]string{":method": c.method, ":authority": c.host, ":path": c.path, ":scheme": "http"} {
+			must(t, encoder.WriteField(hpack.HeaderField{Name: name, Value: value}))
+		}
+		must(t, framer.WriteSettings())
+		must(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: []byte(block.String()), EndStream: true, EndHeaders: true}))
+		for {
+			frame, err := framer.ReadFrame()
+			must(t, err)
+			if answer, ok := frame.(*http2.MetaHeadersFrame); ok {
+				equal(t, fmt.Sprint(c), answer.PseudoValue("status"), c.want)
+				break
+			}
+		}
+	}
+}
+
+func TestStallsInHTTP2(t *testing.T) {
+	large := strings.Repeat("x", 16<<20)
+	t.Run("a client that stops sending", func(t *testing.T) {
+		s := start(t, counted, Settings{Upstreams: named(t, "a"), Timeouts: Timeouts{Stall: brief}}).speakHTTP2()
+		_, answer := s.upload("/", nil)
+		equal(t, "answer", s.text(receive(t, answer)), problem(408))
+		equal(t, "failed", s.idle("POST").Failed, 0)
+	})
+	t.Run("a client that stops reading", func(t *testing.T) {
+		upstreams := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, large) })
+		s := start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{Stall: brief}}).speakHTTP2()
+		response := s.open("GET", "/", "")
+		equal(t, "failed", s.idle("GET").Failed, 0)
+		_, err := io.ReadAll(response.Body)
+		equal(t, "the answer is broken", err != nil, true)
+	})
+	t.Run("an upstream that stops reading", func(t *testing.T) {
+		settings, _ := serveTLS(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+		settings.Timeouts.Response = brief
+		s := start(t, counted, settings).speakHTTP2()
+		equal(t, "answer", s.text(s.open("POST", "/", large)), problem(504))
+		equal(t, "failed", s.idle("POST").Failed, 1)
+	})
+	t.Run("a client that is held up is not stalling", func(t *testing.T) {
+		upstreams := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			time.Sleep(time.Second + brief)
+			n, _ := io.Copy(io.Discard, r.Body)
+			w.(http.Flusher).Flush()
+			fmt.Fprint(w, n)
+		})
+		s := start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{Stall: time.Second}}).speakHTTP2()
+		equal(t, "answer", s.text(s.open("POST", "/", large)), fmt.Sprint("200 ", len(large)))
+	})
+}
+
+func TestWaitersDoNotStallTheirConnection(t *testing.T) {
+	const waiters = 24
+	s := start(t, `flow: [{resource: "POST /*", concurrency: 1, wait: 1min}]`, Settings{Upstreams: named(t, ""), Timeouts: Timeouts{Shutdown: brief}}).speakHTTP2()
+	running, answer := s.upload("/", nil)
+	eventually(t, "a call in flight", func() bool { return s.guard.Stats("POST /*").InFlight == 1 })
+	full := make(chan struct{})
+	for range waiters {
+		body, _ := s.upload("/", nil)
+		go func() {
+			_, _ = body.Write(make([]byte, streamWindow))
+			full <- struct{}{}
+		}()
+		receive(t, full)
+	}
+	fmt.Fprint(running, "done")
+	must(t, running.Close())
+	equal(t, "answer", s.text(receive(t, answer)), "200 done")
+}
+
+func TestStreamsAreBoundedLikeConnections(t *testing.T) {
+	s := start(t, counted, Settings{Upstreams: named(t, "a"), MaxConnections: 2}).speakHTTP2()
+	first, answer := s.upload("/", nil)
+	eventually(t, "a call in flight", func() bool { return s.guard.Stats("POST /*").InFlight == 1 })
+	s.upload("/", nil)
+	eventually(t, "two calls in flight", func() bool { return s.guard.Stats("POST /*").InFlight == 2 })
+	equal(t, "a third", s.get("/"), problem(503))
+	must(t, first.Close())
+	equal(t, "the first", s.text(receive(t, answer)), "200 a")
+}
