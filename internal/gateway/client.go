@@ -57,6 +57,11 @@ func (c *client) adapt(status int) int {
 		c.mute = true
 		return http.StatusOK
 	}
+	c.router.origins.share(c.Header(), c.request)
+	if c.router.origins.passPreflight(c.Header(), c.request, status) {
+		c.mute = true
+		return http.StatusNoContent
+	}
 	return cmp.Or(c.fallbackStatus, status)
 }
 

@@ -88,3 +88,23 @@ func parseCount(text string) (int, error) {
 	}
 	return count, nil
 }
+
+// defaultPorts are those that a browser leaves out of an origin.
+var defaultPorts = map[string]string{"http": ":80", "https": ":443"}
+
+// parseOrigin returns an origin as browsers send it. The scheme may be an app's own.
+func parseOrigin(text string) (string, error) {
+	if text == anyOrigin {
+		return text, nil
+	}
+	malformed := errors.New("takes origins such as https://app.example.com, with no path or pattern, or * for all")
+	text = strings.TrimSuffix(strings.ToLower(text), "/")
+	u, err := url.Parse(text)
+	if err != nil || text != u.Scheme+"://"+u.Host || strings.HasSuffix(text, ":") {
+		return "", malformed
+	}
+	if _, err := parseHost(u.Hostname()); err != nil {
+		return "", malformed
+	}
+	return strings.TrimSuffix(text, defaultPorts[u.Scheme]), nil
+}

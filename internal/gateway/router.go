@@ -27,6 +27,7 @@ type router struct {
 	healthPath    string
 	stall         time.Duration
 	maxHeaderSize int
+	origins       origins
 	listener      *listener
 	logger        *zap.Logger // sparing
 	inFlight      atomic.Int64
@@ -44,6 +45,7 @@ func newRouter(s *Settings, guard *spillway.Guard, l *listener, upstreams *upstr
 		healthPath:    cmp.Or(s.HealthPath, defaultHealthPath),
 		stall:         s.Timeouts.Stall,
 		maxHeaderSize: cmp.Or(s.MaxHeaderSize, defaultMaxHeaderSize),
+		origins:       s.CORSOrigins,
 		listener:      l,
 		logger:        upstreams.logger,
 	}

@@ -30,6 +30,8 @@ type Settings struct {
 	TrustedProxies []netip.Prefix
 	QuotaHeaders   bool
 	HealthPath     string
+	// CORSOrigins may read the gateway's own answers. Each is spelled as browsers send it, or is "*".
+	CORSOrigins []string
 	// CertFile and KeyFile make the gateway serve TLS.
 	CertFile, KeyFile string
 	// UpstreamCAFile has the authorities to trust in place of the system's.
@@ -106,6 +108,7 @@ func (s *Settings) table() setting.Table {
 		{Key: "keep_encoded_slashes", Value: setting.Bool(new(bool)), Usage: "has no effect: %2F is always passed on as it is"},
 		{Key: "trusted_proxies", Value: setting.ListOf(&s.TrustedProxies, edge.ParseRange), Usage: "`ADDRESSES` or ranges of the proxies whose forwarding headers are believed"},
 		{Key: "quota_headers", Value: setting.Bool(&s.QuotaHeaders), Usage: "send X-RateLimit-Limit, -Remaining and -Reset"},
+		{Key: "cors_origins", Value: setting.ListOf(&s.CORSOrigins, parseOrigin), Usage: "`ORIGINS` whose scripts may read the gateway's own answers, or * for all"},
 		{Key: "health_path", Value: setting.Parsed(&s.HealthPath, parsePath), Usage: "`PATH` that the gateway answers itself, and never limits (default " + defaultHealthPath + ")"},
 		{Key: "tls.cert_file", Value: setting.Path(&s.CertFile), Usage: "PEM `FILE` of the certificate to serve TLS with"},
 		{Key: "tls.key_file", Value: setting.Path(&s.KeyFile), Usage: "PEM `FILE` of that certificate's private key"},

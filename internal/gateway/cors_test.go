@@ -1,0 +1,92 @@
+package gateway
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+)
+
+const app = "https://app.example"
+
+// cors returns the headers of an answer that a browser looks at.
+func cors(response *http.Response) map[string]string {
+	found := map[string]string{}
+	for name, values := range response.Header {
+		if short, ok := strings.CutPrefix(name, "Access-Control-"); ok || name == "Vary" {
+			found[short] = strings.Join(values, ", ")
+		}
+	}
+	return found
+}
+
+const exposed = "Retry-After, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset"
+
+func startForBrowsers(t *testing.T, allowed ...string) *site {
+	t.Helper()
+	const rules = `
+flow: [{resource: ["* /blocked", "* /fallback/blocked"], qps: 0}]
+access: [{resource: "* /denied", deny: {ip: 127.0.0.1}}]`
+	failing := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Vary", "Accept")
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})
+	return start(t, rules, Settings{CORSOrigins: allowed, Routes: []Route{
+		{Path: "/blocked", Upstreams: failing},
+		{Path: "/denied", Upstreams: failing},
+		{Path: "/upstream", Upstreams: failing},
+		{Path: "/dead", Upstreams: dead(t)},
+		{Path: "/fallback", Upstreams: dead(t), Fallback: Fallback{Status: 200, Body: "[]"}},
+	}})
+}
+
+func TestOriginsReadOwnAnswers(t *testing.T) {
+	one, all, none := startForBrowsers(t, app), startForBrowsers(t, anyOrigin, app), startForBrowsers(t)
+	withCredentials := map[string]string{"Allow-Origin": app, "Allow-Credentials": "true", "Expose-Headers": exposed, "Vary": "Origin"}
+	for path, status := range map[string]int{
+		"/blocked": 429, "/denied": 403, "/dead": 502, "/fallback": 200, "/fallback/blocked": 200, "/%2e%2e": 400, "/nowhere": 404, "/-/health": 200,
+	} {
+		response := one.open("GET", path, "", "Origin", app)
+		equal(t, "status of "+path, response.StatusCode, status)
+		equal(t, path, cors(response), withCredentials)
+		equal(t, path+" for another origin", cors(one.open("GET", path, "", "Origin", app+".evil")), map[string]string{"Vary": "Origin"})
+		equal(t, path+" for no origin", cors(all.open("GET", path, "")), map[string]string{"Vary": "Origin"})
+		equal(t, path+" named beside *", cors(all.open("GET", path, "", "Origin", app)), withCredentials)
+		equal(t, path+" under *", cors(all.open("GET", path, "", "Origin", "*")), map[string]string{"Allow-Origin": "*", "Expose-Headers": exposed, "Vary": "Origin"})
+		equal(t, path+" by default", cors(none.open("GET", path, "", "Origin", app)), map[string]string{})
+	}
+	equal(t, "an upstream's answer", cors(one.open("GET", "/upstream", "", "Origin", app)), map[string]string{"Vary": "Accept"})
+}
+
+func TestRefusedPreflight(t *testing.T) {
+	s := startForBrowsers(t, anyOrigin, app)
+	preflight := func(path, origin string) *http.Response {
+		return s.open("OPTIONS", path, "", "Origin", origin, "Access-Control-Request-Method", "PUT", "Access-Control-Request-Headers", "x-api-key")
+	}
+	for _, path := range []string{"/blocked", "/dead", "/fallback/blocked"} {
+		response := preflight(path, app)
+		equal(t, path, s.text(response), "204 ")
+		equal(t, "headers of "+path, cors(response), map[string]string{
+			"Allow-Origin": app, "Allow-Credentials": "true", "Allow-Methods": "PUT", "Allow-Headers": "x-api-key", "Max-Age": "0",
+			"Expose-Headers": exposed, "Vary": "Origin",
+		})
+	}
+	equal(t, "denied", preflight("/denied", app).StatusCode, 403)
+	equal(t, "the upstream's own", preflight("/upstream", app).StatusCode, 503)
+	equal(t, "from an origin that is not named", preflight("/blocked", "https://other.example").StatusCode, 429)
+	equal(t, "an OPTIONS that is no preflight", s.open("OPTIONS", "/blocked", "", "Origin", app).StatusCode, 429)
+
+	// A fallback's 200 would be consent to a simple method with simple headers, which needs none.
+	_, consents := cors(preflight("/fallback/blocked", "https://other.example"))["Allow-Methods"]
+	equal(t, "a fallback consents for an origin that is not named", consents, false)
+}
+
+func TestOriginsAsPeopleWriteThem(t *testing.T) {
+	for text, want := range map[string]string{
+		"HTTPS://App.Example/": app, app + ":443": app, "http://localhost:8080": "http://localhost:8080",
+		"http://[::1]:80": "http://[::1]", "capacitor://localhost": "capacitor://localhost", "*": "*",
+	} {
+		got, err := parseOrigin(text)
+		must(t, err)
+		equal(t, text, got, want)
+	}
+}
