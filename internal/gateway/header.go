@@ -96,16 +96,17 @@ func setForwarded(header http.Header, in *http.Request, peer string) {
 	if earlier := header["X-Forwarded-For"]; len(earlier) > 0 {
 		peer = strings.Join(earlier, ", ") + ", " + peer
 	}
-	header["X-Forwarded-For"] = []string{peer}
+	scheme := "http"
+	if in.TLS != nil {
+		scheme = "https"
+	}
+	values := []string{peer, in.Host, scheme} // one allocation for all three
+	header["X-Forwarded-For"] = values[0:1:1]
 	if header["X-Forwarded-Host"] == nil {
-		header["X-Forwarded-Host"] = []string{in.Host}
+		header["X-Forwarded-Host"] = values[1:2:2]
 	}
 	if header["X-Forwarded-Proto"] == nil {
-		scheme := "http"
-		if in.TLS != nil {
-			scheme = "https"
-		}
-		header["X-Forwarded-Proto"] = []string{scheme}
+		header["X-Forwarded-Proto"] = values[2:3:3]
 	}
 }
 

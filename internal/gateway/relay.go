@@ -106,6 +106,7 @@ func (x *relay) attachBody(out *http.Request, patience time.Duration) {
 		x.continued = x.r.Header["Expect"] != nil // the server said it when a waiter's body was read ahead
 	}
 
+	trailer := out.Trailer
 	var source io.Reader = x.r.Body
 	if x.client.grpc != nil {
 		source = io.TeeReader(source, &x.client.grpc.sent)
@@ -121,7 +122,7 @@ func (x *relay) attachBody(out *http.Request, patience time.Duration) {
 		}
 		for name, values := range body.request.Trailer {
 			if isRelayedTrailer(name) {
-				out.Trailer[name] = values
+				trailer[name] = values
 			}
 		}
 		return nil
