@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/spillway-go/spillway/internal/syntax/route"
 )
 
@@ -69,4 +71,40 @@ func parseContentType(text string) (string, error) {
 		return "", errors.New("must be a media type such as application/json")
 	}
 	return text, nil
+}
+
+func parseHeaderSize(text string) (int, error) {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size < 1<<10 || size > 16<<20 {
+		return 0, errors.New("must be a size from 1KiB to 16MiB, such as 64KiB")
+	}
+	return int(size), nil
+}
+
+func parseCount(text string) (int, error) {
+	count, err := strconv.Atoi(text)
+	if err != nil || count < 1 {
+		return 0, errors.New("must be a whole number above 0")
+	}
+	return count, nil
+}
+
+// defaultPorts are those that a browser leaves out of an origin.
+var defaultPorts = map[string]string{"http": ":80", "https": ":443"}
+
+// parseOrigin returns an origin as browsers send it. The scheme may be an app's own.
+func parseOrigin(text string) (string, error) {
+	if text == anyOrigin {
+		return text, nil
+	}
+	malformed := errors.New("takes origins such as https://app.example.com, with no path or pattern, or * for all")
+	text = strings.TrimSuffix(strings.ToLower(text), "/")
+	u, err := url.Parse(text)
+	if err != nil || text != u.Scheme+"://"+u.Host || strings.HasSuffix(text, ":") {
+		return "", malformed
+	}
+	if _, err := parseHost(u.Hostname()); err != nil {
+		return "", malformed
+	}
+	return strings.TrimSuffix(text, defaultPorts[u.Scheme]), nil
 }

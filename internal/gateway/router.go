@@ -6,10 +6,15 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillhttp"
@@ -18,36 +23,34 @@ import (
 
 // A router hands each request to the handler of its route.
 type router struct {
-	routes     []boundRoute // the most specific first
-	healthPath string
-	stall      time.Duration
-	tunnels    sync.WaitGroup // the requests that ask for an upgrade
+	routes        []boundRoute // the most specific first
+	healthPath    string
+	stall         time.Duration
+	maxHeaderSize int
+	origins       origins
+	listener      *listener
+	logger        *zap.Logger // sparing
+	inFlight      atomic.Int64
+	tunnels       sync.WaitGroup // the requests that ask for an upgrade
 }
 
 type boundRoute struct {
-	path, host string // path has no slash at its end
-	handler    http.Handler
+	path, host           string // path has no slash at its end
+	handler, grpcHandler http.Handler
+	fallback             *Fallback // nil if there is none
 }
 
-func newRouter(s *Settings, guard *spillway.Guard, upstreams *upstreams) *router {
-	rt := &router{healthPath: cmp.Or(s.HealthPath, defaultHealthPath), stall: s.Timeouts.Stall}
+func newRouter(s *Settings, guard *spillway.Guard, l *listener, upstreams *upstreams) *router {
+	rt := &router{
+		healthPath:    cmp.Or(s.HealthPath, defaultHealthPath),
+		stall:         s.Timeouts.Stall,
+		maxHeaderSize: cmp.Or(s.MaxHeaderSize, defaultMaxHeaderSize),
+		origins:       s.CORSOrigins,
+		listener:      l,
+		logger:        upstreams.logger,
+	}
 	for _, r := range s.routes() {
-		opts := []spillhttp.Option{spillhttp.WithTrustedProxies(s.TrustedProxies...)}
-		if s.QuotaHeaders {
-			opts = append(opts, spillhttp.WithQuotaHeaders())
-		}
-		hasFallback := r.Fallback != Fallback{}
-		if hasFallback {
-			opts = append(opts, spillhttp.WithBlocked(r.Fallback.forBlocked(s.QuotaHeaders)))
-		}
-		var handler http.Handler = upstreams.pool(r.Upstreams)
-		if guard != nil {
-			handler = spillhttp.Middleware(guard, opts...)(handler)
-		}
-		if hasFallback {
-			handler = r.Fallback.beneath(handler)
-		}
-		rt.routes = append(rt.routes, boundRoute{r.Path, r.Host, handler})
+		rt.routes = append(rt.routes, bind(r, s, guard, upstreams.pool(r.Upstreams)))
 	}
 	slices.SortFunc(rt.routes, func(a, b boundRoute) int {
 		return cmp.Or(len(b.path)-len(a.path), len(b.host)-len(a.host))
@@ -55,39 +58,133 @@ func newRouter(s *Settings, guard *spillway.Guard, upstreams *upstreams) *router
 	return rt
 }
 
+// bind puts a route's pool under the rules, if there is a guard.
+func bind(r Route, s *Settings, guard *spillway.Guard, pool *pool) boundRoute {
+	guarded := func(opts ...spillhttp.Option) http.Handler {
+		if guard == nil {
+			return pool
+		}
+		opts = append(opts, spillhttp.WithTrustedProxies(s.TrustedProxies...))
+		if s.QuotaHeaders {
+			opts = append(opts, spillhttp.WithQuotaHeaders())
+		}
+		return spillhttp.Middleware(guard, opts...)(pool)
+	}
+	b := boundRoute{path: r.Path, host: r.Host}
+	b.grpcHandler = guarded(spillhttp.WithBlocked(grpcBlocked(s.QuotaHeaders)), spillhttp.WithFailure(grpcFailed))
+	if r.Fallback == (Fallback{}) {
+		b.handler = guarded()
+	} else {
+		b.handler, b.fallback = guarded(spillhttp.WithBlocked(r.Fallback.forBlocked(s.QuotaHeaders))), &r.Fallback
+	}
+	return b
+}
+
 func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	c := &client{ResponseWriter: w, router: rt, request: r, grpc: newGRPCCall(r)}
+	defer c.finish()
 	if r.ContentLength != 0 {
-		r = withImpatientBody(w, r, rt.stall)
+		patience := rt.stall
+		if c.grpc != nil {
+			patience = 0 // a stream may be silent for as long as its caller likes
+		}
+		c.body = newClientBody(w, r, patience)
+		copied := *r // the server looks at the body of its own request
+		copied.Body = c.body
+		r = &copied
+	}
+	rt.serve(c, r)
+}
+
+// serve answers a request itself, or hands it to its route.
+func (rt *router) serve(c *client, r *http.Request) {
+	if headerSize(r) > rt.maxHeaderSize {
+		writeProblem(c, http.StatusRequestHeaderFieldsTooLarge)
+		return
+	}
+	r, ok := resolveTarget(r)
+	if !ok || !canRelay(r) {
+		writeProblem(c, http.StatusBadRequest)
+		return
 	}
 	if r.URL.Path == rt.healthPath {
-		w.Header().Set("Cache-Control", "no-store")
-		_, _ = io.WriteString(w, "ok\n") // the client has gone, which is no concern of ours
+		c.Header().Set("Cache-Control", "no-store")
+		c.WriteHeader(http.StatusOK)
+		_, _ = io.WriteString(c, "ok\n") // the client has gone, which is no concern of ours
 		return
 	}
-	upgrade := r.Header["Upgrade"]
-	if r.Method == http.MethodConnect || r.URL.Opaque != "" || slices.ContainsFunc(upgrade, isUnprintable) {
-		// Further in, these would be taken for an upstream's failure.
-		writeProblem(w, http.StatusBadRequest)
-		return
-	}
-	if upgrade != nil {
+	if r.Header["Upgrade"] != nil {
 		rt.tunnels.Add(1)
 		defer rt.tunnels.Done()
 	}
-	path := route.Clean(r.URL.Path)
-	for i := range rt.routes {
-		if candidate := &rt.routes[i]; candidate.matches(path, r.Host) {
-			candidate.handler.ServeHTTP(w, r)
-			return
-		}
+	found := rt.find(r)
+	if found == nil {
+		writeProblem(c, http.StatusNotFound)
+		return
 	}
-	writeProblem(w, http.StatusNotFound)
+	c.fallback = found.fallback
+
+	// The limit on connections is also one on requests. That turns away the requests on the
+	// listener's spare connections, and bounds the streams of HTTP/2.
+	defer rt.inFlight.Add(-1)
+	if rt.inFlight.Add(1) > rt.listener.limit {
+		rt.logger.Warn("turning requests away at gateway.max_connections", zap.Int64("limit", rt.listener.limit))
+		writeUnanswered(c, http.StatusServiceUnavailable)
+		return
+	}
+	if c.grpc != nil {
+		found.grpcHandler.ServeHTTP(c, withGRPCCall(r, c.grpc))
+		return
+	}
+	found.handler.ServeHTTP(c, r)
 }
 
-func (b *boundRoute) matches(path, host string) bool {
+// headerSize returns about how many bytes a request's first line and headers take in HTTP/1.
+func headerSize(r *http.Request) int {
+	size := len(r.Method) + len(r.RequestURI) + len(r.Host)
+	for name, values := range r.Header {
+		for _, value := range values {
+			size += len(name) + len(value) + len(": \r\n")
+		}
+	}
+	return size
+}
+
+// canRelay reports whether a transport can send a request. Further in, its refusal would be taken
+// for an upstream's failure.
+func canRelay(r *http.Request) bool {
+	return r.Method != http.MethodConnect &&
+		httpguts.ValidHeaderFieldName(r.Method) && // both are tokens
+		httpguts.ValidHostHeader(r.Host) &&
+		!slices.ContainsFunc(r.Header["Upgrade"], isUnprintable)
+}
+
+var parameters = regexp.MustCompile(`;[^/]*`)
+
+// find returns the route of a request, or nil. So that the spellings of a path go to one upstream,
+// the path is decoded, its slashes are merged, and ;parameters may follow any segment.
+func (rt *router) find(r *http.Request) *boundRoute {
+	path := route.Clean(r.URL.Path)
+	bare := path
+	if strings.Contains(path, ";") {
+		bare = route.Clean(parameters.ReplaceAllString(path, ""))
+	}
+	for i := range rt.routes {
+		candidate := &rt.routes[i]
+		if (candidate.covers(path) || candidate.covers(bare)) && candidate.serves(r.Host) {
+			return candidate
+		}
+	}
+	return nil
+}
+
+func (b *boundRoute) covers(path string) bool {
 	rest, ok := strings.CutPrefix(path, b.path)
-	return ok && (rest == "" || rest[0] == '/') &&
-		(b.host == "" || b.host == foldHost((&url.URL{Host: host}).Hostname()))
+	return ok && (rest == "" || rest[0] == '/')
+}
+
+func (b *boundRoute) serves(host string) bool {
+	return b.host == "" || b.host == foldHost((&url.URL{Host: host}).Hostname())
 }
 
 func foldHost(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }

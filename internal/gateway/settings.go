@@ -26,20 +26,24 @@ type Settings struct {
 	Routes    []Route
 	// RewriteHost sends each upstream its own name as Host, in place of the client's.
 	RewriteHost bool
-	// KeepEncodedSlashes passes on %2F as it is, though the rules read it as a slash.
-	KeepEncodedSlashes bool
 	// TrustedProxies are the peers whose forwarding headers are believed and passed on.
 	TrustedProxies []netip.Prefix
 	QuotaHeaders   bool
 	HealthPath     string
+	// CORSOrigins may read the gateway's own answers. Each is spelled as browsers send it, or is "*".
+	CORSOrigins []string
 	// CertFile and KeyFile make the gateway serve TLS.
 	CertFile, KeyFile string
 	// UpstreamCAFile has the authorities to trust in place of the system's.
 	UpstreamCAFile string
+	// MaxHeaderSize bounds a request's first line and headers, in bytes.
+	MaxHeaderSize int
+	// MaxConnections bounds the clients' connections, and their requests in flight.
+	MaxConnections int
 	Timeouts       Timeouts
 }
 
-// A Route sends the requests under a path to its upstreams in turn.
+// A Route sends the requests under a path to its upstreams.
 type Route struct {
 	// Path is a clean path, and Host a lower-case name with no port. Empty ones match all.
 	Path, Host string
@@ -57,14 +61,15 @@ type Fallback struct {
 
 // Timeouts bound each wait for a peer. None bounds a whole request, which may be a stream.
 type Timeouts struct {
-	Header, Stall, Idle time.Duration // for clients
-	Dial, Response      time.Duration // for upstreams
-	Shutdown            time.Duration
+	Header, Stall, Idle          time.Duration // for clients
+	Dial, Response, UpstreamIdle time.Duration // for upstreams
+	Shutdown                     time.Duration
 }
 
 const (
-	defaultListen     = "127.0.0.1:8080"
-	defaultHealthPath = "/-/health"
+	defaultListen        = "127.0.0.1:8080"
+	defaultHealthPath    = "/-/health"
+	defaultMaxHeaderSize = 32 << 10
 )
 
 func (t Timeouts) withDefaults() Timeouts {
@@ -75,6 +80,10 @@ func (t Timeouts) withDefaults() Timeouts {
 		Dial:     cmp.Or(t.Dial, 5*time.Second),
 		Response: cmp.Or(t.Response, time.Minute),
 		Shutdown: cmp.Or(t.Shutdown, 25*time.Second), // Kubernetes kills after 30
+
+		// A request that crosses the upstream's own close gets 502. Gunicorn closes after
+		// 2 seconds; Apache, Node and Uvicorn after 5.
+		UpstreamIdle: cmp.Or(t.UpstreamIdle, time.Second),
 	}
 }
 
@@ -94,20 +103,24 @@ func (s *Settings) table() setting.Table {
 	t := &s.Timeouts
 	table := setting.Table{
 		{Key: "listen", Value: setting.Parsed(&s.Listen, parseListen), Usage: "`ADDRESS` to listen on, as host:port; port 0 picks a free one (default " + defaultListen + ")"},
-		{Key: "upstream", Value: setting.ListOf(&s.Upstreams, parseUpstream), Usage: "`URL` of the service for requests that match no route; several are taken in turn"},
+		{Key: "upstream", Value: setting.ListOf(&s.Upstreams, parseUpstream), Usage: "`URL` of the service for requests that match no route; of several, the least busy gets each request"},
 		{Key: "rewrite_host", Value: setting.Bool(&s.RewriteHost), Usage: "send each upstream its own name as Host, in place of the client's"},
-		{Key: "keep_encoded_slashes", Value: setting.Bool(&s.KeepEncodedSlashes), Usage: "pass on %2F in a path as it is, though the rules read it as a slash"},
+		{Key: "keep_encoded_slashes", Value: setting.Bool(new(bool)), Usage: "has no effect: %2F is always passed on as it is"},
 		{Key: "trusted_proxies", Value: setting.ListOf(&s.TrustedProxies, adapter.ParseRange), Usage: "`ADDRESSES` or ranges of the proxies whose forwarding headers are believed"},
 		{Key: "quota_headers", Value: setting.Bool(&s.QuotaHeaders), Usage: "send X-RateLimit-Limit, -Remaining and -Reset"},
+		{Key: "cors_origins", Value: setting.ListOf(&s.CORSOrigins, parseOrigin), Usage: "`ORIGINS` whose scripts may read the gateway's own answers, or * for all"},
 		{Key: "health_path", Value: setting.Parsed(&s.HealthPath, parsePath), Usage: "`PATH` that the gateway answers itself, and never limits (default " + defaultHealthPath + ")"},
 		{Key: "tls.cert_file", Value: setting.Path(&s.CertFile), Usage: "PEM `FILE` of the certificate to serve TLS with"},
 		{Key: "tls.key_file", Value: setting.Path(&s.KeyFile), Usage: "PEM `FILE` of that certificate's private key"},
 		{Key: "upstream_ca_file", Value: setting.Path(&s.UpstreamCAFile), Usage: "PEM `FILE` of the authorities to trust for https upstreams (default the system's)"},
+		{Key: "max_header_size", Value: setting.Parsed(&s.MaxHeaderSize, parseHeaderSize), Usage: "`SIZE` of a request's first line and headers, past which it gets 431 (default 32KiB)"},
+		{Key: "max_connections", Value: setting.Parsed(&s.MaxConnections, parseCount), Usage: "`NUMBER` of clients' connections, and of requests in flight (default from ulimit -n)"},
 		{Key: "timeout.header", Value: setting.Duration(&t.Header), Usage: "`TIME` for a client to send its headers (default 10s)"},
 		{Key: "timeout.stall", Value: setting.Duration(&t.Stall), Usage: "`TIME` for a client to send more of its body, or read more of the answer (default 30s)"},
 		{Key: "timeout.idle", Value: setting.Duration(&t.Idle), Usage: "`TIME` that a client's connection is kept between requests (default 2m)"},
 		{Key: "timeout.dial", Value: setting.Duration(&t.Dial), Usage: "`TIME` to connect to an upstream, and again for its TLS handshake (default 5s)"},
 		{Key: "timeout.response", Value: setting.Duration(&t.Response), Usage: "`TIME` for an upstream to read more of a request, or send its headers (default 1m)"},
+		{Key: "timeout.upstream_idle", Value: setting.Duration(&t.UpstreamIdle), Usage: "`TIME` that a connection to an upstream is kept between requests; less than the upstream's own (default 1s)"},
 		{Key: "timeout.shutdown", Value: setting.Duration(&t.Shutdown), Usage: "`TIME` for the requests in flight to finish at a shutdown (default 25s)"},
 	}
 	for i, row := range table {

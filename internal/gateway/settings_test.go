@@ -51,6 +51,19 @@ func TestManualsSettingsFileLoads(t *testing.T) {
 	equal(t, "it has the gateway's flags", config.Flags().Lookup("listen") != nil, false)
 }
 
+func TestKeepEncodedSlashesStillOpens(t *testing.T) {
+	settingsFile(t, "gateway: {upstream: 'http://a', keep_encoded_slashes: true}")
+	_, err := Load(nil)
+	equal(t, "error from the file", err, nil)
+	t.Setenv("SPILLWAY_GATEWAY_KEEP_ENCODED_SLASHES", "false")
+	_, err = Load(nil)
+	equal(t, "error from the variable", err, nil)
+	flags := Flags()
+	must(t, flags.Parse([]string{"--keep-encoded-slashes"}))
+	_, err = Load(flags)
+	equal(t, "error from the flag", err, nil)
+}
+
 func TestBadSettings(t *testing.T) {
 	const up = "upstream: 'http://a', "
 	for _, c := range [][2]string{
@@ -62,6 +75,13 @@ func TestBadSettings(t *testing.T) {
 		{up + "listen: 8080", "gateway.listen must be host:port"},
 		{up + "trusted_proxies: [lb]", "takes IP addresses"},
 		{up + "timeout: {dial: 5}", "gateway.timeout.dial"},
+		{up + "cors_origins: [app.example]", "takes origins such as"},
+		{up + "cors_origins: ['https://*.example']", "takes origins such as"},
+		{up + "cors_origins: ['https://app.example/home']", "takes origins such as"},
+		{up + "cors_origins: ['null']", "takes origins such as"},
+		{up + "max_header_size: 32", "from 1KiB to 16MiB"},
+		{up + "max_connections: 0", "a whole number above 0"},
+		{up + "listen: '127.0.0.1:0', max_connections: 2000000000", "raise ulimit -n"},
 		{up + "tls: {cert_file: a}", "need each other"},
 		{up + "listen: '127.0.0.1:0', tls: {cert_file: a, key_file: a}", "gateway.tls.key_file: open a"},
 		{up + "listen: '127.0.0.1:0', upstream_ca_file: spillway.yaml", "has no PEM certificate"},
