@@ -80,9 +80,9 @@ func (f storeFunc) Do(_ context.Context, r store.Request) (store.Reply, error) {
 func TestProcessClockPlaysNoPart(t *testing.T) {
 	t.Parallel()
 	s := newScriptStore(t)
-	store := open(t, s.url())
+	redis := open(t, s.url())
 	bridge := storeFunc(func(r store.Request) (reply store.Reply, err error) {
-		s.outside(func() { reply, err = store.Do(t.Context(), r) })
+		s.outside(func() { reply, err = redis.Do(t.Context(), r) })
 		return reply, err
 	})
 	for algorithm, limit := range fivePerEra {

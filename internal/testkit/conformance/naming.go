@@ -3,6 +3,7 @@ package conformance
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/spillway-go/spillway/internal/syntax/route"
@@ -86,8 +87,11 @@ func exemptions(t *testing.T, target Target) {
 			"/files/secret", "/files/public/../secret", "/files/public/%2e%2e/secret", "/files/public/..%2Fsecret",
 			"/files/secret/../public/a", "/files/secret/%2e%2e/public/a", "/files/public%2Fa",
 		} {
-			if status := s.get(path).StatusCode; status != http.StatusTooManyRequests && status != http.StatusForbidden {
-				t.Errorf("%s, %s: got %d, want a block", name, path, status)
+			// A proxy may refuse the path, or resolve it so that the handler gets the exempt one.
+			s.next(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI) })
+			a := s.get(path)
+			if !slices.Contains([]int{limited, denied, http.StatusBadRequest}, a.StatusCode) && a.body != "/files/public/a" {
+				t.Errorf("%s, %s: got %d for %s, want a block", name, path, a.StatusCode, a.body)
 			}
 		}
 	}
