@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // To keep a connection, it is worth reading this much of a body that nobody wants, for this long.
@@ -96,10 +98,12 @@ func (b *clientBody) setDeadline(deadline time.Time) {
 	_ = http.NewResponseController(b.w).SetReadDeadline(deadline) // if the connection is closed, the read says so
 }
 
-// awaitsContinue reports whether the client holds back the body until it gets 100 Continue.
-func (b *clientBody) awaitsContinue() bool {
-	return b.request.Header["Expect"] != nil && b.request.ProtoAtLeast(1, 1) && !b.touched.Load()
+func (b *clientBody) expectsContinue() bool {
+	return b.request.ProtoAtLeast(1, 1) && httpguts.HeaderValuesContainsToken(b.request.Header["Expect"], "100-continue")
 }
+
+// awaitsContinue reports whether the client holds back the body until it gets 100 Continue.
+func (b *clientBody) awaitsContinue() bool { return b.expectsContinue() && !b.touched.Load() }
 
 // finish ends all reading, and reports whether the connection is fit for another request.
 // In full duplex the server does not see to that: it would take the rest of a body for a request.

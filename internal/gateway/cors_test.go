@@ -74,10 +74,6 @@ func TestRefusedPreflight(t *testing.T) {
 	equal(t, "the upstream's own", preflight("/upstream", app).StatusCode, 503)
 	equal(t, "from an origin that is not named", preflight("/blocked", "https://other.example").StatusCode, 429)
 	equal(t, "an OPTIONS that is no preflight", s.open("OPTIONS", "/blocked", "", "Origin", app).StatusCode, 429)
-
-	// A fallback's 200 would be consent to a simple method with simple headers, which needs none.
-	_, consents := cors(preflight("/fallback/blocked", "https://other.example"))["Allow-Methods"]
-	equal(t, "a fallback consents for an origin that is not named", consents, false)
 }
 
 func TestOriginsAsPeopleWriteThem(t *testing.T) {

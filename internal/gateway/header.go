@@ -81,7 +81,9 @@ func (rw *rewriter) rewrite(out, in *http.Request) {
 		sendAsIs(header, "User-Agent")
 	}
 	keepAbsent(header, "User-Agent")
-	if in.ContentLength == 0 && !slices.Contains(methodsWithBody, in.Method) {
+	// In HTTP/2, a request with no body can state any length.
+	statesNoBody := in.ContentLength == 0 && slices.Equal(header["Content-Length"], []string{"0"})
+	if statesNoBody && !slices.Contains(methodsWithBody, in.Method) {
 		sendAsIs(header, "Content-Length")
 	}
 	setForwarded(header, in, peer)

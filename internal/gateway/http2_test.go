@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
+	testpb "google.golang.org/grpc/interop/grpc_testing"
 )
 
 // speakHTTP2 makes the site's client speak only HTTP/2.
@@ -133,23 +135,31 @@ func TestHeaderSizeInHTTP2(t *testing.T) {
 	equal(t, "past it", s.get("/", "X-Long", strings.Repeat("x", 48<<10)), problem(431))
 }
 
-// HTTP/2 can carry what HTTP/1 cannot, and net/http's own client would not send it.
-func TestHTTP2RequestsThatCannotBeRelayed(t *testing.T) {
+// sendFrames sends an HTTP/2 request with no body, such as net/http's own client would not.
+func (s *site) sendFrames(method, host, path string, more ...hpack.HeaderField) *http2.Framer {
+	s.t.Helper()
+	client := s.send(http2.ClientPreface)
+	framer := http2.NewFramer(client, client)
+	framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
+	var block bytes.Buffer
+	encoder := hpack.NewEncoder(&block)
+	for name, value := range map[string]string{":method": method, ":authority": host, ":path": path, ":scheme": "http"} {
+		must(s.t, encoder.WriteField(hpack.HeaderField{Name: name, Value: value}))
+	}
+	for _, field := range more {
+		must(s.t, encoder.WriteField(field))
+	}
+	must(s.t, framer.WriteSettings())
+	must(s.t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true}))
+	return framer
+}
+
+func TestHTTP2RequestsThatHTTP1CannotCarry(t *testing.T) {
 	s := start(t, counted, Settings{Upstreams: named(t, "a")})
 	for _, c := range []struct{ method, host, path, want string }{
 		{"GET", "a", "/", "200"}, {"GET /x", "a", "/", "400"}, {"GET", "a b", "/", "400"}, {"GET", "a", "/a b", "400"}, {"GET", "a", "/?a b", "400"},
 	} {
-		client := s.send(http2.ClientPreface)
-		framer := http2.NewFramer(client, client)
-		framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
-		var block strings.Builder
-		encoder := hpack.NewEncoder(&block)
-		for name, value := range map[string]string{":method": c.method, ":authority": c.host, ":path": c.path, ":scheme": "http"} {
-			must(t, encoder.WriteField(hpack.HeaderField{Name: name, Value: value}))
-		}
-		must(t, framer.WriteSettings())
-		must(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: []byte(block.String()), EndStream: true, EndHeaders: true}))
-		for {
+		for framer := s.sendFrames(c.method, c.host, c.path); ; {
 			frame, err := framer.ReadFrame()
 			must(t, err)
 			if answer, ok := frame.(*http2.MetaHeadersFrame); ok {
@@ -157,6 +167,82 @@ func TestHTTP2RequestsThatCannotBeRelayed(t *testing.T) {
 				break
 			}
 		}
+	}
+}
+
+// The upstream would take the start of the next request for the body.
+func TestLengthOfAMissingBodyIsNotPassedOn(t *testing.T) {
+	upstreams, accept := scripted(t)
+	s := start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{Shutdown: brief}})
+	s.sendFrames("DELETE", "a", "/", hpack.HeaderField{Name: "content-length", Value: "5"})
+	equal(t, "length", accept().request().ContentLength, 0)
+}
+
+func TestSlowClientsHintsHoldUpNobodyElse(t *testing.T) {
+	sent := make(chan struct{})
+	settings, _ := serveTLS(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/hints" {
+			w.Header().Set("Link", strings.Repeat("x", 256<<10))
+			for range 64 { // more than the client's socket holds
+				w.WriteHeader(http.StatusEarlyHints)
+			}
+			close(sent)
+			<-r.Context().Done()
+		}
+	})
+	settings.Timeouts = Timeouts{Stall: time.Hour, Shutdown: brief}
+	s := start(t, counted, settings)
+	s.send(message("GET /hints HTTP/1.1", "Host: a"))
+	receive(t, sent)
+	equal(t, "another client's answer", s.get("/"), "200 ")
+}
+
+// nginx, for one, retires a connection after so many requests, and turns away those under way.
+func TestRequestThatAnHTTP2UpstreamTurnsAwayIsSentAgain(t *testing.T) {
+	upstreams, accept := scripted(t)
+	s := start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{Shutdown: brief}})
+	client, ctx := s.dialGRPC()
+	stream, err := client.FullDuplexCall(ctx)
+	must(t, err)
+
+	greet := func() *http2.Framer {
+		upstream := accept()
+		expect(t, upstream, http2.ClientPreface)
+		framer := http2.NewFramer(upstream, upstream)
+		must(t, framer.WriteSettings())
+		return framer
+	}
+	readUntil := func(framer *http2.Framer, end string) (body string) {
+		for !strings.HasSuffix(body, end) {
+			frame, err := framer.ReadFrame()
+			must(t, err)
+			if data, ok := frame.(*http2.DataFrame); ok {
+				body += string(data.Data())
+			}
+		}
+		return body
+	}
+	must(t, stream.Send(&testpb.StreamingOutputCallRequest{Payload: ping}))
+	retired := greet()
+	first := readUntil(retired, "ping")
+	must(t, retired.WriteGoAway(0, http2.ErrCodeNo, nil))
+
+	fresh := greet()
+	equal(t, "what is sent again", readUntil(fresh, "ping"), first)
+	must(t, stream.Send(&testpb.StreamingOutputCallRequest{Payload: ping}))
+	equal(t, "what follows", readUntil(fresh, "ping"), first)
+}
+
+func TestReplayIsBounded(t *testing.T) {
+	for size, want := range map[int]error{maxKept: nil, maxKept + 1: errNotKept} {
+		text := strings.Repeat("0123456789", size)[:size]
+		body := replayBuffer{source: strings.NewReader(text)}
+		var first, second strings.Builder
+		must(t, body.copyTo(&first))
+		equal(t, "the first copy is whole", first.String() == text, true)
+		equal(t, "it can be replayed", body.canReplay(), want == nil)
+		equal(t, "error of the second", fmt.Sprint(body.copyTo(&second)), fmt.Sprint(want))
+		equal(t, "the second copy is whole", second.String() == text, want == nil)
 	}
 }
 

@@ -80,7 +80,7 @@ func (l *listener) closeIdle(atLeast time.Duration) (closed bool) {
 }
 
 func (l *listener) closeAllIdle() {
-	for l.closeIdle(0) { //nolint:revive // The condition does the work.
+	for l.closeIdle(0) {
 	}
 }
 

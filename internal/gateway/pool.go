@@ -100,7 +100,7 @@ var errServerStatus = errors.New("the upstream answered with a server error")
 func (p *pool) send(w http.ResponseWriter, r *http.Request, u *upstream, call entry.Entry) failure {
 	defer u.inFlight.Add(-1)
 	defer call.Exit()
-	x := &relay{w: w, r: r, client: clientOf(w)}
+	x := newRelay(w, r)
 	res, err := x.roundTrip(u, p.rewriter)
 	if err != nil {
 		x.end()

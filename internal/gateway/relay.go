@@ -8,20 +8,15 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptrace"
-	"net/textproto"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 )
 
-const (
-	// continueTime is how long an upstream has to say 100 Continue, before the gateway says it.
-	continueTime = time.Second
-	// headerDelay is how long the headers of an answer of known length wait for the first of
-	// its body. Most answers then take one write.
-	headerDelay = 10 * time.Millisecond
-)
+// headerDelay is how long the headers of an answer of known length wait for the first of its
+// body. Most answers then take one write.
+const headerDelay = 10 * time.Millisecond
 
 // A relay is one attempt to pass a request to an upstream, and the answer back.
 //
@@ -34,12 +29,14 @@ type relay struct {
 	client *client
 	upload *upload // nil if the request has no body
 
-	// mu lets other goroutines write what comes before the answer's body.
-	mu        sync.Mutex
-	answered  bool          // no interim answer may follow
-	continued bool          // the client has had 100 Continue
-	proceed   chan struct{} // not nil if the client awaits 100 Continue; gets a value when it need not
-	flushDue  bool          // the headers are written, and wait to be sent
+	interims interims
+
+	headerMu  sync.Mutex
+	headerDue bool // the headers are written, and a timer may send them
+}
+
+func newRelay(w http.ResponseWriter, r *http.Request) *relay {
+	return &relay{w: w, r: r, client: clientOf(w), interims: interims{w: w, dropped: !r.ProtoAtLeast(1, 1)}}
 }
 
 // roundTrip sends the request, and returns the headers of the final answer.
@@ -55,17 +52,13 @@ func (x *relay) roundTrip(u *upstream, rw *rewriter) (*http.Response, error) {
 		transport = u.grpc
 	}
 
-	ctx, trace := x.r.Context(), &httptrace.ClientTrace{Got1xxResponse: x.interim}
+	ctx, trace := x.r.Context(), &httptrace.ClientTrace{Got1xxResponse: x.interims.receive}
 	if x.client.body != nil {
-		x.attachBody(out, u.patience)
-		x.upload.follow(trace)
+		x.attachBody(out, trace, u.patience)
 		ctx = x.upload.ctx
 	}
 	res, err := transport.RoundTrip(out.WithContext(httptrace.WithClientTrace(ctx, trace)))
-
-	x.mu.Lock()
-	x.answered = true
-	x.mu.Unlock()
+	x.interims.close()
 	if err != nil && errors.Is(context.Cause(ctx), errUpstreamStalled) {
 		return nil, errUpstreamStalled
 	}
@@ -89,7 +82,7 @@ func checkAnswer(r *http.Request, res *http.Response) error {
 }
 
 // attachBody gives out the client's body and trailers.
-func (x *relay) attachBody(out *http.Request, patience time.Duration) {
+func (x *relay) attachBody(out *http.Request, trace *httptrace.ClientTrace, patience time.Duration) {
 	body := x.client.body
 	out.ContentLength = x.r.ContentLength
 	if out.ContentLength < 0 || body.declared != nil {
@@ -100,83 +93,28 @@ func (x *relay) attachBody(out *http.Request, patience time.Duration) {
 			out.Trailer[name] = nil
 		}
 	}
-	if body.awaitsContinue() {
-		x.proceed = make(chan struct{}, 1)
-	} else {
-		x.continued = x.r.Header["Expect"] != nil // the server said it when a waiter's body was read ahead
-	}
+	x.interims.expect(body)
 
 	trailer := out.Trailer
-	var source io.Reader = x.r.Body
-	if x.client.grpc != nil {
-		source = io.TeeReader(source, &x.client.grpc.sent)
-	}
-	x.upload = newUpload(x.r.Context(), patience, func(to io.Writer) error {
-		if err := x.awaitContinue(); err != nil {
-			return err
-		}
-		buf := buffers.Get().(*buffer)
-		defer buffers.Put(buf)
-		if _, err := io.CopyBuffer(to, source, buf[:]); err != nil {
-			return err
-		}
+	copyTrailers := func() {
 		for name, values := range body.request.Trailer {
 			if isRelayedTrailer(name) {
 				trailer[name] = values
 			}
 		}
-		return nil
-	})
-	out.Body = x.upload
-}
-
-// awaitContinue leaves it to the upstream to ask for a body, so that it can refuse one unsent.
-func (x *relay) awaitContinue() error {
-	if x.proceed == nil {
-		return nil
 	}
-	select {
-	case <-x.proceed:
-	case <-time.After(continueTime):
-		return x.interim(http.StatusContinue, nil)
-	case <-x.upload.ctx.Done():
+	x.upload = &upload{ready: x.interims.awaitContinue, atEnd: copyTrailers, patience: patience}
+	x.upload.body.source = x.r.Body
+	if x.client.grpc != nil {
+		x.upload.body.source = io.TeeReader(x.r.Body, &x.client.grpc.sent)
 	}
-	return x.upload.ctx.Err()
-}
-
-func (x *relay) letBodyProceed() {
-	select {
-	case x.proceed <- struct{}{}:
-	default:
-	}
-}
-
-// interim passes on a 1xx answer. An HTTP/1.0 client would take it for the final one.
-func (x *relay) interim(status int, from textproto.MIMEHeader) error {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	isContinue := status == http.StatusContinue
-	if x.answered || !x.r.ProtoAtLeast(1, 1) || isContinue && x.continued {
-		return nil
-	}
-	header := x.w.Header()
-	own := maps.Clone(header) // these are for the final answer
-	clear(header)
-	copyEndToEnd(header, http.Header(from))
-	x.w.WriteHeader(status)
-	clear(header)
-	maps.Copy(header, own)
-	if isContinue {
-		x.continued = true
-		x.letBodyProceed()
-	}
-	return nil
+	out.Body, out.GetBody = x.upload.begin(x.r.Context(), trace), x.upload.again
 }
 
 // deliver passes on a final answer. After an error the answer is broken, and must be aborted.
 func (x *relay) deliver(res *http.Response) error {
 	x.writeHeader(res)
-	x.letBodyProceed()
+	x.interims.letBodyProceed() // a client may send it unasked
 	if err := x.copyBody(res); err != nil {
 		return err
 	}
@@ -272,28 +210,27 @@ func (x *relay) readFirst(res *http.Response, p []byte) (int, error) {
 		_ = x.client.flush() // if the client has gone, the read is canceled
 		return res.Body.Read(p)
 	}
-	x.flushDue = true
+	x.headerDue = true
 	timer := time.AfterFunc(headerDelay, x.flushHeader)
 	n, err := res.Body.Read(p)
 	timer.Stop()
-	x.mu.Lock()
-	x.flushDue = false
-	x.mu.Unlock()
+	x.headerMu.Lock()
+	x.headerDue = false
+	x.headerMu.Unlock()
 	return n, err
 }
 
 func (x *relay) flushHeader() {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if x.flushDue {
+	x.headerMu.Lock()
+	defer x.headerMu.Unlock()
+	if x.headerDue {
 		_ = x.client.flush() // if the client has gone, the read is canceled
 	}
 }
 
 // finishUpload lets the rest of a body reach an upstream that has accepted the request early.
 func (x *relay) finishUpload(res *http.Response) {
-	neverAsked := x.proceed != nil && !x.continued && x.client.stillSending()
-	if x.upload == nil || x.upload.hasStopped() || refusesBody(res) || neverAsked {
+	if x.upload == nil || x.upload.hasStopped() || refusesBody(res) || x.interims.neverAsked() {
 		return
 	}
 	_ = x.client.flush() // if the client has gone, the upload is canceled

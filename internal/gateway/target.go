@@ -114,10 +114,10 @@ func upstreamURL(server, sent *url.URL) *url.URL {
 func escapeInvalid(path string) string {
 	var escaped strings.Builder
 	for i := range len(path) {
-		if c := path[i : i+1]; strings.Contains("/%!'()*,;[]", c) {
-			escaped.WriteString(c)
+		if strings.IndexByte("/%!'()*,;[]", path[i]) >= 0 { // valid in a path, though PathEscape escapes them
+			escaped.WriteByte(path[i])
 		} else {
-			escaped.WriteString(url.PathEscape(c))
+			escaped.WriteString(url.PathEscape(path[i : i+1]))
 		}
 	}
 	return escaped.String()

@@ -43,8 +43,9 @@ func checkUpgrade(r *http.Request, res *http.Response) error {
 func (x *relay) tunnel(res *http.Response) error {
 	if x.upload != nil {
 		// The body comes before the new protocol.
+		x.interims.letBodyProceed()
 		x.upload.wait(0)
-		if !x.upload.whole.Load() {
+		if !x.upload.isWhole() {
 			return errors.New("the upstream switched protocols without the request's body")
 		}
 	}
@@ -64,7 +65,7 @@ func (x *relay) tunnel(res *http.Response) error {
 	_ = header.Write(buffered) // the buffer keeps an error for Flush
 	fmt.Fprint(buffered, "\r\n")
 	if buffered.Flush() != nil {
-		return nil //nolint:nilerr // The client has gone, which ends a tunnel like any other.
+		return nil // the client has gone, which is how most tunnels end
 	}
 
 	pour := func(to io.Writer, from io.Reader) {

@@ -2,10 +2,8 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http/httptrace"
 	"os"
 	"sync"
@@ -13,77 +11,66 @@ import (
 	"time"
 )
 
-var (
-	errUpstreamStalled = fmt.Errorf("the upstream reads no more of the request: %w", os.ErrDeadlineExceeded)
-	errUpstreamClosed  = errors.New("the upstream closed the connection")
-)
+var errUpstreamStalled = fmt.Errorf("the upstream reads no more of the request: %w", os.ErrDeadlineExceeded)
 
 // An upload is a request's body on its way to one upstream.
-//
-// The transport reads it from a pipe. A transport does not give up a request while it is reading
-// the body, and a read from a pipe, unlike one from a silent client, can be broken off.
 type upload struct {
 	ctx    context.Context // ends with the attempt
 	cancel context.CancelCauseFunc
 
-	fill     func(io.Writer) error // writes the body; it is called at the first read
-	started  atomic.Bool
-	reader   *io.PipeReader
-	writer   *io.PipeWriter
+	body  replayBuffer
+	ready func(context.Context) error // returns when the body may be read
+	atEnd func()                      // is called when the transport has read all of it
+
+	started  atomic.Bool  // the transport has begun to read
 	reads    atomic.Int64 // shows whether the upload moves
 	patience time.Duration
 	stall    *time.Timer // runs from one read to the next, while the upstream is to take what was read
 
-	conn     atomic.Pointer[upstreamConn] // nil for HTTP/2
-	stopOnce sync.Once
-	stopped  chan struct{} // closed when the transport has sent all that it will
-	whole    atomic.Bool   // which was everything
+	pass atomic.Pointer[pass]         // the latest
+	conn atomic.Pointer[upstreamConn] // nil for HTTP/2
 }
 
-func newUpload(ctx context.Context, patience time.Duration, fill func(io.Writer) error) *upload {
-	u := &upload{fill: fill, patience: patience, stopped: make(chan struct{})}
+// begin returns the body for a request, which must be sent with u.ctx and with trace.
+func (u *upload) begin(ctx context.Context, trace *httptrace.ClientTrace) io.ReadCloser {
 	u.ctx, u.cancel = context.WithCancelCause(ctx)
-	u.reader, u.writer = io.Pipe()
-	u.stall = time.AfterFunc(patience, func() { u.cancel(errUpstreamStalled) })
+	u.stall = time.AfterFunc(u.patience, func() { u.cancel(errUpstreamStalled) })
 	u.stall.Stop()
+	first := u.newPass()
 	context.AfterFunc(u.ctx, func() { u.breakOff(context.Cause(u.ctx)) })
-	return u
-}
 
-// follow lets the upload learn from a transport what becomes of it.
-func (u *upload) follow(trace *httptrace.ClientTrace) {
 	trace.GotConn = func(info httptrace.GotConnInfo) {
 		if conn, ok := info.Conn.(*upstreamConn); ok {
 			u.conn.Store(conn)
 			conn.upload.Store(u)
+			u.body.keepNoMore() // an HTTP/1 server never says that a request was not processed
 		}
 	}
 	trace.WroteRequest = func(info httptrace.WroteRequestInfo) {
 		u.stall.Stop()
-		u.whole.Store(info.Err == nil)
-		u.stopOnce.Do(func() { close(u.stopped) })
+		u.pass.Load().stop(info.Err == nil)
 	}
+	return first
 }
 
-func (u *upload) Read(p []byte) (int, error) {
-	u.stall.Stop()
-	if !u.started.Swap(true) {
-		go func() { u.breakOff(u.fill(u.writer)) }()
+// again is the request's GetBody. A transport calls it if an upstream has not processed the
+// request, as when an HTTP/2 server retires its connection.
+func (u *upload) again() (io.ReadCloser, error) {
+	if !u.body.canReplay() {
+		return nil, errNotKept
 	}
-	n, err := u.reader.Read(p)
-	u.reads.Add(1)
-	u.stall.Reset(u.patience)
-	return n, err
+	return u.newPass(), nil
 }
 
-func (u *upload) Close() error { return u.reader.Close() }
+// breakOff makes the transport's reads fail.
+func (u *upload) breakOff(err error) { u.pass.Load().finish(err) }
 
-// breakOff makes the transport's reads return err, or io.EOF if that is nil.
-func (u *upload) breakOff(err error) { _ = u.writer.CloseWithError(err) } // it never fails
+// isWhole reports whether the transport has sent all of the body.
+func (u *upload) isWhole() bool { return u.pass.Load().whole.Load() }
 
 func (u *upload) hasStopped() bool {
 	select {
-	case <-u.stopped:
+	case <-u.pass.Load().stopped:
 		return true
 	default:
 		return u.ctx.Err() != nil
@@ -96,7 +83,7 @@ func (u *upload) wait(pause time.Duration) {
 	for {
 		before := u.reads.Load()
 		select {
-		case <-u.stopped:
+		case <-u.pass.Load().stopped:
 			return
 		case <-u.ctx.Done():
 			return
@@ -117,66 +104,61 @@ func (u *upload) end() {
 	}
 }
 
-// An upstreamConn is an HTTP/1 connection to an upstream, above any TLS.
+// A pass is one sending of an upload, from its first byte.
 //
-// A transport closes a connection as soon as either the answer is complete or a write has failed.
-// If the upstream answers early, the first cuts the upload short and the second loses the answer.
-// An upstreamConn lets each direction run to its own end.
-type upstreamConn struct {
-	net.Conn
-	upload    atomic.Pointer[upload] // of the request that has the connection, if it has a body
-	hungUp    atomic.Bool            // a read has failed
-	closeOnce sync.Once
-	released  chan struct{} // closed when the transport has called Close
+// The transport reads it from a pipe. A transport does not give up a request while it is reading
+// the body, and a read from a pipe, unlike one from a silent client, can be broken off.
+type pass struct {
+	upload *upload
+	reader *io.PipeReader
+	writer *io.PipeWriter
+
+	startOnce, stopOnce sync.Once
+	stopped             chan struct{} // closed when the transport has sent all that it will
+	whole               atomic.Bool   // which was everything
 }
 
-func newUpstreamConn(conn net.Conn) *upstreamConn {
-	return &upstreamConn{Conn: conn, released: make(chan struct{})}
+func (u *upload) newPass() *pass {
+	p := &pass{upload: u, stopped: make(chan struct{})}
+	p.reader, p.writer = io.Pipe()
+	u.pass.Store(p)
+	if u.ctx.Err() != nil {
+		p.finish(context.Cause(u.ctx)) // the pass before this one was broken off
+	}
+	return p
 }
 
-func (c *upstreamConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if err != nil {
-		c.hungUp.Store(true)
-	}
-	return n, err
-}
-
-// Write holds back an error until the transport has read all that the upstream sent before it hung up.
-func (c *upstreamConn) Write(p []byte) (int, error) {
-	n, err := c.Conn.Write(p)
-	if u := c.upload.Load(); u != nil && err != nil && !isTimeout(err) {
-		select {
-		case <-c.released:
-		case <-u.ctx.Done():
-		}
-	}
-	return n, err
-}
-
-// CloseWrite lets a tunnel end one direction at a time.
-func (c *upstreamConn) CloseWrite() error { return closeWrite(c.Conn) }
-
-// Close leaves the connection open for as long as an upload goes on and the upstream listens.
-func (c *upstreamConn) Close() error {
-	c.closeOnce.Do(func() { close(c.released) })
-	u := c.upload.Load()
-	if u == nil || u.hasStopped() {
-		return c.Conn.Close()
-	}
-	if c.hungUp.Load() {
-		u.breakOff(errUpstreamClosed)
-		return c.Conn.Close()
-	}
-	go func() {
-		_, _ = io.Copy(io.Discard, c.Conn) // until either side closes
-		u.breakOff(errUpstreamClosed)
-	}()
-	context.AfterFunc(u.ctx, func() {
-		if u.whole.Load() {
-			time.Sleep(lingerTime) // the transport reports a request as written just before its last flush
-		}
-		_ = c.Conn.Close() // nobody is left to tell
+func (p *pass) Read(buf []byte) (int, error) {
+	u := p.upload
+	u.stall.Stop()
+	p.startOnce.Do(func() {
+		u.started.Store(true)
+		go func() { p.finish(p.fill()) }()
 	})
-	return nil
+	n, err := p.reader.Read(buf)
+	if err == io.EOF {
+		u.atEnd()
+	}
+	u.reads.Add(1)
+	u.stall.Reset(u.patience)
+	return n, err
+}
+
+func (p *pass) Close() error { return p.reader.Close() }
+
+func (p *pass) fill() error {
+	if err := p.upload.ready(p.upload.ctx); err != nil {
+		return err
+	}
+	return p.upload.body.copyTo(p.writer)
+}
+
+// finish makes the transport's reads return err, or io.EOF if that is nil.
+func (p *pass) finish(err error) { _ = p.writer.CloseWithError(err) } // it never fails
+
+func (p *pass) stop(whole bool) {
+	p.stopOnce.Do(func() {
+		p.whole.Store(whole)
+		close(p.stopped)
+	})
 }
