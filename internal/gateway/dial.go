@@ -31,7 +31,7 @@ func (d *dialer) transport(server *url.URL, offerHTTP2 bool, lacksHTTP1 *atomic.
 		if err != nil || choseHTTP2(conn) {
 			return conn, err
 		}
-		return newUpstreamConn(&checkedConn{Conn: conn, wrong: lacksHTTP1}), nil
+		return newUpstreamConn(newCheckedConn(conn, 1, lacksHTTP1)), nil
 	})
 	t.Protocols.SetHTTP1(true)
 	t.Protocols.SetHTTP2(offerHTTP2 && secure != nil)
@@ -55,7 +55,7 @@ func (d *dialer) grpcTransport(server *url.URL, lacksHTTP2 *atomic.Bool) *http.T
 			return nil, err
 		}
 		if secure == nil {
-			return &checkedConn{Conn: conn, assumesHTTP2: true, wrong: lacksHTTP2}, nil
+			return newCheckedConn(conn, 2, lacksHTTP2), nil
 		}
 		lacksHTTP2.Store(!choseHTTP2(conn))
 		if !choseHTTP2(conn) {
@@ -85,28 +85,6 @@ func choseHTTP2(conn net.Conn) bool {
 	secure, ok := conn.(*tls.Conn)
 	return ok && secure.ConnectionState().NegotiatedProtocol == "h2"
 }
-
-// A checkedConn finds out whether a server speaks the version of HTTP that it is assumed to.
-// With no TLS, nothing says so beforehand.
-type checkedConn struct {
-	net.Conn
-	assumesHTTP2 bool
-	wrong        *atomic.Bool // where it notes what it finds
-	heard        bool
-}
-
-func (c *checkedConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if n > 0 && !c.heard {
-		c.heard = true
-		isHTTP2 := p[0] == 0 // HTTP/2 begins with the length of a short frame, and HTTP/1 with text
-		c.wrong.Store(isHTTP2 != c.assumesHTTP2)
-	}
-	return n, err
-}
-
-// CloseWrite lets a tunnel end one direction at a time.
-func (c *checkedConn) CloseWrite() error { return closeWrite(c.Conn) }
 
 // tlsFor returns nil for a server that has no TLS.
 func (d *dialer) tlsFor(server *url.URL, offerHTTP2 bool) *tls.Config {

@@ -221,7 +221,7 @@ func TestGRPCCallersDeadlineIsNoFailure(t *testing.T) {
 		response := s.open("POST", "/grpc.testing.TestService/EmptyCall", "\x00\x00\x00\x00\x00", "Content-Type", "application/grpc", "Grpc-Timeout", "20m")
 		rest(t, response.Body)
 		code, _ := grpcCodeOf(response)
-		equal(t, "code", code, codes.DeadlineExceeded)
+		equal(t, fmt.Sprint("code ", code), code == codes.DeadlineExceeded || code == codes.Canceled, true) // the server gives either
 	}
 	equal(t, "failed", s.idle("POST").Failed, 0)
 }

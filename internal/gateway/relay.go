@@ -103,7 +103,7 @@ func (x *relay) attachBody(out *http.Request, trace *httptrace.ClientTrace, pati
 			}
 		}
 	}
-	x.upload = &upload{ready: x.interims.awaitContinue, atEnd: copyTrailers, patience: patience}
+	x.upload = &upload{chunked: out.ContentLength < 0, ready: x.interims.awaitContinue, atEnd: copyTrailers, patience: patience}
 	x.upload.body.source = x.r.Body
 	if x.client.grpc != nil {
 		x.upload.body.source = io.TeeReader(x.r.Body, &x.client.grpc.sent)
@@ -192,7 +192,7 @@ func (x *relay) copyBody(res *http.Response) error {
 				x.noteReceived(buf[:n])
 			}
 		}
-		if err == io.EOF { //nolint:errorlint // A reader returns it bare.
+		if err == io.EOF { //nolint:errorlint // A reader returns it bare, and may wrap it in a true error.
 			return nil
 		}
 		if err != nil {

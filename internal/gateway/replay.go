@@ -49,7 +49,7 @@ func (b *replayBuffer) copyTo(w io.Writer) error {
 			}
 			offset += int64(len(piece))
 		}
-		if err == io.EOF { //nolint:errorlint // A reader returns it bare.
+		if err == io.EOF { //nolint:errorlint // A reader returns it bare, and may wrap it in a true error.
 			return nil
 		}
 		if err != nil {

@@ -18,17 +18,19 @@ type upload struct {
 	ctx    context.Context // ends with the attempt
 	cancel context.CancelCauseFunc
 
-	body  replayBuffer
-	ready func(context.Context) error // returns when the body may be read
-	atEnd func()                      // is called when the transport has read all of it
+	body    replayBuffer
+	chunked bool
+	ready   func(context.Context) error // returns when the body may be read
+	atEnd   func()                      // is called when the transport has read all of it
 
 	started  atomic.Bool  // the transport has begun to read
 	reads    atomic.Int64 // shows whether the upload moves
 	patience time.Duration
 	stall    *time.Timer // runs from one read to the next, while the upstream is to take what was read
 
-	pass atomic.Pointer[pass]         // the latest
-	conn atomic.Pointer[upstreamConn] // nil for HTTP/2
+	pass      atomic.Pointer[pass]         // the latest
+	conn      atomic.Pointer[upstreamConn] // nil for HTTP/2
+	lastWrite atomic.Bool                  // the next write to conn ends the upload
 }
 
 // begin returns the body for a request, which must be sent with u.ctx and with trace.
@@ -47,10 +49,23 @@ func (u *upload) begin(ctx context.Context, trace *httptrace.ClientTrace) io.Rea
 		}
 	}
 	trace.WroteRequest = func(info httptrace.WroteRequestInfo) {
-		u.stall.Stop()
-		u.pass.Load().stop(info.Err == nil)
+		if info.Err == nil && u.chunked && u.conn.Load() != nil {
+			u.lastWrite.Store(true) // the last chunk is still in the transport's buffer
+			return
+		}
+		u.stop(info.Err)
 	}
 	return first
+}
+
+// stop notes that the transport has sent all that it will, which is everything if err is nil.
+func (u *upload) stop(err error) {
+	u.stall.Stop()
+	p := u.pass.Load()
+	p.stopOnce.Do(func() {
+		p.whole.Store(err == nil)
+		close(p.stopped)
+	})
 }
 
 // again is the request's GetBody. A transport calls it if an upstream has not processed the
@@ -136,7 +151,7 @@ func (p *pass) Read(buf []byte) (int, error) {
 		go func() { p.finish(p.fill()) }()
 	})
 	n, err := p.reader.Read(buf)
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // The pipe returns it bare, and may wrap it in a true error.
 		u.atEnd()
 	}
 	u.reads.Add(1)
@@ -155,10 +170,3 @@ func (p *pass) fill() error {
 
 // finish makes the transport's reads return err, or io.EOF if that is nil.
 func (p *pass) finish(err error) { _ = p.writer.CloseWithError(err) } // it never fails
-
-func (p *pass) stop(whole bool) {
-	p.stopOnce.Do(func() {
-		p.whole.Store(whole)
-		close(p.stopped)
-	})
-}

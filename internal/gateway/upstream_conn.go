@@ -40,11 +40,18 @@ func (c *upstreamConn) Read(p []byte) (int, error) {
 // Write holds back an error until the transport has read all that the upstream sent before it hung up.
 func (c *upstreamConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)
-	if u := c.upload.Load(); u != nil && err != nil && !isTimeout(err) {
+	u := c.upload.Load()
+	if u == nil {
+		return n, err
+	}
+	if err != nil && !isTimeout(err) {
 		select {
 		case <-c.released:
 		case <-u.ctx.Done():
 		}
+	}
+	if u.lastWrite.Swap(false) {
+		u.stop(err)
 	}
 	return n, err
 }
@@ -67,11 +74,48 @@ func (c *upstreamConn) Close() error {
 		_, _ = io.Copy(io.Discard, c.Conn) // until either side closes
 		u.breakOff(errUpstreamClosed)
 	}()
-	context.AfterFunc(u.ctx, func() {
-		if u.isWhole() {
-			time.Sleep(lingerTime) // the transport reports a request as written just before its last flush
-		}
-		_ = c.Conn.Close() // nobody is left to tell
-	})
+	context.AfterFunc(u.ctx, func() { _ = c.Conn.Close() }) // nobody is left to tell
 	return nil
 }
+
+// A checkedConn finds out whether a server speaks the version of HTTP that it is assumed to.
+// With no TLS, nothing says so beforehand.
+type checkedConn struct {
+	net.Conn
+	assumed int          // the major version
+	wrong   *atomic.Bool // where the finding goes
+	once    sync.Once
+	heard   chan struct{} // closed when the first read has returned
+}
+
+func newCheckedConn(conn net.Conn, assumed int, wrong *atomic.Bool) *checkedConn {
+	return &checkedConn{Conn: conn, assumed: assumed, wrong: wrong, heard: make(chan struct{})}
+}
+
+func (c *checkedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.once.Do(func() {
+		defer close(c.heard)
+		if n > 0 {
+			isHTTP2 := p[0] == 0 // HTTP/2 begins with the length of a short frame, and HTTP/1 with text
+			c.wrong.Store(isHTTP2 != (c.assumed == 2))
+		}
+	})
+	return n, err
+}
+
+// Write holds back an error for the first read. A server of the other version hangs up at once,
+// and the request must not fail before the reason is known.
+func (c *checkedConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if err != nil && !isTimeout(err) {
+		select {
+		case <-c.heard:
+		case <-time.After(lingerTime):
+		}
+	}
+	return n, err
+}
+
+// CloseWrite lets a tunnel end one direction at a time.
+func (c *checkedConn) CloseWrite() error { return closeWrite(c.Conn) }
