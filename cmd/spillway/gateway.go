@@ -14,8 +14,8 @@ import (
 func newGatewayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gateway",
-		Short: "Run a reverse proxy that puts the rules in front of any HTTP service",
-		Long: `Gateway is a reverse proxy that puts the rules in front of any HTTP service.
+		Short: "Run a reverse proxy that puts the rules in front of any HTTP or gRPC service",
+		Long: `Gateway is a reverse proxy that puts the rules in front of any HTTP or gRPC service.
 
 Rules name requests by method and path, as in "GET /users/{id}" or "* /api/*".
 Routes to several services go under gateway.routes in the settings file.
