@@ -42,7 +42,7 @@ func (b breakers) Compile(rule rules.Rule, issuer *refusal.Issuer, keys *scope.K
 	d := rule.(*rules.Degrade)
 	var offSwitch kind.Stateless
 	if d.SwitchedOff {
-		offSwitch.Wall = &refusal.Wall{Issuer: issuer, Reason: entry.ReasonSwitchedOff}
+		offSwitch.Wall = &refusal.BlockAll{Issuer: issuer, Reason: entry.ReasonSwitchedOff}
 	}
 	if !d.HasTrigger() {
 		return offSwitch

@@ -48,11 +48,11 @@ func (t *table) open(p *policy, key keyed.Key, now time.Duration, create bool) v
 	v := visit{rule: p.rule}
 	var id keyed.ID
 	if create {
-		v.shard, v.circuit, id = t.circuits.Open(key, now, cmp.Or(p.rule.MaxKeys, math.MaxInt))
+		v.shard, v.circuit, id = t.circuits.Lock(key, now, cmp.Or(p.rule.MaxKeys, math.MaxInt))
 	} else {
 		v.shard, v.circuit, id = t.circuits.Peek(key, now)
 	}
-	v.shared = id.Shared()
+	v.shared = id.IsOverflow()
 	return v
 }
 

@@ -155,7 +155,7 @@ func (s *Store) probe(ctx context.Context, l *line, masters int) (err error) {
 	probes := make(map[*master]*job)
 	for tries := masters * triesPerMaster; tries > 0 && len(probes) < masters; tries-- {
 		j := new(job)
-		j.Op, j.Limit = store.Probe, store.Limit{Algorithm: store.FixedWindow, Size: 1, Unit: 1}
+		j.Op, j.Limit = store.Ping, store.Limit{Algorithm: store.FixedWindow, Size: 1, Unit: 1}
 		rand.Read(j.Key[:])
 		probes[s.masterOf(l, j.Key)] = j
 	}

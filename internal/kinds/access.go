@@ -19,5 +19,5 @@ func (access) Spec(rule rules.Rule) kind.Spec {
 func (access) Check(rules.Rule) error { return nil }
 
 func (access) Compile(_ rules.Rule, issuer *refusal.Issuer, _ *scope.Keys) kind.Policy {
-	return kind.Stateless{Wall: &refusal.Wall{Issuer: issuer, Reason: entry.ReasonAccess}}
+	return kind.Stateless{Wall: &refusal.BlockAll{Issuer: issuer, Reason: entry.ReasonAccess}}
 }

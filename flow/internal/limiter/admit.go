@@ -33,7 +33,7 @@ func (l *limiter) enter(c *chain.Call, g *chain.Grant) error {
 	} else {
 		turn = l.decide(d, c, g, d.request(permits, level), laneOf(level, w != nil && w.hadTurn))
 	}
-	returning, overflowed := w != nil && w.hadTurn, d.id.Shared()
+	returning, overflowed := w != nil && w.hadTurn, d.id.IsOverflow()
 	l.state.close(d)
 	if overflowed {
 		l.issuer.Overflowed(c)

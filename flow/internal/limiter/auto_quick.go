@@ -65,8 +65,8 @@ func (l *quickKeyedAuto) Enter(c *chain.Call, g *chain.Grant) error {
 		return l.enter(c, g)
 	}
 	share := l.base.shareOf(c.Level())
-	shard, f, id := l.states.Open(l.stored(key), c.Start(), l.maxKeys)
-	if len(shard.Extra.queues) > 0 || id.Shared() {
+	shard, f, id := l.states.Lock(l.stored(key), c.Start(), l.maxKeys)
+	if len(shard.Extra.queues) > 0 || id.IsOverflow() {
 		shard.Unlock()
 		return l.enter(c, g)
 	}

@@ -22,7 +22,7 @@ type recentRefusal struct {
 type refusalRules struct{}
 
 func (refusalRules) Idle(_ *struct{}, id keyed.ID, r *recentRefusal, now time.Duration) bool {
-	return now >= r.until || id.Shared()
+	return now >= r.until || id.IsOverflow()
 }
 
 func (refusalRules) Fork(*struct{}, keyed.ID, *recentRefusal) (recentRefusal, bool) {
@@ -36,14 +36,14 @@ func (p *ClusterPolicy) refusedUntil(key keyed.Key, permits int64, now time.Dura
 	}
 	shard, r, id := p.refusals.Peek(key, now)
 	defer shard.Unlock()
-	if r == nil || id.Shared() || r.permits != permits || now >= r.until {
+	if r == nil || id.IsOverflow() || r.permits != permits || now >= r.until {
 		return 0
 	}
 	return r.turn
 }
 
 func (p *ClusterPolicy) noteRefusal(key keyed.Key, permits int64, now, turn time.Duration) {
-	shard, r, _ := p.refusals.Open(key, now, mostRefusals)
+	shard, r, _ := p.refusals.Lock(key, now, mostRefusals)
 	defer shard.Unlock()
 	*r = recentRefusal{permits, turn, now + refusalLasts}
 }

@@ -119,7 +119,7 @@ func (l *limiter) usage(key keyed.Key, level chain.Level, now time.Duration) kin
 
 	r := d.request(1, level)
 	state := d.meter.read(r)
-	u := kind.Usage{Quota: chain.Quota{Limit: r.capacity, Remaining: state.remaining, Reset: state.reset}, Used: state.used, Overflow: d.id.Shared()}
+	u := kind.Usage{Quota: chain.Quota{Limit: r.capacity, Remaining: state.remaining, Reset: state.reset}, Used: state.used, Overflow: d.id.IsOverflow()}
 	if d.limit.auto != nil {
 		u.Limit = d.inFlight().limitFor(r.share)
 	}
@@ -134,7 +134,7 @@ func (l *limiter) usage(key keyed.Key, level chain.Level, now time.Duration) kin
 func (l *limiter) Reset(c *chain.Call) bool {
 	d := l.open(l.keys.Of(c), c.Start())
 	defer l.state.close(d)
-	if d.id.Shared() {
+	if d.id.IsOverflow() {
 		return false
 	}
 	d.meter.forget()

@@ -151,7 +151,7 @@ func (s *single) publishRate(d *desk) {
 func (s *single) lendInRush(lane uint32) {
 	if d := &s.desk; s.lender != nil && s.rush.join(d.now) && s.lends() {
 		if loan := s.lender.lend(d.request(0, chain.Normal)); loan.Permits > 0 {
-			s.lent.Deal(lane, loan.Permits)
+			s.lent.Distribute(lane, loan.Permits)
 			s.loan.Store(loan.Ticket)
 		}
 	}
@@ -173,7 +173,7 @@ func (s *single) publishConcurrency(d *desk) {
 	case !lends:
 		s.mode.Store(modeStale)
 	case r.permits > 0:
-		s.lent.Deal(d.lane, d.meter.charge(r).Permits)
+		s.lent.Distribute(d.lane, d.meter.charge(r).Permits)
 		s.mode.Store(modeOpen)
 	case d.limit.permits == 0 || !s.mode.CompareAndSwap(modeGathering, modeFull):
 		s.mode.Store(modeStale)

@@ -52,7 +52,7 @@ func (t *table[S, M]) open(p *Policy, key keyed.Key, now time.Duration, create b
 	var state *S
 	var id keyed.ID
 	if create {
-		shard, state, id = t.states.Open(p.stored(key), now, p.maxKeys)
+		shard, state, id = t.states.Lock(p.stored(key), now, p.maxKeys)
 	} else if shard, state, id = t.states.Peek(p.stored(key), now); state == nil {
 		state = new(S)
 	}

@@ -18,8 +18,8 @@ func (l *quickKeyed[S, M]) Enter(c *chain.Call, g *chain.Grant) error {
 		return l.enter(c, g)
 	}
 	limit := l.limitOf(key.Group)
-	shard, state, id := l.states.Open(l.stored(key), c.Start(), l.maxKeys)
-	if d, m, now := &shard.Extra, M(state), shard.Now(); len(d.queues) == 0 && !id.Shared() {
+	shard, state, id := l.states.Lock(l.stored(key), c.Start(), l.maxKeys)
+	if d, m, now := &shard.Extra, M(state), shard.Now(); len(d.queues) == 0 && !id.IsOverflow() {
 		r := request{limit.ordinary, now, now, n}
 		m.adopt(limit, now)
 		turn := m.turn(r)

@@ -43,7 +43,7 @@ type entry[S any] struct {
 	state S
 }
 
-// Unlock releases a shard that Open or Peek returned.
+// Unlock releases a shard that Lock or Peek returned.
 func (sh *Shard[S, X]) Unlock() { sh.mu.Unlock() }
 
 // Now returns the latest time that the shard was locked at. Calls may reach the
@@ -94,7 +94,7 @@ func (sh *Shard[S, X]) insert(id ID, state S) *S {
 
 // sweep drops the idle states and returns how many. It leaves the shard with room
 // for enough inserts to pay for the next sweep.
-func (sh *Shard[S, X]) sweep(rules Rules[S, X]) (dropped int) {
+func (sh *Shard[S, X]) sweep(rules Lifecycle[S, X]) (dropped int) {
 	next := 0
 	for i := range sh.entries {
 		switch e := &sh.entries[i]; {

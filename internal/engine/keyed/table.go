@@ -39,8 +39,8 @@ type Key struct {
 // even for an overflow state.
 type ID uint64
 
-// Shared reports whether the state is an overflow state.
-func (id ID) Shared() bool { return id&1 == 0 }
+// IsOverflow reports whether the state is an overflow state.
+func (id ID) IsOverflow() bool { return id&1 == 0 }
 
 func (k Key) own() ID { return ID(k.Hash | 1) }
 
@@ -51,9 +51,9 @@ func (k Key) shared() ID {
 	return ID(k.Hash >> 8 % sharedPerShard << 1)
 }
 
-// Rules say how states of type S are treated, in a shard that has an X besides.
+// Lifecycle say how states of type S are treated, in a shard that has an X besides.
 // They are called under the shard's lock. The zero S is a new state.
-type Rules[S, X any] interface {
+type Lifecycle[S, X any] interface {
 	// Idle reports whether a state is as good as new.
 	Idle(x *X, id ID, s *S, now time.Duration) bool
 	// Fork returns the state for a key that leaves an overflow state which is not
@@ -64,7 +64,7 @@ type Rules[S, X any] interface {
 // A Table holds states of type S, in shards that each have a lock and an X. It is
 // safe for concurrent use.
 type Table[S, X any] struct {
-	rules   Rules[S, X]
+	rules   Lifecycle[S, X]
 	shards  atomic.Pointer[[shardCount]atomic.Pointer[Shard[S, X]]] // all made on first use
 	virtual bool                                                    // see UseVirtualTime
 
@@ -77,7 +77,7 @@ type Table[S, X any] struct {
 }
 
 // New returns an empty table.
-func New[S, X any](rules Rules[S, X]) *Table[S, X] { return &Table[S, X]{rules: rules} }
+func New[S, X any](rules Lifecycle[S, X]) *Table[S, X] { return &Table[S, X]{rules: rules} }
 
 // UseVirtualTime is for a table on one goroutine whose time passes at no cost, and so
 // cannot pay for sweeps: a month of minutes would visit each state 43,200 times. The table
@@ -87,9 +87,9 @@ func (t *Table[S, X]) UseVirtualTime() { t.virtual = true }
 // Len returns the number of keys that have a state of their own.
 func (t *Table[S, X]) Len() int { return int(t.len.Load()) }
 
-// Open locks a key's shard and returns the key's state, which stays valid until
+// Lock locks a key's shard and returns the key's state, which stays valid until
 // the shard is unlocked. A new key gets its own if the table has fewer than most.
-func (t *Table[S, X]) Open(key Key, now time.Duration, most int) (*Shard[S, X], *S, ID) {
+func (t *Table[S, X]) Lock(key Key, now time.Duration, most int) (*Shard[S, X], *S, ID) {
 	sh := t.lock(key, now)
 	if s := sh.find(key.own()); s != nil {
 		return sh, s, key.own()
@@ -106,7 +106,7 @@ func (t *Table[S, X]) Open(key Key, now time.Duration, most int) (*Shard[S, X], 
 	return sh, s, id
 }
 
-// Peek is like Open but adds nothing. The state is nil if it would be a new one.
+// Peek is like Lock but adds nothing. The state is nil if it would be a new one.
 func (t *Table[S, X]) Peek(key Key, now time.Duration) (*Shard[S, X], *S, ID) {
 	sh := t.lock(key, now)
 	if s := sh.find(key.own()); s != nil {

@@ -60,7 +60,7 @@ func (m *mirror) use(key Key, next lease) {
 	m.t.Helper()
 	before := m.Len()
 	sh, peeked, id := m.Peek(key, m.now)
-	hadOwn := peeked != nil && !id.Shared()
+	hadOwn := peeked != nil && !id.IsOverflow()
 	want := m.want(sh, key, hadOwn)
 	if peeked == nil {
 		peeked = new(lease)
@@ -71,21 +71,21 @@ func (m *mirror) use(key Key, next lease) {
 	sh.Unlock()
 
 	before = m.Len()
-	sh, s, id := m.Open(key, m.now, m.most)
+	sh, s, id := m.Lock(key, m.now, m.most)
 	defer sh.Unlock()
 	at := address{sh, id}
 	switch group, seen := m.groups[at]; {
 	case m.live(*s) != want:
-		m.t.Fatalf("Open(%x) = %+v, want %+v", key, *s, want)
+		m.t.Fatalf("Lock(%x) = %+v, want %+v", key, *s, want)
 	case m.Len() > max(m.most, before):
 		m.t.Fatalf("%d states, want at most %d", m.Len(), m.most)
-	case !id.Shared() && !hadOwn && want.rooted:
+	case !id.IsOverflow() && !hadOwn && want.rooted:
 		m.t.Fatalf("%x left a state that cannot be forked", key)
-	case id.Shared() && (hadOwn || m.Len() < m.most && !want.rooted):
+	case id.IsOverflow() && (hadOwn || m.Len() < m.most && !want.rooted):
 		m.t.Fatalf("%x overflows at %d of %d states", key, m.Len(), m.most)
 	case seen && group != key.Group:
 		m.t.Fatalf("%x shares a state with group %x", key, group)
-	case id.Shared():
+	case id.IsOverflow():
 		m.groups[at] = key.Group
 	}
 	*s, m.written[at] = next, next
@@ -97,7 +97,7 @@ func (m *mirror) audit() {
 	stored := make(map[*Shard[lease, struct{}]]int)
 	for at, want := range m.written {
 		got := at.shard.shared[at.id]
-		if !at.id.Shared() {
+		if !at.id.IsOverflow() {
 			if got = at.shard.find(at.id); got != nil {
 				stored[at.shard]++
 			}
@@ -152,10 +152,10 @@ func TestTableAgreesWithMap(t *testing.T) {
 
 // put gives a key a state that lasts until a time, and reports whether it is the key's own.
 func put(table *Table[lease, struct{}], hash uint64, now, until time.Duration, most int) bool {
-	sh, s, id := table.Open(Key{Hash: hash}, now, most)
+	sh, s, id := table.Lock(Key{Hash: hash}, now, most)
 	defer sh.Unlock()
 	s.until = until
-	return !id.Shared()
+	return !id.IsOverflow()
 }
 
 func TestFullTableReusesIdleStates(t *testing.T) {
@@ -178,7 +178,7 @@ func TestOverflowIsBounded(t *testing.T) {
 	table, r := newLeases(), rand.New(rand.NewPCG(1, 0))
 	states := make(map[*lease]bool)
 	for range 100_000 {
-		sh, s, _ := table.Open(Key{Hash: r.Uint64()}, 0, 0)
+		sh, s, _ := table.Lock(Key{Hash: r.Uint64()}, 0, 0)
 		states[s], s.until = true, time.Hour
 		sh.Unlock()
 	}
@@ -225,7 +225,7 @@ func TestVirtualTimePaysForNoSweeps(t *testing.T) {
 		table.UseVirtualTime()
 		for i := range calls {
 			now := time.Duration(i) * time.Minute
-			sh, s, _ := table.Open(Key{Hash: random.Uint64()}, now, c.most)
+			sh, s, _ := table.Lock(Key{Hash: random.Uint64()}, now, c.most)
 			s.until = now + c.lasts
 			sh.Unlock()
 		}

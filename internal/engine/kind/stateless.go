@@ -11,7 +11,7 @@ import (
 // Stateless is the [Policy], and the [Binding], of a rule that counts nothing.
 type Stateless struct {
 	// Wall blocks each call that the rule applies to. If it is nil, the rule has no step.
-	Wall *refusal.Wall
+	Wall *refusal.BlockAll
 }
 
 // Reasons implements [Policy].

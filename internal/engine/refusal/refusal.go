@@ -81,16 +81,16 @@ func (i *Issuer) Overflowed(c *chain.Call) {
 	}
 }
 
-// A Wall is the step that blocks every call it applies to, for good.
-type Wall struct {
+// BlockAll is the step that blocks every call it applies to, for good.
+type BlockAll struct {
 	Issuer *Issuer
 	Reason entry.Reason
 }
 
 // Enter blocks the call.
-func (w *Wall) Enter(c *chain.Call, _ *chain.Grant) error {
-	return w.Issuer.Refuse(c, w.Reason, chain.Never)
+func (b *BlockAll) Enter(c *chain.Call, _ *chain.Grant) error {
+	return b.Issuer.Refuse(c, b.Reason, chain.Never)
 }
 
 // Exit is never called.
-func (*Wall) Exit(*chain.Call, *chain.Grant, chain.Outcome) {}
+func (*BlockAll) Exit(*chain.Call, *chain.Grant, chain.Outcome) {}

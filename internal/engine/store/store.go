@@ -26,7 +26,7 @@ const (
 	Refund               // give back permits that were counted under Ticket
 	Read                 // change nothing
 	Reset                // forget the state
-	Probe                // only find out whether the store can write
+	Ping                 // only find out whether the store can write
 )
 
 // An Algorithm is a way to count.

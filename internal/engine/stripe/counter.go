@@ -25,9 +25,9 @@ func (c *Counter) Take(lane uint32, n int64) (taken, enough bool) {
 	return held >= n && stripe.CompareAndSwap(held, held-n), held >= n
 }
 
-// Deal adds n in equal shares to all lanes. What is left over goes to the given one.
-func (c *Counter) Deal(lane uint32, n int64) {
-	lanes := c.Lanes()
+// Distribute adds n in equal shares to all lanes. What is left over goes to the given one.
+func (c *Counter) Distribute(lane uint32, n int64) {
+	lanes := c.Len()
 	share := n / int64(lanes)
 	if share > 0 {
 		for i := range uint32(lanes) {

@@ -13,11 +13,11 @@ func TestCounterLosesNothingWhenItSpreads(t *testing.T) {
 	if take(1, 1) {
 		t.Error("took from a new stripe")
 	}
-	c.Deal(1, int64(3*c.Lanes()+1))
+	c.Distribute(1, int64(3*c.Len()+1))
 	if take(0, 4) || !take(0, 3) || !take(1, 4) {
 		t.Error("the deal was not 3 for each lane and 1 more for the dealer")
 	}
-	want := int64(10 + 3*(c.Lanes()-2))
+	want := int64(10 + 3*(c.Len()-2))
 	if sum, drained, left := c.Sum(), c.Drain(), c.Sum(); sum != want || drained != want || left != 0 {
 		t.Errorf("sum %d, drained %d, left %d; want %d, %[4]d, 0", sum, drained, left, want)
 	}

@@ -37,8 +37,8 @@ func (s *Set[T]) At(lane uint32) *T {
 	return &s.first
 }
 
-// Lanes returns the number of stripes that At chooses from.
-func (s *Set[T]) Lanes() int {
+// Len returns the number of stripes that At chooses from.
+func (s *Set[T]) Len() int {
 	if p := s.spread.Load(); p != nil {
 		return len(*p)
 	}
