@@ -1,129 +1,63 @@
 package degrade
 
 import (
-	"sync/atomic"
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/engine/chain"
 	"github.com/spillway-go/spillway/internal/engine/keyed"
 	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/engine/refusal"
-	"github.com/spillway-go/spillway/internal/engine/scope"
 	"github.com/spillway-go/spillway/rules"
 )
 
-// A policy is one version of a breaker's rule.
-type policy struct {
-	rule      *rules.Degrade
-	offSwitch kind.Stateless
-	issuer    *refusal.Issuer
-	keys      *scope.Keys
-	onChange  func(kind.CircuitChange)
-	retired   atomic.Bool
-}
-
-func (p *policy) Reasons() []entry.Reason { return append(p.offSwitch.Reasons(), entry.ReasonBreaker) }
-
-func (*policy) NewState(many bool) kind.State {
-	if many {
-		return newTable()
-	}
-	return new(single)
-}
-
-// Bind carries states and counts over. A new open time runs from when a circuit opened.
-func (p *policy) Bind(state kind.State, _ time.Duration) kind.Binding {
-	b := &binding{breaker: &breaker{p, state.(circuits)}}
-	b.step = b.circuits.bind(b.breaker)
-	return b
-}
-
-func (p *policy) Retire(time.Duration) { p.retired.Store(true) }
-
-func (*policy) Report(*kind.Report) {}
-
-// Retired reports whether the policy has been replaced.
-func (p *policy) Retired() bool { return p.retired.Load() }
-
-func (p *policy) slow(c *chain.Call) bool {
-	return p.rule.SlowAfter > 0 && c.Latency() > p.rule.SlowAfter
-}
-
-func (p *policy) classify(c *chain.Call, o chain.Outcome) (call counts) {
-	if o == chain.Ignored || o == chain.Blocked {
-		return call
-	}
-	if p.slow(c) {
-		call.slow = 1
-	}
-	switch o {
-	case chain.Canceled:
-		call.abandoned = call.slow
-	case chain.Failed:
-		call.finished, call.failed = 1, 1
-	default:
-		call.finished = 1
-	}
-	return call
-}
-
-// circuits are the states of a breaker, for one key or for many. They are safe for
-// concurrent use.
-type circuits interface {
-	kind.State
-	// bind makes b's policy the one that counts here, and returns b's step.
-	bind(b *breaker) chain.Step
-	// open locks a key's circuit. Unless create is set, there may be none.
-	open(p *policy, key keyed.Key, now time.Duration, create bool) visit
-	// close unlocks it.
-	close(v visit)
-	// moved is told of a circuit's change of state, under its lock.
-	moved(from, to State)
-	herald() *herald
-}
-
-// A visit is a locked circuit, and the rule that it is to count under.
-type visit struct {
-	*circuit
-	rule   *rules.Degrade
-	shard  *keyed.Shard[circuit, struct{}]
-	shared bool
-}
-
-// A binding is a breaker, and the step by which calls reach it.
-type binding struct {
-	*breaker
-	step chain.Step
-}
-
-// Links leaves the breaker out while it is switched off. It keeps its state meanwhile.
-func (b *binding) Links(link chain.Link, _ string) []chain.Link {
-	if b.offSwitch.Wall != nil {
-		return b.offSwitch.Links(link, "")
-	}
-	link.Step = b.step
-	return []chain.Link{link}
-}
-
-// A breaker makes every decision under the lock of a circuit.
+// A breaker is the step that takes calls through the circuits of one version of a rule.
+//
+// Each method locks the call's circuit, runs the state machine, and unlocks the circuit. The
+// program's listeners hear of a change of state only after that, so they may call the Guard.
 type breaker struct {
 	*policy
-	circuits circuits
+	circuits circuitSet
 }
 
+// A circuitSet holds the circuits of a rule, across the rule's versions: a [single] for one key,
+// or a [table] for many. It is safe for concurrent use.
+type circuitSet interface {
+	kind.State
+	// bind puts b's policy in force for these circuits, and returns the step for b's calls.
+	bind(b *breaker) chain.Step
+	// lock locks the circuit of a key. Unless create is set, the key may turn out to have none.
+	lock(p *policy, key keyed.Key, now time.Duration, create bool) lockedCircuit
+	unlock(l lockedCircuit)
+	// countChange is told that a circuit has changed state, while the circuit is locked.
+	countChange(from, to State)
+	notifier() *notifier
+}
+
+// A lockedCircuit is a circuit while its lock is held.
+type lockedCircuit struct {
+	// circuit is nil for a key that has no circuit, which is the same as a closed circuit.
+	*circuit
+	rule  *rules.Degrade                  // the version of the rule to count under
+	shard *keyed.Shard[circuit, struct{}] // the holder of the lock, in a table
+	// overflow is set if the table had no room for the key, so that the circuit counts other
+	// keys too.
+	overflow bool
+}
+
+// Enter implements [chain.Step].
 func (b *breaker) Enter(c *chain.Call, g *chain.Grant) error {
-	g.Key, g.Ticket = b.keys.Of(c), 0
-	v := b.circuits.open(b.policy, g.Key, c.Start(), false)
-	if v.circuit == nil {
-		b.circuits.close(v)
+	g.Key = b.keys.Of(c)
+	l := b.circuits.lock(b.policy, g.Key, c.Start(), false)
+	if l.circuit == nil {
+		b.circuits.unlock(l)
+		g.Ticket = int64(newTicket(0, 0))
 		return nil
 	}
-	before := v.phase
-	t, turn, ok := v.admit(v.rule, c.Start())
-	if announce := b.leave(c, v, before); announce != nil {
-		announce()
-		c.Restart() // listeners may have held it up
+	before := l.state()
+	t, turn, ok := l.admit(l.rule, c.Start())
+	if notify := b.unlock(c, l, before); notify != nil {
+		notify()
+		c.Restart() // the time spent in listeners is not the resource's latency
 	}
 	if !ok {
 		return b.issuer.Refuse(c, entry.ReasonBreaker, turn)
@@ -132,84 +66,121 @@ func (b *breaker) Enter(c *chain.Call, g *chain.Grant) error {
 	return nil
 }
 
+// Exit implements [chain.Step].
 func (b *breaker) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
-	t, call := ticket(g.Ticket), b.classify(c, o)
-	if call == (counts{}) && t.phase().state() == Closed {
-		return
+	t := ticket(g.Ticket)
+	call := b.classify(c, o)
+	if call == (counts{}) && t.generation().state() == Closed {
+		return // there is nothing to count, and no probe's place to free
 	}
-	v := b.circuits.open(b.heir(c), g.Key, c.End(), true)
-	before := v.phase
-	v.settle(v.rule, t, call, c.End())
-	if announce := b.leave(c, v, before); announce != nil {
-		c.AfterExit(announce)
+	l := b.circuits.lock(b.currentPolicy(c), g.Key, c.End(), true)
+	before := l.state()
+	l.finish(l.rule, t, call, c.End())
+	if notify := b.unlock(c, l, before); notify != nil {
+		c.AfterExit(notify)
 	}
-	if v.shared {
+	if l.overflow {
 		c.AfterExit(func() { b.issuer.Overflowed(c) })
 	}
 }
 
-// heir returns the policy that now counts a call which b admitted.
-func (b *breaker) heir(c *chain.Call) *policy {
+// classify returns what a call that has ended adds to the counts. A canceled call says nothing
+// about the resource unless it was already slow.
+func (b *breaker) classify(c *chain.Call, o chain.Outcome) counts {
+	if o == chain.Ignored || o == chain.Blocked {
+		return counts{}
+	}
+	var slow int64
+	if b.isSlow(c) {
+		slow = 1
+	}
+	switch o {
+	case chain.Canceled:
+		return counts{slow: slow, abandoned: slow}
+	case chain.Failed:
+		return counts{slow: slow, finished: 1, failed: 1}
+	default:
+		return counts{slow: slow, finished: 1}
+	}
+}
+
+func (b *breaker) isSlow(c *chain.Call) bool {
+	return b.rule.SlowAfter > 0 && c.Latency() > b.rule.SlowAfter
+}
+
+// currentPolicy returns the policy under which to count a call that b admitted. If a reload has
+// replaced b while the call was in flight, that is the policy of b's successor.
+func (b *breaker) currentPolicy(c *chain.Call) *policy {
 	if b.Retired() {
-		if next, ok := chain.Successor(c, func(next *breaker) bool { return next.circuits == b.circuits }); ok {
+		hasSameCircuits := func(next *breaker) bool { return next.circuits == b.circuits }
+		if next, ok := chain.Successor(c, hasSameCircuits); ok {
 			return next.policy
 		}
 	}
 	return b.policy
 }
 
+// Usage implements [kind.Inspector].
 func (b *breaker) Usage(c *chain.Call, _ string) (kind.Usage, error) {
-	v := b.circuits.open(b.policy, b.keys.Of(c), c.Start(), false)
-	defer b.circuits.close(v)
-	if v.circuit == nil {
+	l := b.circuits.lock(b.policy, b.keys.Of(c), c.Start(), false)
+	defer b.circuits.unlock(l)
+	if l.circuit == nil {
 		return kind.Usage{}, nil
 	}
-	state := v.phase.state()
-	return kind.Usage{Open: state == Open, HalfOpen: state == HalfOpen, Overflow: v.shared}, nil
+	return kind.Usage{Open: l.state() == Open, HalfOpen: l.state() == HalfOpen, Overflow: l.overflow}, nil
 }
 
-// Reset closes the circuit for calls like c, and forgets their history.
+// Reset implements [kind.Inspector]. It closes the circuit of c's key and clears its counts.
 func (b *breaker) Reset(c *chain.Call, _ string) error {
-	v := b.circuits.open(b.policy, b.keys.Of(c), c.Start(), true)
-	before := v.phase
-	if !v.shared {
-		v.close(c.Start() - lingers) // it may be forgotten at once
-	}
-	if announce := b.leave(c, v, before); announce != nil {
-		announce()
-	}
-	if v.shared {
+	l := b.circuits.lock(b.policy, b.keys.Of(c), c.Start(), true)
+	if l.overflow {
+		b.circuits.unlock(l)
 		return kind.ErrOverflow
+	}
+	before := l.state()
+	l.reset(c.Start())
+	if notify := b.unlock(c, l, before); notify != nil {
+		notify()
 	}
 	return nil
 }
 
-// leave unlocks a circuit, and if its state has changed returns what must be called to say so.
-func (b *breaker) leave(c *chain.Call, v visit, before phase) (announce func()) {
-	from, to := before.state(), v.phase.state()
-	if from == to {
-		b.circuits.close(v)
-		return nil
+// unlock unlocks a circuit that was in the state before when it was locked. If the state has
+// changed and someone listens, unlock returns a function that tells them. The caller must call
+// that function, since later changes wait behind this change.
+func (b *breaker) unlock(c *chain.Call, l lockedCircuit, before State) (notify func()) {
+	if l.state() != before {
+		notify = b.noteChange(c, l, before)
 	}
-	b.circuits.moved(from, to)
-	if b.onChange == nil {
-		b.circuits.close(v)
-		return nil
-	}
-	n := &notice{CircuitChange: kind.CircuitChange{Rule: b.issuer.Rule, From: uint8(from), To: uint8(to)}, tell: b.onChange}
-	if to == Open {
-		n.OpenFor = v.openFor(v.rule)
-	}
-	h := b.circuits.herald()
-	h.enqueue(n)
-	b.circuits.close(v)
+	b.circuits.unlock(l)
+	return notify
+}
 
-	showsKey := b.issuer.KeyOf != nil && !v.shared
+// noteChange counts a locked circuit's change of state, and queues it for the listener, if any.
+func (b *breaker) noteChange(c *chain.Call, l lockedCircuit, from State) (notify func()) {
+	to := l.state()
+	b.circuits.countChange(from, to)
+	if b.onChange == nil {
+		return nil
+	}
+	n := &notice{
+		change:   kind.CircuitChange{Rule: b.issuer.Rule, From: uint8(from), To: uint8(to)},
+		listener: b.onChange,
+	}
+	if to == Open {
+		n.change.OpenFor = l.openFor(l.rule)
+	}
+	notifier := b.circuits.notifier()
+	notifier.enqueue(n)
+
+	// The key is filled in after the unlock, because reading it may run the program's code. That
+	// code may panic, so the delivery is deferred.
+	showsKey := b.issuer.KeyOf != nil && !l.overflow
 	return func() {
-		defer h.announce(n)
-		n.Resource = c.ResourceName()
-		if showsKey { // it may come from the program's code
-			n.Key = c.Env().Shorten(b.issuer.KeyOf(c))
+		defer notifier.deliver(n)
+		n.change.Resource = c.ResourceName()
+		if showsKey {
+			n.change.Key = c.Env().Shorten(b.issuer.KeyOf(c))
 		}
 	}
 }

@@ -12,31 +12,72 @@ import (
 	"github.com/spillway-go/spillway/internal/engine/stripe"
 )
 
-// A single is the circuit of one key, which every call of a busy resource may want
-// at once. So each time that it is unlocked it publishes its state, and the common
-// calls need no lock: a success while all is well, and a refusal.
+// A single is the [circuitSet] of a rule that has one key.
+//
+// Every call of a busy resource wants this one circuit, so the common calls must not need its
+// lock. Each unlock publishes enough of the circuit for a [fastBreaker] to admit a call while the
+// circuit is closed, to refuse a call while it is open, and to count a success that cannot change
+// the state. Each lock first adds those successes to the circuit, so that decisions see them.
 type single struct {
-	phase     atomic.Uint32
-	shutUntil atomic.Int64 // open or half-open: no call passes before this time
-	calmUntil atomic.Int64 // closed: a success before this time goes to successes
-	successes stripe.Counter
+	// These are the circuit's values of the same names, as of the last unlock.
+	generation   atomic.Uint32
+	blockedUntil atomic.Int64
+	steadyUntil  atomic.Int64
+
+	successes stripe.Counter // those that were counted since the last lock
 
 	mu      sync.Mutex
 	policy  *policy
 	circuit circuit
-	changes herald
+	changes notifier
 }
 
 func (s *single) bind(b *breaker) chain.Step {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.policy = b.policy
-	s.close(visit{circuit: &s.circuit, rule: b.rule})
-	return &quickBreaker{*b, s}
+	s.publish()
+	return &fastBreaker{*b, s}
 }
 
+func (s *single) lock(*policy, keyed.Key, time.Duration, bool) lockedCircuit {
+	s.mu.Lock()
+	successes := s.successes.Drain()
+	// If the newest bucket is empty, the state changed while these successes were being counted.
+	// They belong to the generation before.
+	if !s.circuit.newest.empty() {
+		s.circuit.newest.finished += successes
+	}
+	return lockedCircuit{circuit: &s.circuit, rule: s.policy.rule}
+}
+
+func (s *single) unlock(lockedCircuit) {
+	s.publish()
+	s.mu.Unlock()
+}
+
+// publish copies what a [fastBreaker] needs from the locked circuit.
+func (s *single) publish() {
+	c, rule := &s.circuit, s.policy.rule
+	s.steadyUntil.Store(int64(c.steadyUntil(rule)))
+	if c.generation != s.publishedGeneration() {
+		// Clear the time first, so that no call sees the old time with the new generation.
+		s.blockedUntil.Store(0)
+		s.generation.Store(uint32(c.generation))
+	}
+	s.blockedUntil.Store(int64(c.blockedUntil(rule)))
+}
+
+func (s *single) publishedGeneration() generation { return generation(s.generation.Load()) }
+
+func (*single) countChange(_, _ State) {}
+
+func (s *single) notifier() *notifier { return &s.changes }
+
+// Report implements [kind.State].
 func (s *single) Report(r *kind.Report) {
 	r.Keys++
-	switch s.current().state() {
+	switch s.publishedGeneration().state() {
 	case Open:
 		r.Open++
 	case HalfOpen:
@@ -45,61 +86,40 @@ func (s *single) Report(r *kind.Report) {
 	}
 }
 
-func (*single) moved(_, _ State) {}
-
-func (s *single) open(*policy, keyed.Key, time.Duration, bool) visit {
-	s.mu.Lock()
-	if n := s.successes.Drain(); !s.circuit.newest.empty() {
-		s.circuit.newest.finished += n
-	}
-	return visit{circuit: &s.circuit, rule: s.policy.rule}
-}
-
-func (s *single) close(v visit) {
-	var calmUntil time.Duration
-	if v.calm(v.rule) {
-		calmUntil = v.bucketEnd(v.rule)
-	}
-	s.calmUntil.Store(int64(calmUntil))
-	if v.phase != s.current() {
-		s.shutUntil.Store(0) // so that no call takes one phase's time for another's
-		s.phase.Store(uint32(v.phase))
-	}
-	s.shutUntil.Store(int64(v.shutUntil(v.rule)))
-	s.mu.Unlock()
-}
-
-func (s *single) herald() *herald { return &s.changes }
-
-func (s *single) current() phase { return phase(s.phase.Load()) }
-
-// A quickBreaker is the breaker of a single circuit that uses what that has published.
-type quickBreaker struct {
+// A fastBreaker is the step of a [single]. It decides from what the single has published where
+// that is enough, and otherwise leaves the call to the breaker.
+type fastBreaker struct {
 	breaker
 	single *single
 }
 
-func (b *quickBreaker) Enter(c *chain.Call, g *chain.Grant) error {
+// Enter implements [chain.Step].
+func (b *fastBreaker) Enter(c *chain.Call, g *chain.Grant) error {
 	s := b.single
-	p := s.current()
-	if p.state() == Closed {
-		g.Ticket = int64(p)
+	gen := s.publishedGeneration()
+	if gen.state() == Closed {
+		g.Ticket = int64(newTicket(gen, 0))
 		return nil
 	}
-	if until := time.Duration(s.shutUntil.Load()); c.Start() < until && s.current() == p {
-		return b.issuer.Refuse(c, entry.ReasonBreaker, turnIn(p.state(), until))
+	// The generation is read again to make sure that the time belongs to it.
+	until := time.Duration(s.blockedUntil.Load())
+	if c.Start() < until && s.publishedGeneration() == gen {
+		return b.issuer.Refuse(c, entry.ReasonBreaker, retryTime(gen.state(), until))
 	}
 	return b.breaker.Enter(c, g)
 }
 
-func (b *quickBreaker) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
-	switch s := b.single; {
-	case ticket(g.Ticket).phase() != s.current():
-	case o == chain.Succeeded && int64(c.End()) < s.calmUntil.Load() && !b.slow(c):
-		if s.successes.Add(c.Lane(), 1) {
+// Exit implements [chain.Step].
+func (b *fastBreaker) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
+	s := b.single
+	if ticket(g.Ticket).generation() != s.publishedGeneration() {
+		return // the state has changed since the call entered
+	}
+	if o == chain.Succeeded && int64(c.End()) < s.steadyUntil.Load() && !b.isSlow(c) {
+		if collided := s.successes.Add(c.Lane(), 1); collided {
 			s.successes.Spread()
 		}
-	default:
-		b.breaker.Exit(c, g, o)
+		return
 	}
+	b.breaker.Exit(c, g, o)
 }

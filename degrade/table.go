@@ -11,12 +11,15 @@ import (
 	"github.com/spillway-go/spillway/internal/engine/kind"
 )
 
-// A table is the circuits of many keys.
+// A table is the [circuitSet] of a rule that has many keys. A key gets its circuit when its first
+// call ends, and loses the circuit when that is idle again.
 type table struct {
 	circuits *keyed.Table[circuit, struct{}]
 	policies keyed.Policies[*policy]
-	changes  herald
-	tripped  [HalfOpen + 1]atomic.Int64 // by state; Closed is not kept up
+	changes  notifier
+	// inState counts the circuits in each state, so that a report need not visit them. The count
+	// for Closed is meaningless, since closed circuits come and go uncounted.
+	inState [HalfOpen + 1]atomic.Int64
 }
 
 func newTable() *table {
@@ -33,48 +36,52 @@ func (t *table) bind(b *breaker) chain.Step {
 	return b
 }
 
-func (t *table) Report(r *kind.Report) {
-	r.Keys += t.circuits.Len()
-	r.Open += int(t.tripped[Open].Load())
-	r.HalfOpen += int(t.tripped[HalfOpen].Load())
-}
-
-func (t *table) moved(from, to State) {
-	t.tripped[from].Add(-1)
-	t.tripped[to].Add(1)
-}
-
-func (t *table) open(p *policy, key keyed.Key, now time.Duration, create bool) visit {
-	v := visit{rule: p.rule}
+func (t *table) lock(p *policy, key keyed.Key, now time.Duration, create bool) lockedCircuit {
+	l := lockedCircuit{rule: p.rule}
 	var id keyed.ID
 	if create {
-		v.shard, v.circuit, id = t.circuits.Lock(key, now, cmp.Or(p.rule.MaxKeys, math.MaxInt))
+		l.shard, l.circuit, id = t.circuits.Lock(key, now, cmp.Or(p.rule.MaxKeys, math.MaxInt))
 	} else {
-		v.shard, v.circuit, id = t.circuits.Peek(key, now)
+		l.shard, l.circuit, id = t.circuits.Peek(key, now)
 	}
-	v.shared = id.IsOverflow()
-	return v
+	l.overflow = id.IsOverflow()
+	return l
 }
 
-func (t *table) close(v visit) { v.shard.Unlock() }
+func (t *table) unlock(l lockedCircuit) { l.shard.Unlock() }
 
-func (t *table) herald() *herald { return &t.changes }
+func (t *table) countChange(from, to State) {
+	t.inState[from].Add(-1)
+	t.inState[to].Add(1)
+}
 
-func (t *table) Idle(_ *struct{}, _ keyed.ID, s *circuit, now time.Duration) bool {
+func (t *table) notifier() *notifier { return &t.changes }
+
+// Report implements [kind.State].
+func (t *table) Report(r *kind.Report) {
+	r.Keys += t.circuits.Len()
+	r.Open += int(t.inState[Open].Load())
+	r.HalfOpen += int(t.inState[HalfOpen].Load())
+}
+
+// Idle implements [keyed.Lifecycle]. The table cannot tell which policy a circuit counts under, so
+// the circuit must be idle under all of them.
+func (t *table) Idle(_ *struct{}, _ keyed.ID, c *circuit, now time.Duration) bool {
 	for p := range t.policies.InForce() {
-		if !s.idle(p.rule, now) {
+		if !c.idle(p.rule, now) {
 			return false
 		}
 	}
 	return true
 }
 
-// Fork does not copy a half-open circuit. Its probes must come back to it, or it would
-// never close, and would block new keys for good.
-func (t *table) Fork(_ *struct{}, _ keyed.ID, s *circuit) (fork circuit, ok bool) {
-	if s.phase.state() == HalfOpen {
-		return fork, false
+// Fork implements [keyed.Lifecycle]. It does not copy a half-open circuit. If keys left that
+// circuit, its probes would end in the copies, so it would never close and would block new keys
+// for good.
+func (t *table) Fork(_ *struct{}, _ keyed.ID, c *circuit) (circuit, bool) {
+	if c.state() == HalfOpen {
+		return circuit{}, false
 	}
-	t.moved(Closed, s.phase.state())
-	return s.clone(), true
+	t.countChange(Closed, c.state())
+	return c.clone(), true
 }
