@@ -50,7 +50,7 @@ func New(opts ...Option) *Guard {
 
 	g := &Guard{origin: time.Now(), reporter: newReporter(s), loaded: &feed{name: loadSource}}
 	g.life, g.end = context.WithCancelCause(context.Background())
-	g.env = &chain.Env{Now: g.now, Custom: s.slots, OnDryRun: g.reporter.wouldBlock, Life: g.life}
+	g.env = &chain.Env{Now: g.now, Custom: s.slots, OnDryRun: g.reporter.wouldBlock, Lifetime: g.life}
 	host := &kind.Host{
 		Now: g.now, Origin: g.origin, CountsAlone: s.countsAlone, ReadsMachine: true,
 		OnReadingError: g.reporter.readingFailed, OnCircuit: g.reporter.breakerChanged,
@@ -107,7 +107,7 @@ func (g *Guard) Close() {
 	g.mu.Lock()
 	g.end(ErrClosed)
 	g.mu.Unlock()
-	g.env.Rouse()
+	g.env.WakeAll()
 	g.book.Close()
 	g.watchers.Wait()
 }

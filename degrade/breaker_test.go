@@ -162,7 +162,7 @@ func TestBreakerDecidesAsTheModel(t *testing.T) {
 						m.out = append(m.out, &call{entry: entry.Entry(e), start: now, changes: m.changes})
 					}
 				}
-				if state := stateAt(bound, env.Probe("A", nil)); state != m.state || changes != m.changes {
+				if state := stateAt(bound, env.Query("A", nil)); state != m.state || changes != m.changes {
 					t.Fatalf("%v: step %d: %v after %d changes, want %v after %d", m.rule, step, state, changes, m.state, m.changes)
 				}
 			}

@@ -96,7 +96,7 @@ func (b *quickBreaker) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
 	switch s := b.single; {
 	case ticket(g.Ticket).phase() != s.current():
 	case o == chain.Succeeded && int64(c.End()) < s.calmUntil.Load() && !b.slow(c):
-		if s.successes.Add(c.Lane(), 1) {
+		if s.successes.Add(c.Stripe(), 1) {
 			s.successes.Spread()
 		}
 	default:

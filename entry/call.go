@@ -26,7 +26,7 @@ func (c *Call) Weight() int { return int(c.inner().Weight()) }
 func (c *Call) Attr(name string) string { return c.inner().Attr(chain.CanonicalAttr(name)) }
 
 // Priority returns the call's level: its own, or the one that rules give it.
-func (c *Call) Priority() Level { return Level(c.inner().Level()) }
+func (c *Call) Priority() Level { return c.inner().Level() }
 
 // Start returns when the rules admitted the call, after any waiting.
 func (c *Call) Start() time.Duration { return c.inner().Start() }

@@ -27,18 +27,18 @@ func Attr(name, value string) Option { return chain.Attr(name, value) }
 func Inbound() Option { return Attr("direction", "inbound") }
 
 // A Level is the priority of a call.
-type Level int8
+type Level = chain.Level
 
 // The levels. Concurrency queues serve the higher ones first, and a rule's
 // reserve is for High calls only.
 const (
-	Low    = Level(chain.Low)
-	Normal = Level(chain.Normal) // the default
-	High   = Level(chain.High)
+	Low    = chain.Low
+	Normal = chain.Normal // the default
+	High   = chain.High
 )
 
 // Priority sets the call's level. Priority rules do not change it.
-func Priority(l Level) Option { return chain.Priority(chain.Level(l)) }
+func Priority(l Level) Option { return chain.Priority(l) }
 
 // MaxWait makes the call wait at most d, where that is shorter than a rule's
 // wait. With 0 or less it never waits.

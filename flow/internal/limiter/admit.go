@@ -26,7 +26,7 @@ func (l *limiter) enter(c *chain.Call, g *chain.Grant) error {
 	level, w := l.levelOf(c), l.placeOf(c, g.Key)
 
 	d := l.open(g.Key, c.Start())
-	d.lane = c.Lane()
+	d.lane = c.Stripe()
 	turn := admitted
 	if w != nil && d.redeem(w) {
 		g.Charge, g.Place = w.held, w

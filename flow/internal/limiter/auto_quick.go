@@ -22,7 +22,7 @@ func (l *quickAuto) Enter(c *chain.Call, g *chain.Grant) error {
 	case level == chain.Normal && mode == modeOpen:
 		return l.quickConcurrency.Enter(c, g)
 	case level != chain.High && mode == modeFull && l.wait == 0 && len(c.Places()) == 0 && l.permitsOf(c) == 1:
-		if l.learner.refused.Add(c.Lane(), 1) {
+		if l.learner.refused.Add(c.Stripe(), 1) {
 			l.learner.refused.Spread()
 		}
 		return l.issuer.Refuse(c, l.Reason(), chain.Unknown)

@@ -286,7 +286,7 @@ func TestConcurrencyDecidesAsTheModel(t *testing.T) {
 					calls, inFlight = append(calls, held{e, n}), inFlight+n
 				}
 			}
-			if got := b.limiter.Usage(b.env.Probe("A", nil)).Used; got != float64(inFlight) {
+			if got := b.limiter.Usage(b.env.Query("A", nil)).Used; got != float64(inFlight) {
 				t.Fatalf("seed %d, step %d: Used = %v, want %d", seed, step, got, inFlight)
 			}
 		}

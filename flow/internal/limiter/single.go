@@ -187,7 +187,7 @@ func (s *single) takeFree(p *Policy, c *chain.Call, permits int64) (charge chain
 		d.now = max(d.now, c.Start())
 		if r := (request{p.base.ordinary, d.now, d.now, permits}); d.meter.turn(r) <= d.now {
 			charge, d.charged, ok = d.meter.charge(r), d.now, true
-			s.lendInRush(c.Lane())
+			s.lendInRush(c.Stripe())
 		}
 	}
 	s.mu.Unlock()

@@ -19,7 +19,7 @@ func (l *quickRate) Enter(c *chain.Call, g *chain.Grant) error {
 		return l.limiter.Enter(c, g)
 	}
 	if loan := s.loan.Load(); int64(now) <= loan && loan != 0 {
-		if taken, enough := s.lent.Take(c.Lane(), n); taken {
+		if taken, enough := s.lent.Take(c.Stripe(), n); taken {
 			g.Charge = chain.Charge{Ticket: loan, Permits: n}
 			return nil
 		} else if enough { // another processor got there first
@@ -50,7 +50,7 @@ func (l *quickConcurrency) Enter(c *chain.Call, g *chain.Grant) error {
 	switch mode := s.mode.Load(); {
 	case len(c.Places()) > 0: // it may hold its permits already
 	case mode == modeOpen:
-		if taken, enough := s.lent.Take(c.Lane(), n); taken {
+		if taken, enough := s.lent.Take(c.Stripe(), n); taken {
 			g.Charge = chain.Charge{Permits: n}
 			return nil
 		} else if enough { // another processor got there first
@@ -70,7 +70,7 @@ func (l *quickConcurrency) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) 
 	// The permits are added before the mode is read, and the lock's holder sets the
 	// mode before it looks for them: one of the two must see the other.
 	s := l.single
-	s.lent.Add(c.Lane(), g.Permits)
+	s.lent.Add(c.Stripe(), g.Permits)
 	for {
 		switch mode := s.mode.Load(); mode {
 		case modeOpen, modeStale:

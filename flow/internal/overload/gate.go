@@ -34,7 +34,7 @@ func (g *Gate) Enter(c *chain.Call, grant *chain.Grant) error {
 	if p == nil {
 		return nil
 	}
-	if !g.shedder.admit(p, c.Level(), c.Lane(), c.Start()) {
+	if !g.shedder.admit(p, c.Level(), c.Stripe(), c.Start()) {
 		return g.issuer.Refuse(c, entry.ReasonOverload, chain.Unknown)
 	}
 	grant.Permits = 1
@@ -47,20 +47,20 @@ func (g *Gate) Exit(c *chain.Call, grant *chain.Grant, o chain.Outcome) {
 	if o == chain.Blocked {
 		if p := s.pace.Load(); p != nil && grant.Permits > 0 {
 			p.giveBack()
-			count(&s.admitted, c.Lane(), -1)
+			count(&s.admitted, c.Stripe(), -1)
 		}
 		return
 	}
-	count(&s.completed, c.Lane(), 1)
+	count(&s.completed, c.Stripe(), 1)
 	if g.latency == 0 || o == chain.Ignored {
 		return
 	}
 	switch latency := c.Latency(); {
 	case o == chain.Canceled && latency <= g.latency: // a caller who gave up tells only that it was too long
 	case latency > 0:
-		s.time(c.Lane(), latency)
+		s.time(c.Stripe(), latency)
 	default:
 		// It was untimed, or quicker than the clock. Only the latter has a weight in the statistics.
-		count(&s.timed, c.Lane(), c.Sample())
+		count(&s.timed, c.Stripe(), c.Sample())
 	}
 }

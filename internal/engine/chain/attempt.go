@@ -56,8 +56,8 @@ func (a *Attempt) Err() error { return a.err }
 // Waited returns how long a decided call has waited.
 func (a *Attempt) Waited() time.Duration { return a.call.start - a.call.waiting.arrival }
 
-// An Encounter is what became of a call at one link, unless that blocked it.
-type Encounter struct {
+// A LinkResult is what became of a call at one link, unless that blocked it.
+type LinkResult struct {
 	// Waited is set if the call waited in the link's queue.
 	Waited bool
 	// WouldBlock is set if the link is a dry run that refused it.
@@ -67,23 +67,23 @@ type Encounter struct {
 // Links returns the links of the call's plan, whether or not they apply. They must not be modified.
 func (a *Attempt) Links() []Link { return a.call.plan.links }
 
-// Encounters yields each link that applies to a decided call, also past one that blocked it.
-func (a *Attempt) Encounters() iter.Seq2[*Link, Encounter] {
-	return func(yield func(*Link, Encounter) bool) {
+// Results yields each link that applies to a decided call, also past one that blocked it.
+func (a *Attempt) Results() iter.Seq2[*Link, LinkResult] {
+	return func(yield func(*Link, LinkResult) bool) {
 		c, links := a.call, a.Links()
 		count := len(links)
-		if c.plan.sieve != nil {
-			count = len(c.sifted)
+		if c.plan.index != nil {
+			count = len(c.candidates)
 		}
 		for i := range count {
-			if c.plan.sieve != nil {
-				i = c.sifted[i]
+			if c.plan.index != nil {
+				i = c.candidates[i]
 			}
 			link := &links[i]
 			if link.Applies != nil && !link.Applies(c) {
 				continue
 			}
-			if !yield(link, Encounter{slices.Contains(a.queued, link), link.DryRun && c.failedDryRun(link.Step)}) {
+			if !yield(link, LinkResult{slices.Contains(a.queued, link), link.DryRun && c.failedDryRun(link.Step)}) {
 				return
 			}
 		}

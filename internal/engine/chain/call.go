@@ -20,18 +20,18 @@ type Call struct {
 	weight     int64
 	start, end time.Duration
 	sample     uint32 // the weight of its latency in the statistics
-	lane       uint32 // kept from call to call
+	stripe     uint32 // kept from call to call
 
 	// Unless its plan needs options, a call has a nil ctx and none of these.
-	ctx     context.Context
-	hash    uint64
-	plan    *Plan
-	traits  traits
-	applied []Step // the storage of steps
-	sifted  []int  // the links to try, if the plan has a sieve
-	custom  []Grant
-	dryRuns []dryRun
-	waiting waiting
+	ctx        context.Context
+	hash       uint64
+	plan       *Plan
+	traits     traits
+	applied    []Step // the storage of steps
+	candidates []int  // the links to try, if the plan has an index
+	custom     []Grant
+	dryRuns    []dryRun
+	waiting    waiting
 	// interrupted is set if its error is not a block.
 	interrupted bool
 	// StoreLost is set once the store of cluster rules has failed it, until it next wakes.
@@ -45,22 +45,22 @@ type Call struct {
 const notEnded = -1
 
 // calls hands a processor the Call that it used last, which is also what keeps
-// a lane with a processor.
+// a stripe with a processor.
 var calls = sync.Pool{New: func() any {
-	return &Call{lane: rand.Uint32(), grants: make([]Grant, 4)}
+	return &Call{stripe: rand.Uint32(), grants: make([]Grant, 4)}
 }}
 
-// Probe returns a call that is only there to be looked at: for the key and the
+// Query returns a call that is only there to be looked at: for the key and the
 // priority that one with these options would have.
-func (e *Env) Probe(resource string, opts []Option) *Call {
-	c := &Call{chain: e.NewPool(), weight: 1}
-	c.chain.probe = true
-	c.Aim(resource, opts)
+func (e *Env) Query(resource string, opts []Option) *Call {
+	c := &Call{chain: e.NewOverflow(), weight: 1}
+	c.chain.query = true
+	c.Reset(resource, opts)
 	return c
 }
 
-// Aim makes a probe stand for another call, which costs less than a new one.
-func (c *Call) Aim(resource string, opts []Option) {
+// Reset makes a query stand for another call, which costs less than a new one.
+func (c *Call) Reset(resource string, opts []Option) {
 	env := c.chain.env
 	c.chain.SetPlan(nil)
 	c.resource, c.start = resource, env.Now()
@@ -76,7 +76,7 @@ func (c *Call) Resource() string { return c.resource }
 
 // ResourceName returns the resource as it is shown.
 func (c *Call) ResourceName() string {
-	if c.chain.pool {
+	if c.chain.overflow {
 		return c.chain.env.Shorten(c.resource)
 	}
 	return c.chain.name
@@ -84,11 +84,11 @@ func (c *Call) ResourceName() string {
 
 // IsNamed reports whether [Call.ResourceName] would return name, given that the name is that of
 // a resource with the call's hash. It does not allocate.
-func (c *Call) IsNamed(name string) bool { return c.chain.pool || c.chain.name == name }
+func (c *Call) IsNamed(name string) bool { return c.chain.overflow || c.chain.name == name }
 
 // ResourceHash returns the number by which the resource is known, in any spelling.
 func (c *Call) ResourceHash() uint64 {
-	if c.chain.pool {
+	if c.chain.overflow {
 		return c.hash
 	}
 	return c.chain.hash
@@ -119,9 +119,9 @@ func (c *Call) Latency() time.Duration { return c.End() - c.start }
 // if those do not time it. It is for use in a step's Exit.
 func (c *Call) Sample() int64 { return int64(c.sample) }
 
-// Lane returns a number that tends to be the same for calls on one processor
+// Stripe returns a number that tends to be the same for calls on one processor
 // and to differ between processors.
-func (c *Call) Lane() uint32 { return c.lane }
+func (c *Call) Stripe() uint32 { return c.stripe }
 
 // Restart moves Start to the present. A step calls it if its Enter has held the
 // call up, so that the delay does not count as the resource's latency.

@@ -21,19 +21,19 @@ type Chain struct {
 
 	routes      []Route
 	knowsRoutes bool // or else each call works them out
-	pool        bool
-	probe       bool
+	overflow    bool
+	query       bool
 	dropped     atomic.Bool
 }
 
 // A Window is the statistics of a resource. Package stat has it, and documents its methods.
 type Window interface {
-	Pass(now time.Duration, lane *uint32) (sample uint32)
-	Block(now time.Duration, lane *uint32)
+	Pass(now time.Duration, stripe *uint32) (sample uint32)
+	Block(now time.Duration, stripe *uint32)
 	Wait(calls int64)
 	Time(now, latency time.Duration, sample uint32)
-	Fail(now time.Duration, lane uint32)
-	Exit(lane uint32)
+	Fail(now time.Duration, stripe uint32)
+	Exit(stripe uint32)
 
 	Idle(now time.Duration) bool
 	Snapshot(now time.Duration) stat.Snapshot
@@ -51,14 +51,14 @@ func (e *Env) NewChain(resource string) *Chain {
 	return ch
 }
 
-// NewPool returns a chain for the calls of many resources. They share its
+// NewOverflow returns a chain for the calls of many resources. They share its
 // statistics, but each has its own plan.
-func (e *Env) NewPool() *Chain { return &Chain{env: e, stats: stat.NewWindow(), pool: true} }
+func (e *Env) NewOverflow() *Chain { return &Chain{env: e, stats: stat.NewWindow(), overflow: true} }
 
 // Joined returns a chain for one call to a [route.Join] of resources, of which ch has the first.
 // The call has a plan of its own, and is in the statistics of ch.
 func (ch *Chain) Joined(resource string) *Chain {
-	joined := &Chain{env: ch.env, stats: ch.stats, hash: ch.hash, name: ch.name, pool: ch.pool}
+	joined := &Chain{env: ch.env, stats: ch.stats, hash: ch.hash, name: ch.name, overflow: ch.overflow}
 	joined.routes, joined.knowsRoutes = ch.env.Routes(resource), true
 	joined.Drop()
 	return joined
@@ -82,11 +82,11 @@ func (ch *Chain) Drop() {
 // Name returns the resource as it is shown, or "" for a pool.
 func (ch *Chain) Name() string { return ch.name }
 
-// IsPool reports whether the chain serves many resources.
-func (ch *Chain) IsPool() bool { return ch.pool }
+// IsOverflow reports whether the chain serves many resources.
+func (ch *Chain) IsOverflow() bool { return ch.overflow }
 
-// IsProbe reports whether the chain is that of a [Env.Probe], which is no real call.
-func (ch *Chain) IsProbe() bool { return ch.probe }
+// IsQuery reports whether the chain is that of a [Env.Query], which is no real call.
+func (ch *Chain) IsQuery() bool { return ch.query }
 
 // Hash returns the number by which the chain's resource is known, in any spelling.
 func (ch *Chain) Hash() uint64 { return ch.hash }
@@ -118,12 +118,12 @@ func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, 
 		if err := step.Enter(c, &c.grants[i]); err != nil {
 			c.steps = c.steps[:i]
 			c.leave(Blocked)
-			ch.stats.Block(c.start, &c.lane)
+			ch.stats.Block(c.start, &c.stripe)
 			c.release()
 			return Handle{}, err
 		}
 	}
-	c.sample = ch.stats.Pass(c.start, &c.lane)
+	c.sample = ch.stats.Pass(c.start, &c.stripe)
 	return Handle{call: c, generation: c.state.Load()}, nil
 }
 

@@ -25,16 +25,16 @@ type Env struct {
 	Custom []Step
 	// OnDryRun is told of each error that a dry run did not enforce.
 	OnDryRun func(context.Context, error)
-	// Life releases all waiting calls with its cause, once it has ended and they are roused.
-	Life context.Context
+	// Lifetime releases all waiting calls with its cause, once it has ended and they are roused.
+	Lifetime context.Context
 
 	mu      sync.Mutex
-	changed chan struct{} // closed at the next Rouse; nil if no call has asked
+	changed chan struct{} // closed at the next WakeAll; nil if no call has asked
 	alarms  sync.Pool     // not shared between Guards: channels belong to one synctest bubble
 }
 
-// Rouse makes the waiting calls look at their plans and at Life again.
-func (e *Env) Rouse() {
+// WakeAll makes the waiting calls look at their plans and at Lifetime again.
+func (e *Env) WakeAll() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.changed != nil {

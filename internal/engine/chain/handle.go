@@ -66,7 +66,7 @@ func (h Handle) Exit() {
 	if c.sample != 0 {
 		stats.Time(c.End(), c.Latency(), c.sample)
 	}
-	stats.Exit(c.lane)
+	stats.Exit(c.stripe)
 	c.leave(outcome)
 	if c.ctx == nil {
 		calls.Put(c)
@@ -90,7 +90,7 @@ func (c *Call) conclude(marked Mark) Outcome {
 		c.start, c.sample = c.End(), 0
 	}
 	if marked&MarkFailed != 0 {
-		c.chain.stats.Fail(c.End(), c.lane)
+		c.chain.stats.Fail(c.End(), c.stripe)
 	}
 	switch {
 	case marked&MarkWithdrawn != 0:

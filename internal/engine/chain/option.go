@@ -175,7 +175,7 @@ func NewContext(ctx context.Context, opts []Option) context.Context {
 
 func (c *Call) describe(ctx context.Context, plan *Plan, opts []Option) {
 	c.ctx, c.plan, c.waiting.again = ctx, plan, false
-	if c.chain.pool {
+	if c.chain.overflow {
 		c.hash = c.chain.env.Hash(route.Key(c.resource))
 	}
 	t := &c.traits

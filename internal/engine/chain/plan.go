@@ -33,19 +33,19 @@ type Plan struct {
 
 	links   []Link
 	levelOf func(*Call) Level
-	sieve   Sieve // nil if every link is to be tried
+	index   Index // nil if every link is to be tried
 }
 
-// A Sieve spares a call the links that cannot apply to it.
-type Sieve interface {
-	// Sift returns the positions of the others, in order. It may use the storage of buffer.
-	Sift(c *Call, buffer []int) []int
+// An Index spares a call the links that cannot apply to it.
+type Index interface {
+	// Candidates returns the positions of the others, in order. It may use the storage of buffer.
+	Candidates(c *Call, buffer []int) []int
 }
 
 // NewPlan returns the plan with these links. levelOf gives the priority of a call
-// that has none of its own. It and the sieve may be nil.
-func (e *Env) NewPlan(links []Link, levelOf func(*Call) Level, sieve Sieve) *Plan {
-	p := &Plan{steps: make([]Step, len(links)), links: links, levelOf: levelOf, sieve: sieve}
+// that has none of its own. It and the index may be nil.
+func (e *Env) NewPlan(links []Link, levelOf func(*Call) Level, index Index) *Plan {
+	p := &Plan{steps: make([]Step, len(links)), links: links, levelOf: levelOf, index: index}
 	for i, link := range links {
 		p.steps[i], p.needs = link.Step, max(p.needs, link.Needs)
 		if link.DryRun || link.Applies != nil {

@@ -61,8 +61,8 @@ type postponement struct {
 	returning bool
 }
 
-// Again reports whether steps have seen this call before.
-func (c *Call) Again() bool { return c.waiting.again }
+// SeenBefore reports whether steps have seen this call before.
+func (c *Call) SeenBefore() bool { return c.waiting.again }
 
 // Places returns the call's places, in any queue.
 func (c *Call) Places() []Place { return c.waiting.places }
@@ -80,7 +80,7 @@ func (c *Call) Patience(wait time.Duration) time.Duration {
 // the turn is known, since a call that outlasts it gets the context's error.
 func (c *Call) LastTurn(wait time.Duration, known bool) time.Duration {
 	patience := c.Patience(wait)
-	if patience <= 0 || c.chain.env.Life.Err() != nil {
+	if patience <= 0 || c.chain.env.Lifetime.Err() != nil {
 		return 0
 	}
 	last := c.waiting.arrival + patience
@@ -176,9 +176,9 @@ func (c *Call) advance(waker Waker) (next time.Duration, err error) {
 	if c.ctx.Err() != nil {
 		return 0, c.Interrupt()
 	}
-	if env.Life.Err() != nil {
+	if env.Lifetime.Err() != nil {
 		c.interrupted = true
-		return 0, context.Cause(env.Life)
+		return 0, context.Cause(env.Lifetime)
 	}
 	if plan != c.plan {
 		c.follow(plan, w.awaited)

@@ -41,11 +41,11 @@ func (c *Call) finish(waited time.Duration, err error) (Handle, error) {
 		err = c.runUserCode(err)
 	}
 	if err == nil {
-		c.sample = ch.stats.Pass(c.start, &c.lane)
+		c.sample = ch.stats.Pass(c.start, &c.stripe)
 		return h, nil
 	}
 	if !c.interrupted {
-		ch.stats.Block(c.start, &c.lane)
+		ch.stats.Block(c.start, &c.stripe)
 	}
 	c.release()
 	return Handle{}, err
@@ -57,11 +57,11 @@ func (c *Call) finish(waited time.Duration, err error) (Handle, error) {
 // It goes on past a step that postpones the call, so that a call is not kept
 // waiting for one rule when another is known to block it.
 func (c *Call) walk() (result error) {
-	links, sieve := c.plan.links, c.plan.sieve
+	links, index := c.plan.links, c.plan.index
 	count := len(links)
-	if sieve != nil {
-		c.sifted = sieve.Sift(c, c.sifted)
-		count = len(c.sifted)
+	if index != nil {
+		c.candidates = index.Candidates(c, c.candidates)
+		count = len(c.candidates)
 	}
 	if count > len(c.grants) {
 		c.grants = make([]Grant, count)
@@ -69,8 +69,8 @@ func (c *Call) walk() (result error) {
 	c.steps, c.waiting.next.queue = c.applied[:0], nil
 
 	for i := range count {
-		if sieve != nil {
-			i = c.sifted[i]
+		if index != nil {
+			i = c.candidates[i]
 		}
 		link := &links[i]
 		if link.Last && result != nil || link.Applies != nil && !link.Applies(c) || link.DryRun && c.failedDryRun(link.Step) {

@@ -41,7 +41,7 @@ func (i *Issuer) Refuse(c *chain.Call, reason entry.Reason, turn time.Duration) 
 	if i.DryRun {
 		count = &counters.wouldBlock
 	}
-	if count.Add(c.Lane(), 1) {
+	if count.Add(c.Stripe(), 1) {
 		count.Spread()
 	}
 	var key string

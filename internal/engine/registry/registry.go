@@ -65,7 +65,7 @@ type resource struct {
 
 // New returns an empty registry.
 func New(config Config) *Registry {
-	r := &Registry{config: config, seed: config.Env.Seed, shared: config.Env.NewPool(), index: make(map[uint64]int)}
+	r := &Registry{config: config, seed: config.Env.Seed, shared: config.Env.NewOverflow(), index: make(map[uint64]int)}
 	r.known.init()
 	return r
 }

@@ -25,18 +25,18 @@ func (b *Book) Resolve(ch *chain.Chain, resource string) *chain.Plan {
 	var plan compiled
 	if routes := b.config.Env.Routes(resource); len(routes) > 1 {
 		plan = b.sharedPlan(resource, b.matches(resource)...)
-	} else if m := b.match(resource, routes, make([]*binding, 0, 8)); m.hasPage && !ch.IsPool() {
+	} else if m := b.match(resource, routes, make([]*binding, 0, 8)); m.hasPage && !ch.IsOverflow() {
 		plan = b.plan(resource)
 	} else {
 		plan = b.sharedPlan(resource, m)
 	}
-	if !ch.IsProbe() {
+	if !ch.IsQuery() {
 		for _, a := range plan.always {
 			a.noteMatch()
 		}
 	}
 	// A pool keeps a plan only while it is the empty one for every resource that can end up there.
-	if !ch.IsPool() || !ch.IsProbe() && b.routePages+len(b.groups) == 0 {
+	if !ch.IsOverflow() || !ch.IsQuery() && b.routePages+len(b.groups) == 0 {
 		ch.SetPlan(plan.Plan)
 	}
 	return plan.Plan

@@ -80,7 +80,7 @@ func (b *Book) plan(resource string) compiled {
 	for _, o := range observers {
 		links, needs = append(links, chain.Link{Step: o.bound.(kind.Observer).Observer()}), append(needs, nil)
 	}
-	var sieve chain.Sieve
+	var sieve chain.Index
 	if s := scope.NewSieve(needs); s.Sifts() {
 		sieve = s
 	}

@@ -65,7 +65,7 @@ func (b *Book) Replace(all []*Rule) Diff {
 		b.active[a.Name], a.predecessor = a, nil
 	}
 	r.commit()
-	b.config.Env.Rouse()
+	b.config.Env.WakeAll()
 	diff.Restarted = append(diff.Restarted, reordered()...)
 	return diff
 }

@@ -47,7 +47,7 @@ func (b *Book) Status() []*Status {
 		*Active
 		kind.State
 	}
-	counted, probe := make(map[use]bool, len(list)), b.config.Env.Probe("", nil)
+	counted, probe := make(map[use]bool, len(list)), b.config.Env.Query("", nil)
 	whole := []chain.Option{chain.Priority(chain.High)} // a reserve is a part of the limit
 	count := func(bound *binding, resource string, exact bool) {
 		s := byRule[bound.Active]
@@ -56,7 +56,7 @@ func (b *Book) Status() []*Status {
 			bound.state.Report(&s.Report)
 		}
 		if exact && !bound.keyed() {
-			probe.Aim(resource, whole)
+			probe.Reset(resource, whole)
 			s.addSingle(bound, probe)
 		}
 	}
@@ -121,7 +121,7 @@ func (b *Book) Find(rule, resource string, opts []chain.Option) (Target, error) 
 		if !ok {
 			return Target{}, errors.New("it is neither a limit nor a breaker")
 		}
-		t := Target{inspector: inspector, call: b.config.Env.Probe(resource, opts)}
+		t := Target{inspector: inspector, call: b.config.Env.Query(resource, opts)}
 		for _, stored := range m.stored() {
 			if stored.Active == a {
 				t.storeID = stored.storeID()

@@ -75,8 +75,8 @@ func (k *Keys) Of(c *chain.Call) keyed.Key {
 		key.Hash = mix(key.Hash, hash)
 	}
 
-	if all := uint32(1)<<len(k.Per) - 1; present&k.Absence.seen.Load() != all && !c.Again() {
-		for absent := k.Absence.note(c.Lane(), present, all); absent != 0; absent &= absent - 1 {
+	if all := uint32(1)<<len(k.Per) - 1; present&k.Absence.seen.Load() != all && !c.SeenBefore() {
+		for absent := k.Absence.note(c.Stripe(), present, all); absent != 0; absent &= absent - 1 {
 			k.OnAbsent(c, k.Per[bits.TrailingZeros32(absent)])
 		}
 	}

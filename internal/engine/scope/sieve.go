@@ -131,8 +131,8 @@ func (m mesh) lookUp(c *chain.Call, attribute string, visit func(positions []int
 // Sifts reports whether the sieve ever holds a rule back.
 func (s *Sieve) Sifts() bool { return len(s.meshes) > 0 }
 
-// Sift returns the rules that may apply to a call, in order. It uses the storage of buffer.
-func (s *Sieve) Sift(c *chain.Call, buffer []int) []int {
+// Candidates returns the rules that may apply to a call, in order. It uses the storage of buffer.
+func (s *Sieve) Candidates(c *chain.Call, buffer []int) []int {
 	found := buffer[:0]
 	found = append(found, s.always...)
 	for _, m := range s.meshes {

@@ -39,7 +39,7 @@ func newReplay(ctx context.Context, set rules.Set) *replay {
 	r.env = &chain.Env{
 		Now:      func() time.Duration { return r.agenda.now },
 		OnDryRun: func(context.Context, error) {},
-		Life:     context.WithoutCancel(ctx),
+		Lifetime: context.WithoutCancel(ctx),
 	}
 	r.book = rulebook.New(rulebook.Config{
 		Env:          r.env,
@@ -102,7 +102,7 @@ func (r *replay) arrive(c *call) {
 	if ch == nil {
 		ch = r.book.Resources().Add(c.resource, now)
 	}
-	f.attempt.Begin(r.env.Life, ch, c.resource, []chain.Option{chain.Lazy(&f.source), chain.Weight(c.weight), c.level}, f)
+	f.attempt.Begin(r.env.Lifetime, ch, c.resource, []chain.Option{chain.Lazy(&f.source), chain.Weight(c.weight), c.level}, f)
 	r.survey.add(f.attempt.Call(), c.schema.keys)
 	r.step(f)
 }

@@ -99,7 +99,7 @@ func (r *replay) count(f *flight) {
 	}
 	r.total.add(fate, fate.blockedBy != "", true)
 
-	for link, met := range f.attempt.Encounters() {
+	for link, met := range f.attempt.Results() {
 		t := r.rules[link.Rule]
 		if t == nil {
 			continue
