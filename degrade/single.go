@@ -116,7 +116,7 @@ func (b *fastBreaker) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
 		return // the state has changed since the call entered
 	}
 	if o == chain.Succeeded && int64(c.End()) < s.steadyUntil.Load() && !b.isSlow(c) {
-		if collided := s.successes.Add(c.Lane(), 1); collided {
+		if collided := s.successes.Add(c.Stripe(), 1); collided {
 			s.successes.Spread()
 		}
 		return
