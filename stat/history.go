@@ -1,24 +1,25 @@
 package stat
 
 import (
+	"math/bits"
 	"time"
 )
 
+// The history is a series of steps, numbered from time 0 as buckets are. The newest two steps are
+// still covered by the window's buckets, and the older steps are in its archive.
 const (
-	stepBuckets = bucketCount / 2
-	stepWidth   = stepBuckets * bucketWidth
-	stepCount   = int64(5 * time.Minute / stepWidth)
-	// The newest two steps are still in the buckets.
-	archivedSteps = stepCount - 2
+	bucketsPerStep = bucketCount / 2
+	stepWidth      = bucketsPerStep * bucketWidth
+	stepCount      = int64(5 * time.Minute / stepWidth)
+	archivedSteps  = stepCount - 2
 )
 
-// An archived is the counts of a step that has left the buckets.
-type archived struct{ passed, blocked, failed rounded }
+type archivedStep struct{ passed, blocked, failed rounded }
 
-// History returns the window's calls in the steps of the last five minutes, oldest first. Origin
-// is the moment from which times count, and there are no steps before it.
+// History returns the steps of the last five minutes, oldest first. The origin is the wall time of
+// time 0, before which there are no steps.
 func (w *window) History(origin time.Time, now time.Duration) []Step {
-	now = max(now, time.Duration(w.newest())*bucketWidth)
+	now = max(now, time.Duration(w.newestBucket())*bucketWidth)
 	current := int64(now / stepWidth)
 	first := max(current-stepCount+1, 0)
 	steps := make([]Step, current-first+1)
@@ -30,36 +31,45 @@ func (w *window) History(origin time.Time, now time.Duration) []Step {
 	return steps
 }
 
-// AddHistory adds the window's calls to the history of another with the same origin.
+// AddHistory adds the window's calls to the steps that [window.History] returned for another window
+// with the same origin.
 func (w *window) AddHistory(origin time.Time, steps []Step) {
 	first := int64(steps[0].Start.Sub(origin) / stepWidth)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 
-	newest, totals := w.newest()/stepBuckets, markOf(w.totals())
+	newest := w.newestStep()
+	totals := countsOf(w.totals())
 	// A call made since the steps were laid out may have pushed the first out of the archive.
-	for step := max(first, newest-stepCount+1); step <= newest && step-first < int64(len(steps)); step++ {
+	from := max(first, newest-stepCount+1)
+	to := min(first+int64(len(steps))-1, newest)
+	for step := from; step <= to; step++ {
 		s := &steps[step-first]
 		if step < newest-1 {
 			a := w.archive[step%archivedSteps]
-			add(s, a.passed.count(), a.blocked.count(), a.failed.count())
+			s.add(a.passed.count(), a.blocked.count(), a.failed.count())
 		} else {
-			m := w.during(step, totals)
-			add(s, int64(m.passed), int64(m.blocked), int64(m.failed))
+			c := w.countsDuring(step, totals)
+			s.add(int64(c.passed), int64(c.blocked), int64(c.failed))
 		}
 	}
 }
 
-func add(s *Step, passed, blocked, failed int64) {
-	s.Passed, s.Blocked, s.Failed = s.Passed+passed, s.Blocked+blocked, s.Failed+failed
+func (s *Step) add(passed, blocked, failed int64) {
+	s.Passed += passed
+	s.Blocked += blocked
+	s.Failed += failed
 }
 
-// startStep puts away what the buckets and the bins hold of the steps before current.
-func (w *window) startStep(current int64, totals mark) {
-	newest := w.newest() / stepBuckets
+func (w *window) newestStep() int64 { return w.newestBucket() / bucketsPerStep }
+
+// startStep makes way for the step current. It archives the steps that are about to leave the
+// buckets, and empties the latency bins. The lock is held.
+func (w *window) startStep(current int64, totals counts) {
+	newest := w.newestStep()
 	for step := max(newest-1, current-stepCount+1, 0); step < current-1; step++ {
-		m := w.during(step, totals)
-		w.archive[step%archivedSteps] = archived{round(m.passed), round(m.blocked), round(m.failed)}
+		c := w.countsDuring(step, totals)
+		w.archive[step%archivedSteps] = archivedStep{round(c.passed), round(c.blocked), round(c.failed)}
 	}
 
 	var d distribution
@@ -69,22 +79,42 @@ func (w *window) startStep(current int64, totals mark) {
 			d[bin] = w.bins[bin].Swap(0)
 		}
 	}
-	d.addTo(&w.earlier)
-	clear(w.lastBins[:])
+	d.addTo(&w.pastLatencies)
+	clear(w.previousBins[:])
 	if current == newest+1 {
 		for bin, n := range d {
-			w.lastBins[bin] = round(n)
+			w.previousBins[bin] = round(n)
 		}
 	}
 }
 
-// during returns the counts of a step that is not in the archive.
-func (w *window) during(step int64, totals mark) mark {
-	at := func(bucket int64) mark {
-		if bucket > w.newest() {
+// countsDuring returns the calls of a step that is not in the archive, given the present totals.
+func (w *window) countsDuring(step int64, totals counts) counts {
+	totalsAt := func(bucket int64) counts {
+		if bucket > w.newestBucket() {
 			return totals
 		}
 		return w.buckets[bucket%bucketCount]
 	}
-	return at((step + 1) * stepBuckets).minus(at(step * stepBuckets))
+	return totalsAt((step + 1) * bucketsPerStep).minus(totalsAt(step * bucketsPerStep))
+}
+
+// A rounded is a uint32 in half the space: exact up to 4,096, and within 0.025% beyond. It is a
+// floating-point number that keeps a count's leading 12 bits. As in IEEE 754, the exponent stands
+// above the fraction, and the leading 1 is not stored but carries into the exponent.
+type rounded uint16
+
+const fractionBits = 11
+
+func round(n uint32) rounded {
+	shift := max(bits.Len32(n)-fractionBits-1, 0)
+	half := uint64(1) << shift >> 1
+	leadingBits := (uint64(n) + half) >> shift
+	return rounded(uint64(shift)<<fractionBits + leadingBits)
+}
+
+func (r rounded) count() int64 {
+	shift := max(int64(r>>fractionBits)-1, 0)
+	leadingBits := int64(r) - shift<<fractionBits
+	return leadingBits << shift
 }

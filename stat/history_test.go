@@ -16,7 +16,7 @@ func TestHistoryIsAsTheModel(t *testing.T) {
 		rng := rand.New(rand.NewPCG(seed, 3))
 		var w window
 		var now time.Duration
-		var lane uint32
+		var stripe uint32
 		model := map[time.Duration][3]int64{}
 		for range 400 {
 			now += time.Duration(rng.Int64N(int64(gaps[rng.IntN(len(gaps))])))
@@ -26,13 +26,13 @@ func TestHistoryIsAsTheModel(t *testing.T) {
 			counts := model[now.Truncate(width)]
 			switch rng.IntN(4) {
 			case 0:
-				w.Pass(now, &lane)
+				w.Pass(now, &stripe)
 				counts[0]++
 			case 1:
-				w.Block(now, &lane)
+				w.Block(now, &stripe)
 				counts[1]++
 			case 2:
-				w.Fail(now, lane)
+				w.Fail(now, stripe)
 				counts[2]++
 			}
 			model[now.Truncate(width)] = counts
@@ -52,11 +52,11 @@ func TestHistoryIsAsTheModel(t *testing.T) {
 func TestHistoryRoundsOnlyLargeCounts(t *testing.T) {
 	for _, calls := range []int64{2047, 2049, 4095, 4096, 4097, 8191, 123_457, 1<<20 - 1} {
 		var w window
-		var lane uint32
+		var stripe uint32
 		for range calls {
-			w.Block(0, &lane)
+			w.Block(0, &stripe)
 		}
-		w.Block(time.Minute, &lane)
+		w.Block(time.Minute, &stripe)
 		got := w.History(time.Time{}, time.Minute)[0].Blocked
 		if calls <= 4096 && got != calls || math.Abs(float64(got-calls)) > 0.00025*float64(calls) {
 			t.Errorf("%d calls are remembered as %d", calls, got)

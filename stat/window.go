@@ -1,4 +1,3 @@
-// Package window counts a resource's calls and their latencies, over the last seconds and minutes.
 package stat
 
 import (
@@ -11,72 +10,82 @@ import (
 	"github.com/spillway-go/spillway/internal/engine/stripe"
 )
 
+// The window is a ring of buckets. Bucket n covers second n, counting from time 0.
 const (
 	bucketWidth = time.Second
 	bucketCount = 10
+)
 
-	// Reading the clock is a third of what a call costs. So the first alwaysTimed
-	// calls of a bucket and stripe are timed, and with each doubling after that
-	// half as many, down to one in 1<<maxSampleBits. Each stands for those skipped.
+// A window counts the calls of one resource. It is safe for concurrent use.
+//
+// Invariants:
+//   - The totals only grow, and they are the only counts that a call writes. A bucket holds a copy
+//     of the totals at its start, so the calls in any span are the difference of two copies.
+//   - No timer moves the window. The first call of each second starts a bucket, and only that
+//     call takes the lock. Readers allow for the time since the last call.
+//
+// A time is a duration since any fixed moment. A stripe number is the caller's argument for
+// [stripe.Set.At]. A method that gets a pointer to the number changes it after a collision, so
+// that the caller's next call goes to another stripe.
+type window struct {
+	bucketEnd atomic.Int64 // when the newest bucket ends; 0 before the first call
+	stripes   stripe.Set[stripeTotals]
+
+	firstCall time.Duration
+	mu        sync.Mutex // held to start a bucket, and to read
+	waiting   atomic.Int32
+	buckets   [bucketCount]counts // the totals at the start of each
+
+	bins [binCount]atomic.Uint32 // the latencies of the newest step
+
+	// The rest is written once in a step, and is rounded where that keeps a resource small.
+	previousBins  [binCount]rounded // the latencies of the step before the newest
+	archive       [archivedSteps]archivedStep
+	pastLatencies Histogram // of all steps but the newest
+}
+
+// NewWindow connects this package to a Guard, which calls it for each resource. A program reads the
+// statistics through the Guard, and has no use for this function.
+func NewWindow() *window { return new(window) } //nolint:revive // Its methods are for the engine alone.
+
+// stripeTotals are one stripe's part of the totals.
+type stripeTotals struct {
+	passed, blocked, failed, exited atomic.Int64
+	passedAtBucketStart             atomic.Int64
+}
+
+// counts are the low 32 bits of the totals, which are enough to take differences.
+type counts struct{ passed, blocked, failed uint32 }
+
+func countsOf(s Snapshot) counts {
+	return counts{uint32(s.Passed), uint32(s.Blocked), uint32(s.Failed)}
+}
+
+func (c counts) minus(d counts) counts {
+	return counts{c.passed - d.passed, c.blocked - d.blocked, c.failed - d.failed}
+}
+
+// Reading the clock at Exit is a third of what a call costs, so a busy resource times only a sample.
+// In each bucket and stripe, the first 1,024 calls are all timed, then 1 in 2 of the next 1,024,
+// then 1 in 4 of the next 2,048, and so on down to 1 in 64.
+const (
 	alwaysTimed   = 1024
 	maxSampleBits = 6
 )
 
-// A window counts the calls of one resource. It is safe
-// for concurrent use.
-//
-// Times are given as durations since any fixed moment. A lane is a number that
-// tends to stay with one processor; methods that are handed a pointer to it
-// move it when they find another processor there.
-type window struct {
-	bucketEnd atomic.Int64 // when the newest bucket ends; 0 before the first call
-	stripes   stripe.Set[tally]
-
-	since   time.Duration // the first call
-	mu      sync.Mutex    // held to start a bucket, and to read
-	waiting atomic.Int32
-	// A bucket is only a note of the totals at its start, so that a call writes
-	// one counter and not two.
-	buckets [bucketCount]mark
-
-	bins [binCount]atomic.Uint32 // the latencies of the newest step
-
-	// The rest is written once in a step, and rounded where that keeps a resource small.
-	lastBins [binCount]rounded // the latencies of the step before
-	archive  [archivedSteps]archived
-	earlier  Histogram // the latencies of all steps but the newest
-}
-
-// NewWindow returns the sliding window in which a Guard counts the calls of one resource.
-// Programs read it through the Guard, and have no need to call this.
-func NewWindow() *window { return new(window) } //nolint:revive // Its methods are for the engine alone.
-
-// A tally is one stripe of the totals.
-type tally struct {
-	passed, blocked, failed, exited atomic.Int64
-	passedBefore                    atomic.Int64 // passed, when the newest bucket started
-}
-
-// A mark is the low bits of the totals: enough to take differences.
-type mark struct{ passed, blocked, failed uint32 }
-
-func (m mark) minus(from mark) mark {
-	return mark{m.passed - from.passed, m.blocked - from.blocked, m.failed - from.failed}
-}
-
-// Pass counts an admitted call. It returns the weight to give to [window.Time]
-// when the call exits, or 0 if the call need not be timed.
-func (w *window) Pass(now time.Duration, lane *uint32) (weight uint32) {
+// Pass counts an admitted call. It returns how many calls the call's latency stands for, which is
+// the weight to give to [window.Time], or 0 if the call need not be timed.
+func (w *window) Pass(now time.Duration, stripeNumber *uint32) (weight uint32) {
 	w.advance(now)
-	t := w.stripes.At(*lane)
+	t := w.stripes.At(*stripeNumber)
 	n, collided := stripe.Increment(&t.passed)
 	if collided {
-		w.sidestep(lane)
+		w.avoidCollision(stripeNumber)
 	}
-	earlier := max(n-1-t.passedBefore.Load(), 0)
-	sampleBits := min(bits.Len64(uint64(earlier)/alwaysTimed), maxSampleBits)
-	// Multiplying by the golden ratio picks evenly without falling in step with
-	// a pattern in the traffic.
+	earlierInBucket := max(n-1-t.passedAtBucketStart.Load(), 0)
+	sampleBits := min(bits.Len64(uint64(earlierInBucket)/alwaysTimed), maxSampleBits)
+	// Multiples of the golden ratio are spread evenly and have no period. Timing every 64th call
+	// would go wrong if every 64th call were slow.
 	const golden = 0x9E3779B97F4A7C15
 	if bits.LeadingZeros64(uint64(n)*golden) < sampleBits {
 		return 0
@@ -85,36 +94,75 @@ func (w *window) Pass(now time.Duration, lane *uint32) (weight uint32) {
 }
 
 // Block counts a blocked call.
-func (w *window) Block(now time.Duration, lane *uint32) {
+func (w *window) Block(now time.Duration, stripeNumber *uint32) {
 	w.advance(now)
-	if _, collided := stripe.Increment(&w.stripes.At(*lane).blocked); collided {
-		w.sidestep(lane)
+	if _, collided := stripe.Increment(&w.stripes.At(*stripeNumber).blocked); collided {
+		w.avoidCollision(stripeNumber)
 	}
 }
 
-// Wait counts calls into or out of the queues.
+// Wait counts calls that join a queue or, with a negative number, leave it.
 func (w *window) Wait(calls int64) { w.waiting.Add(int32(calls)) }
 
 // Exit counts the end of an admitted call.
-func (w *window) Exit(lane uint32) {
-	w.stripes.At(lane).exited.Add(1)
-}
+func (w *window) Exit(stripeNumber uint32) { w.stripes.At(stripeNumber).exited.Add(1) }
 
 // Fail counts an admitted call as failed.
-func (w *window) Fail(now time.Duration, lane uint32) {
+func (w *window) Fail(now time.Duration, stripeNumber uint32) {
 	w.advance(now)
-	w.stripes.At(lane).failed.Add(1)
+	w.stripes.At(stripeNumber).failed.Add(1)
 }
 
-// Time records the latency of a call, with the weight that [window.Pass] gave it.
+// Time records the latency of a call, with the weight that [window.Pass] gave the call.
 func (w *window) Time(now, latency time.Duration, weight uint32) {
 	w.advance(now)
 	w.bins[binOf(latency)].Add(weight)
 }
 
-// Idle reports whether no call is in flight or waiting, and none is left in the window.
+func (w *window) avoidCollision(stripeNumber *uint32) {
+	w.stripes.Spread()
+	*stripeNumber = rand.Uint32()
+}
+
+// advance makes sure that the newest bucket does not end before now.
+func (w *window) advance(now time.Duration) {
+	if int64(now) >= w.bucketEnd.Load() {
+		w.startBucket(now)
+	}
+}
+
+// startBucket starts the bucket that now falls in, and any empty buckets before it.
+func (w *window) startBucket(now time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+
+	newest, current := w.newestBucket(), bucketOf(now)
+	if current <= newest {
+		return // another call got here first
+	}
+	totals := countsOf(w.totals())
+	if newest < 0 {
+		w.firstCall = now
+	} else if step := current / bucketsPerStep; step > w.newestStep() {
+		w.startStep(step, totals)
+	}
+	for b := max(newest+1, current-bucketCount+1); b <= current; b++ {
+		w.buckets[b%bucketCount] = totals
+	}
+	for t := range w.stripes.All() {
+		t.passedAtBucketStart.Store(t.passed.Load())
+	}
+	w.bucketEnd.Store((current + 1) * int64(bucketWidth))
+}
+
+func bucketOf(t time.Duration) int64 { return int64(t / bucketWidth) }
+
+// newestBucket returns the number of the newest bucket, or -1 before the first call.
+func (w *window) newestBucket() int64 { return bucketOf(time.Duration(w.bucketEnd.Load())) - 1 }
+
+// Idle reports whether no call is in flight, is waiting, or was counted within the window.
 func (w *window) Idle(now time.Duration) bool {
-	if bucketOf(now)-w.newest() < bucketCount {
+	if bucketOf(now)-w.newestBucket() < bucketCount {
 		return false
 	}
 	return w.waiting.Load() == 0 && w.totals().InFlight == 0
@@ -126,86 +174,52 @@ func (w *window) Snapshot(now time.Duration) Snapshot {
 	return s
 }
 
-// Read returns the statistics as they are at now, the latencies of all calls so far, and the
-// time of the first call, or 0 if there has been none.
-func (w *window) Read(now time.Duration) (s Snapshot, latency Histogram, since time.Duration) {
+// Read returns the statistics as they are at now, the latencies of all calls so far, and the time
+// of the first call, or 0 if there has been no call.
+func (w *window) Read(now time.Duration) (s Snapshot, latencies Histogram, firstCall time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 
 	s = w.totals()
 	s.Waiting = int64(w.waiting.Load())
-	newest := w.newest()
+	newest := w.newestBucket()
 	current := max(bucketOf(now), newest)
 	if oldest := max(current-bucketCount+1, 0); oldest <= newest {
-		span := max(now-max(time.Duration(oldest)*bucketWidth, w.since), bucketWidth).Seconds()
-		m := markOf(s).minus(w.buckets[oldest%bucketCount])
-		s.PassedPerSecond = float64(m.passed) / span
-		s.BlockedPerSecond = float64(m.blocked) / span
-		s.FailedPerSecond = float64(m.failed) / span
+		// A new resource's rates are over the time since its first call, but at least a second.
+		start := max(time.Duration(oldest)*bucketWidth, w.firstCall)
+		seconds := max(now-start, bucketWidth).Seconds()
+		calls := countsOf(s).minus(w.buckets[oldest%bucketCount])
+		s.PassedPerSecond = float64(calls.passed) / seconds
+		s.BlockedPerSecond = float64(calls.blocked) / seconds
+		s.FailedPerSecond = float64(calls.failed) / seconds
 	}
 
 	var d distribution
 	for bin := range w.bins {
 		d[bin] = w.bins[bin].Load()
 	}
-	latency = w.earlier
-	d.addTo(&latency)
+	latencies = w.pastLatencies
+	d.addTo(&latencies)
 
-	switch current/stepBuckets - newest/stepBuckets {
-	case 0:
-		for bin, n := range w.lastBins {
+	// The quantiles cover the current step and the step before it.
+	stepsSinceLastCall := current/bucketsPerStep - newest/bucketsPerStep
+	if stepsSinceLastCall == 0 {
+		for bin, n := range w.previousBins {
 			if n != 0 {
 				d[bin] += uint32(n.count())
 			}
 		}
-		fallthrough
-	case 1:
+	}
+	if stepsSinceLastCall <= 1 {
 		q := d.quantiles([...]float64{0.50, 0.90, 0.99})
 		s.P50, s.P90, s.P99 = q[0], q[1], q[2]
 	}
-	return s, latency, w.since
+	return s, latencies, w.firstCall
 }
 
-func (w *window) sidestep(lane *uint32) {
-	w.stripes.Spread()
-	*lane = rand.Uint32()
-}
-
-func (w *window) advance(now time.Duration) {
-	if int64(now) >= w.bucketEnd.Load() {
-		w.startBucket(now)
-	}
-}
-
-// startBucket starts the bucket that now falls in, and the empty ones before it.
-func (w *window) startBucket(now time.Duration) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-
-	newest, current := w.newest(), bucketOf(now)
-	if current <= newest {
-		return
-	}
-	start := markOf(w.totals())
-	if newest < 0 {
-		w.since = now
-	} else if step := current / stepBuckets; step > newest/stepBuckets {
-		w.startStep(step, start)
-	}
-	for b := max(newest+1, current-bucketCount+1); b <= current; b++ {
-		w.buckets[b%bucketCount] = start
-	}
-	for t := range w.stripes.All() {
-		t.passedBefore.Store(t.passed.Load())
-	}
-	w.bucketEnd.Store((current + 1) * int64(bucketWidth))
-}
-
-// newest returns the number of the newest bucket, or -1 before the first call.
-func (w *window) newest() int64 { return bucketOf(time.Duration(w.bucketEnd.Load())) - 1 }
-
-// totals adds up the stripes. Exits are read last, so that calls made meanwhile
-// cannot make InFlight exceed a concurrency limit.
+// totals adds up the stripes while calls go on. The order of the reads keeps the result sensible.
+// Failures are read first, so that Failed never exceeds Passed. Exits are read last, so that
+// InFlight never exceeds a concurrency limit.
 func (w *window) totals() (s Snapshot) {
 	for t := range w.stripes.All() {
 		s.Failed += t.failed.Load()
@@ -214,14 +228,10 @@ func (w *window) totals() (s Snapshot) {
 		s.Passed += t.passed.Load()
 		s.Blocked += t.blocked.Load()
 	}
-	s.InFlight = s.Passed
+	var exited int64
 	for t := range w.stripes.All() {
-		s.InFlight -= t.exited.Load()
+		exited += t.exited.Load()
 	}
-	s.InFlight = max(s.InFlight, 0)
+	s.InFlight = max(s.Passed-exited, 0)
 	return s
 }
-
-func bucketOf(t time.Duration) int64 { return int64(t / bucketWidth) }
-
-func markOf(s Snapshot) mark { return mark{uint32(s.Passed), uint32(s.Blocked), uint32(s.Failed)} }

@@ -11,11 +11,11 @@ import (
 
 // call records a call that exits at now.
 func call(w *window, now, latency time.Duration) {
-	lane := rand.Uint32()
-	if weight := w.Pass(now, &lane); weight > 0 {
+	stripe := rand.Uint32()
+	if weight := w.Pass(now, &stripe); weight > 0 {
 		w.Time(now, latency, weight)
 	}
-	w.Exit(lane)
+	w.Exit(stripe)
 }
 
 func near(got, want time.Duration) bool { return (got - want).Abs() <= want/8 }
@@ -86,14 +86,14 @@ func TestTotalsAreExactUnderContention(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 8 {
 		wg.Go(func() {
-			var lane uint32
+			var stripe uint32
 			for i := range 20_000 {
 				now := time.Duration(i) * time.Millisecond
-				w.Block(now, &lane)
-				w.Pass(now, &lane)
+				w.Block(now, &stripe)
+				w.Pass(now, &stripe)
 				if i%2 == 0 {
-					w.Fail(now, lane)
-					w.Exit(lane)
+					w.Fail(now, stripe)
+					w.Exit(stripe)
 				}
 			}
 		})
