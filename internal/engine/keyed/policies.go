@@ -9,23 +9,26 @@ import (
 // A Policy is one version of a rule.
 type Policy interface {
 	comparable
-	// Retired reports whether it has been replaced.
+	// Retired reports whether a reload has replaced the policy.
 	Retired() bool
 }
 
-// Policies are those that count in one table. A rule that is split leaves its table
-// to several, and a key's hash does not tell whose it is. The zero Policies is empty.
+// Policies lists the policies that count in one table. The zero Policies is empty.
+//
+// There is usually one. But if a reload splits a rule in two, both rules inherit the table, and
+// the hash of a key does not tell which rule the key belongs to. A [Lifecycle] must then ask both.
 type Policies[P Policy] struct {
 	list atomic.Pointer[[]P]
 }
 
-// Add notes a policy. It may run beside the other methods, but not beside itself.
+// Add adds a policy. It may run at the same time as the other methods, but not as another Add.
 func (s *Policies[P]) Add(p P) {
 	list := s.all()
 	if len(list) > 0 && list[len(list)-1] == p {
 		return
 	}
-	if len(list) == cap(list) { // so that pruning is paid for by the additions
+	// Retired policies are removed only when the list must grow, which keeps Add cheap on average.
+	if len(list) == cap(list) {
 		list = slices.Collect(s.InForce())
 		list = slices.Grow(list, len(list))
 	}
@@ -49,7 +52,8 @@ func (s *Policies[P]) Sole() (sole P, ok bool) {
 		if ok {
 			return sole, false
 		}
-		sole, ok = p, true
+		sole = p
+		ok = true
 	}
 	return sole, ok
 }

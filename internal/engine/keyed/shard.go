@@ -8,34 +8,45 @@ import (
 )
 
 const (
-	// tidyEvery is how often a shard that is in use drops its idle states, even if
-	// it has room.
-	tidyEvery = time.Minute
-	// A shard with fewer states than this favours speed: it is at most half full,
-	// and keeps idle states rather than make them again and again.
+	// sweepInterval is how often a shard that is in use drops its idle states, even if it has room.
+	sweepInterval = time.Minute
+	// A shard with fewer states than smallShard spends memory on speed. It is at most half full,
+	// and it grows rather than drop idle states that would soon be made again.
 	smallShard = 128
-	// overhang is the entries past the last home, for those that are pushed there.
-	overhang = 16
+	// spareSlots is the number of slots after the last that an ID maps to, for the entries that
+	// collisions push there.
+	spareSlots = 16
 )
 
-// A Shard is a part of a table. It grows and is swept by itself, so no call pays
-// for the whole table.
+// A Shard is a part of a table. Each shard grows and is swept by itself, so that no call pays for
+// the whole table.
 //
-// Its entries are a sorted array with gaps, each at or after the home that its
-// hash maps to. That stays quick to search when it is seven-eighths full, and can
-// have any size, where a map doubles and is then more than half empty.
+// A shard is a hash table with ordered linear probing. Invariants:
+//   - The entries are in order of ID, with gaps among them.
+//   - An entry is at or after its ideal slot, with no gap in between. A larger ID never has an
+//     earlier ideal slot.
+//
+// For example, if the IDs 21, 25 and 27 have the ideal slot 2, and 33 has 3:
+//
+//	slot  0  1  2   3   4   5   6
+//	ID    -  -  21  25  27  33  -
+//
+// A search for 23 starts at slot 2 and stops at 25, the first ID that is not smaller. Such a table
+// is still quick when it is seven-eighths full, and it can have any size. A Go map doubles, and is
+// then more than half empty.
 type Shard[S, X any] struct {
-	mu      sync.Mutex
-	now     time.Duration
-	tidyAt  time.Duration
-	entries []entry[S]
-	homes   uint64
+	mu         sync.Mutex
+	now        time.Duration
+	nextSweep  time.Duration
+	entries    []entry[S]
+	idealSlots uint64 // how many of the first slots IDs map to
 
-	// Extra is the user's, and guarded by the lock.
+	// Extra is for the table's user. The shard's lock guards it.
 	Extra X
 
-	len, room int // the states, and how many there may be before it grows
-	shared    map[ID]*S
+	len      int // the entries in use
+	capacity int // how many there may be before the shard grows
+	overflow map[ID]*S
 }
 
 type entry[S any] struct {
@@ -43,22 +54,24 @@ type entry[S any] struct {
 	state S
 }
 
-// Unlock releases a shard that Lock or Peek returned.
+// Unlock releases a shard that [Table.Lock] or [Table.Peek] returned.
 func (sh *Shard[S, X]) Unlock() { sh.mu.Unlock() }
 
-// Now returns the latest time that the shard was locked at. Calls may reach the
-// lock out of order, and a state must never see its time go back.
+// Now returns the latest time that the shard was locked at. Calls may reach the lock out of
+// order, and a state must never see its time go back.
 func (sh *Shard[S, X]) Now() time.Duration { return sh.now }
 
-func (sh *Shard[S, X]) home(id ID) int {
-	home, _ := bits.Mul64(uint64(id), sh.homes)
-	return int(home)
+// idealSlot scales an ID from the range of a uint64 to that of the slots, which keeps the order.
+func (sh *Shard[S, X]) idealSlot(id ID) int {
+	slot, _ := bits.Mul64(uint64(id), sh.idealSlots)
+	return int(slot)
 }
 
-// position returns where id is, or belongs.
+// position returns the slot in which id is, or in which it belongs.
 func (sh *Shard[S, X]) position(id ID) int {
-	i := sh.home(id)
-	for i < len(sh.entries) && sh.entries[i].id-1 < id-1 { // a gap wraps round to the greatest
+	i := sh.idealSlot(id)
+	// Subtracting 1 turns a gap's 0 into the largest ID, so one comparison stops at a gap too.
+	for i < len(sh.entries) && sh.entries[i].id-1 < id-1 {
 		i++
 	}
 	return i
@@ -71,11 +84,28 @@ func (sh *Shard[S, X]) find(id ID) *S {
 	return nil
 }
 
-// crowded reports whether a sweep should come before the next insert.
-func (sh *Shard[S, X]) crowded() bool { return sh.len >= sh.room && sh.len >= smallShard }
+// overflowState returns the overflow state with the given ID, and makes it if need be.
+func (sh *Shard[S, X]) overflowState(id ID) *S {
+	if s := sh.overflow[id]; s != nil {
+		return s
+	}
+	if sh.overflow == nil {
+		sh.overflow = make(map[ID]*S)
+	}
+	s := new(S)
+	sh.overflow[id] = s
+	return s
+}
 
+// shouldSweepBeforeInsert reports whether the shard is full, and large enough that it should drop
+// its idle states rather than grow at once.
+func (sh *Shard[S, X]) shouldSweepBeforeInsert() bool {
+	return sh.len >= sh.capacity && sh.len >= smallShard
+}
+
+// insert adds an entry in its place, by moving the later entries up to the next gap.
 func (sh *Shard[S, X]) insert(id ID, state S) *S {
-	if sh.len >= sh.room {
+	if sh.len >= sh.capacity {
 		sh.resize()
 	}
 	i := sh.position(id)
@@ -92,75 +122,93 @@ func (sh *Shard[S, X]) insert(id ID, state S) *S {
 	return &sh.entries[i].state
 }
 
-// sweep drops the idle states and returns how many. It leaves the shard with room
-// for enough inserts to pay for the next sweep.
-func (sh *Shard[S, X]) sweep(rules Lifecycle[S, X]) (dropped int) {
-	next := 0
-	for i := range sh.entries {
-		switch e := &sh.entries[i]; {
-		case e.id == 0:
-		case rules.Idle(&sh.Extra, e.id, &e.state, sh.now):
-			*e = entry[S]{}
-			dropped++
-		default:
-			to := max(sh.home(e.id), next)
-			if next = to + 1; to < i {
-				sh.entries[to], *e = *e, entry[S]{}
-			}
-		}
-	}
-	for id, s := range sh.shared {
-		if rules.Idle(&sh.Extra, id, s, sh.now) {
-			delete(sh.shared, id)
+// sweep drops the idle states, and returns how many of them belonged to keys.
+func (sh *Shard[S, X]) sweep(lifecycle Lifecycle[S, X]) int {
+	due := sh.now >= sh.nextSweep
+	wasFull := sh.shouldSweepBeforeInsert()
+
+	dropped := sh.dropIdleEntries(lifecycle)
+	sh.len -= dropped
+	for id, s := range sh.overflow {
+		if lifecycle.Idle(&sh.Extra, id, s, sh.now) {
+			delete(sh.overflow, id)
 		}
 	}
 
-	due, wasCrowded := sh.now >= sh.tidyAt, sh.crowded()
-	sh.len -= dropped
-	if wasCrowded && dropped < sh.room/16 || due && len(sh.entries) > 8*sh.len+2*overhang {
+	// A shard that is still nearly full grows now, or it would be swept again after a few inserts.
+	shouldGrow := wasFull && dropped < sh.capacity/16
+	shouldShrink := due && len(sh.entries) > 8*sh.len+2*spareSlots
+	if shouldGrow || shouldShrink {
 		sh.resize()
 	}
 	if due {
-		sh.tidyAt = sh.now + tidyEvery
+		sh.nextSweep = sh.now + sweepInterval
 	}
 	return dropped
 }
 
-// resize moves the states to an array that suits their number.
-func (sh *Shard[S, X]) resize() {
-	size := sh.len + sh.len*2/7
-	if sh.len < smallShard {
-		size = 4*sh.len + 2
-	}
-	old := sh.entries
-	sh.entries = allocate[S](size)
-	size = len(sh.entries)
-	sh.homes, sh.room = uint64(size-min(size/4, overhang)), size-size/8
-	if sh.len < smallShard {
-		sh.room = size / 2
-	}
-
-	next := 0
-	for i := range old {
-		if e := &old[i]; e.id != 0 {
-			if next = max(sh.home(e.id), next); next == len(sh.entries) {
-				sh.entries = extend(sh.entries)
-			}
-			sh.entries[next] = *e
-			next++
+// dropIdleEntries clears the idle entries, and moves the others back toward their ideal slots.
+func (sh *Shard[S, X]) dropIdleEntries(lifecycle Lifecycle[S, X]) (dropped int) {
+	firstFree := 0 // the slot after the last entry that was kept
+	for i := range sh.entries {
+		e := &sh.entries[i]
+		if e.id == 0 {
+			continue
 		}
+		if lifecycle.Idle(&sh.Extra, e.id, &e.state, sh.now) {
+			*e = entry[S]{}
+			dropped++
+			continue
+		}
+		slot := max(sh.idealSlot(e.id), firstFree)
+		if slot < i {
+			sh.entries[slot] = *e
+			*e = entry[S]{}
+		}
+		firstFree = slot + 1
+	}
+	return dropped
+}
+
+// resize moves the entries to an array that suits their number. A small shard is then about a
+// quarter full, and may get half full. A large shard goes from seven-ninths to seven-eighths.
+func (sh *Shard[S, X]) resize() {
+	old := sh.entries
+	if sh.len < smallShard {
+		sh.entries = allocate[S](4*sh.len + 2)
+		sh.capacity = len(sh.entries) / 2
+	} else {
+		sh.entries = allocate[S](sh.len + sh.len*2/7)
+		sh.capacity = len(sh.entries) - len(sh.entries)/8
+	}
+	sh.idealSlots = uint64(len(sh.entries) - spareSlotsFor(len(sh.entries)))
+
+	firstFree := 0
+	for i := range old {
+		e := &old[i]
+		if e.id == 0 {
+			continue
+		}
+		slot := max(sh.idealSlot(e.id), firstFree)
+		if slot == len(sh.entries) {
+			sh.entries = extend(sh.entries)
+		}
+		sh.entries[slot] = *e
+		firstFree = slot + 1
 	}
 }
 
-// allocate returns at least n gaps: all that the allocator sets aside for them.
+func spareSlotsFor(size int) int { return min(size/4, spareSlots) }
+
+// allocate returns at least n gaps. The allocator rounds sizes up, and the surplus is used too.
 func allocate[S any](n int) []entry[S] {
 	entries := slices.Grow([]entry[S](nil), n)
 	return entries[:cap(entries)]
 }
 
-// extend adds gaps to an array whose overhang has run out.
+// extend adds gaps to the end of an array whose spare slots have run out.
 func extend[S any](entries []entry[S]) []entry[S] {
-	longer := allocate[S](len(entries) + 1 + min(len(entries)/4, overhang))
+	longer := allocate[S](len(entries) + 1 + spareSlotsFor(len(entries)))
 	copy(longer, entries)
 	return longer
 }

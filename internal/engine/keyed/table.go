@@ -1,8 +1,13 @@
-// Package keyed keeps one state for each of very many keys, in bounded memory.
+// Package keyed keeps a state for each of very many keys, in bounded memory.
 //
-// A key is known only by its seeded hash. Only a state that is as good as new is
-// ever dropped, so the bound gives no key a fresh allowance: when there is no
-// room, new keys share a fixed set of overflow states.
+// Invariants:
+//   - A key is known only by its seeded hash. The table never holds the key's text.
+//   - Only an idle state is dropped, which is a state that decides as a new state would. So no key
+//     gets a fresh allowance by filling the table with other keys.
+//   - When the table is full, a new key counts in one of a fixed set of overflow states, together
+//     with other keys. When there is room again, the key starts from a copy of that state.
+//
+// The table has no goroutine. The calls that use a shard also sweep it.
 package keyed
 
 import (
@@ -12,139 +17,143 @@ import (
 )
 
 const (
-	shardCount = 128
-	// sharedPerShard is the number of overflow states in a shard.
-	sharedPerShard = 64
-
-	// A search for room looks at about searchBudget states. Unless it frees one in
-	// cheapYield, it then rests for some ten times as long as it took, or for as many
-	// calls as it saw states.
-	searchBudget = 4096
-	cheapYield   = 64
-	restPerState = 200 * time.Nanosecond
-	// In virtual time it rests for at least one call in visitsPerCall of those states.
-	visitsPerCall = 16
+	shardCount       = 128
+	overflowPerShard = 64 // the overflow states of the keys that have no group
 )
 
 // A Key names a state.
 type Key struct {
 	// Hash must be evenly spread, and unknown to those who choose the keys.
 	Hash uint64
-	// Group is 0 for most keys. Those with another share overflow states only
-	// within their group.
+	// Group is 0 for most keys. A key with another group shares an overflow state only with the
+	// keys of that group.
 	Group uint64
 }
 
-// An ID tells apart the states of one shard. It is odd for a key's own state, and
-// even for an overflow state.
+// An ID tells apart the states of one shard. It is odd for a key's own state, and even for an
+// overflow state.
 type ID uint64
 
 // IsOverflow reports whether the state is an overflow state.
 func (id ID) IsOverflow() bool { return id&1 == 0 }
 
-func (k Key) own() ID { return ID(k.Hash | 1) }
+// The lowest bit of a hash gives way to the ID's mark. The next seven choose the shard, and those
+// above them choose the overflow state.
 
-func (k Key) shared() ID {
+func (k Key) ownID() ID { return ID(k.Hash | 1) }
+
+func (k Key) shardIndex() uint64 { return (k.Hash >> 1) % shardCount }
+
+func (k Key) overflowID() ID {
 	if k.Group != 0 {
 		return ID(k.Group << 1)
 	}
-	return ID(k.Hash >> 8 % sharedPerShard << 1)
+	return ID((k.Hash >> 8) % overflowPerShard << 1)
 }
 
-// Lifecycle say how states of type S are treated, in a shard that has an X besides.
-// They are called under the shard's lock. The zero S is a new state.
+// A Lifecycle tells a table when its states of type S may be dropped or copied. The zero S is a
+// new state. The methods are called under a shard's lock, and x is that shard's Extra.
 type Lifecycle[S, X any] interface {
-	// Idle reports whether a state is as good as new.
+	// Idle reports whether a state decides as a new state would, so that it may be dropped.
 	Idle(x *X, id ID, s *S, now time.Duration) bool
-	// Fork returns the state for a key that leaves an overflow state which is not
-	// idle. If it reports false, the key goes on sharing for now.
+	// Fork returns the first state of a key that leaves s, an overflow state that is not idle.
+	// If it reports false, the key stays in the overflow state for now.
 	Fork(x *X, id ID, s *S) (S, bool)
 }
 
-// A Table holds states of type S, in shards that each have a lock and an X. It is
-// safe for concurrent use.
+// A Table holds states of type S in shards. Each shard has a lock, and an X for whatever else its
+// user keeps under that lock. A Table is safe for concurrent use.
 type Table[S, X any] struct {
-	rules   Lifecycle[S, X]
-	shards  atomic.Pointer[[shardCount]atomic.Pointer[Shard[S, X]]] // all made on first use
-	virtual bool                                                    // see UseVirtualTime
+	lifecycle Lifecycle[S, X]
+	// The array and each shard are made on first use, so that an unused rule stays small.
+	shards  atomic.Pointer[shardArray[S, X]]
+	virtual bool // see UseVirtualTime
 
-	_         [64]byte // every call reads what is above, and new keys write what is below
+	_ [64]byte // Every call reads the fields above, and only new keys write those below.
+
 	len       atomic.Int64
-	hand      atomic.Uint32 // where the search for room goes on
-	restUntil atomic.Int64
-	restCalls atomic.Int64
-	owedCalls atomic.Int64 // the least of the rest, in virtual time
+	lastSwept atomic.Uint32 // the shard after which makeRoom goes on
+	pause     pause
 }
 
-// New returns an empty table.
-func New[S, X any](rules Lifecycle[S, X]) *Table[S, X] { return &Table[S, X]{rules: rules} }
+type shardArray[S, X any] = [shardCount]atomic.Pointer[Shard[S, X]]
 
-// UseVirtualTime is for a table on one goroutine whose time passes at no cost, and so
-// cannot pay for sweeps: a month of minutes would visit each state 43,200 times. The table
-// then sweeps only to make room, and only calls pay for that.
+// New returns an empty table.
+func New[S, X any](lifecycle Lifecycle[S, X]) *Table[S, X] {
+	return &Table[S, X]{lifecycle: lifecycle}
+}
+
+// UseVirtualTime is for the replay of a log, which runs on one goroutine and whose time passes at
+// no cost. A sweep every minute would then visit each state 43,200 times for a month of log. So
+// the table sweeps only when it needs room.
 func (t *Table[S, X]) UseVirtualTime() { t.virtual = true }
 
 // Len returns the number of keys that have a state of their own.
 func (t *Table[S, X]) Len() int { return int(t.len.Load()) }
 
-// Lock locks a key's shard and returns the key's state, which stays valid until
-// the shard is unlocked. A new key gets its own if the table has fewer than most.
-func (t *Table[S, X]) Lock(key Key, now time.Duration, most int) (*Shard[S, X], *S, ID) {
-	sh := t.lock(key, now)
-	if s := sh.find(key.own()); s != nil {
-		return sh, s, key.own()
+// Lock locks a key's shard and returns the key's state, which stays valid until the shard is
+// unlocked. A new key gets a state of its own if the table has fewer than maxKeys, and otherwise
+// an overflow state.
+func (t *Table[S, X]) Lock(key Key, now time.Duration, maxKeys int) (*Shard[S, X], *S, ID) {
+	sh := t.lockShard(key, now)
+	if s := sh.find(key.ownID()); s != nil {
+		return sh, s, key.ownID()
 	}
-	if t.Len() >= most && t.maySearch(now) {
-		sh.Unlock()
-		t.search(now, most)
-		t.lock(key, now)
-		if s := sh.find(key.own()); s != nil {
-			return sh, s, key.own()
+	if t.Len() >= maxKeys && t.pause.isOver(now, t.virtual) {
+		sh.Unlock() // makeRoom locks other shards, and a call must never hold two locks
+		t.makeRoom(now, maxKeys)
+		t.lockShard(key, now)
+		if s := sh.find(key.ownID()); s != nil {
+			return sh, s, key.ownID() // another call has added the key meanwhile
 		}
 	}
-	s, id := t.add(sh, key, most)
+	s, id := t.add(sh, key, maxKeys)
 	return sh, s, id
 }
 
-// Peek is like Lock but adds nothing. The state is nil if it would be a new one.
+// Peek is like Lock, but adds nothing. The state is nil if Lock would have made a new state.
 func (t *Table[S, X]) Peek(key Key, now time.Duration) (*Shard[S, X], *S, ID) {
-	sh := t.lock(key, now)
-	if s := sh.find(key.own()); s != nil {
-		return sh, s, key.own()
+	sh := t.lockShard(key, now)
+	if s := sh.find(key.ownID()); s != nil {
+		return sh, s, key.ownID()
 	}
-	if s := sh.shared[key.shared()]; s != nil {
-		return sh, s, key.shared()
+	if s := sh.overflow[key.overflowID()]; s != nil {
+		return sh, s, key.overflowID()
 	}
-	return sh, nil, key.own()
+	return sh, nil, key.ownID()
 }
 
-// Each calls f for each shard that has been used, under its lock.
+// Each calls f with the Extra of each shard that has been used, under that shard's lock.
 func (t *Table[S, X]) Each(f func(*X)) {
-	if shards := t.shards.Load(); shards != nil {
-		for i := range shards {
-			if sh := shards[i].Load(); sh != nil {
-				sh.mu.Lock()
-				f(&sh.Extra)
-				sh.Unlock()
-			}
+	shards := t.shards.Load()
+	if shards == nil {
+		return
+	}
+	for i := range shards {
+		if sh := shards[i].Load(); sh != nil {
+			sh.mu.Lock()
+			f(&sh.Extra)
+			sh.Unlock()
 		}
 	}
 }
 
-func (t *Table[S, X]) lock(key Key, now time.Duration) *Shard[S, X] {
+// lockShard locks the shard of a key, and sweeps the shard if that is due.
+func (t *Table[S, X]) lockShard(key Key, now time.Duration) *Shard[S, X] {
 	shards := t.shards.Load()
 	if shards == nil {
-		t.shards.CompareAndSwap(nil, new([shardCount]atomic.Pointer[Shard[S, X]]))
+		t.shards.CompareAndSwap(nil, new(shardArray[S, X]))
 		shards = t.shards.Load()
 	}
-	slot := &shards[key.Hash>>1%shardCount]
+	slot := &shards[key.shardIndex()]
 	sh := slot.Load()
 	if sh == nil {
 		slot.CompareAndSwap(nil, t.newShard(now))
 		sh = slot.Load()
 	}
 	sh.mu.Lock()
-	if sh.now = max(sh.now, now); sh.now >= sh.tidyAt {
+	sh.now = max(sh.now, now)
+	if sh.now >= sh.nextSweep {
 		t.sweep(sh)
 	}
 	return sh
@@ -152,41 +161,41 @@ func (t *Table[S, X]) lock(key Key, now time.Duration) *Shard[S, X] {
 
 func (t *Table[S, X]) newShard(now time.Duration) *Shard[S, X] {
 	if t.virtual {
-		return &Shard[S, X]{tidyAt: math.MaxInt64}
+		return &Shard[S, X]{nextSweep: math.MaxInt64}
 	}
-	return &Shard[S, X]{tidyAt: now + tidyEvery}
+	return &Shard[S, X]{nextSweep: now + sweepInterval}
 }
 
-// add returns the state for a key that has none of its own.
-func (t *Table[S, X]) add(sh *Shard[S, X], key Key, most int) (*S, ID) {
-	var state S
-	id, forked := key.shared(), true
-	shared := sh.shared[id]
-	if t.reserve(most) {
-		if shared != nil && !t.rules.Idle(&sh.Extra, id, shared, sh.now) {
-			state, forked = t.rules.Fork(&sh.Extra, id, shared)
-		}
-		if forked {
-			if sh.crowded() {
+// add returns the state for a key that has no state of its own yet. The shard is locked.
+func (t *Table[S, X]) add(sh *Shard[S, X], key Key, maxKeys int) (*S, ID) {
+	if t.reserve(maxKeys) {
+		if state, ok := t.firstState(sh, key); ok {
+			if sh.shouldSweepBeforeInsert() {
 				t.sweep(sh)
 			}
-			return sh.insert(key.own(), state), key.own()
+			return sh.insert(key.ownID(), state), key.ownID()
 		}
 		t.len.Add(-1)
 	}
-	if shared == nil {
-		if shared = new(S); sh.shared == nil {
-			sh.shared = make(map[ID]*S)
-		}
-		sh.shared[id] = shared
-	}
-	return shared, id
+	return sh.overflowState(key.overflowID()), key.overflowID()
 }
 
-func (t *Table[S, X]) reserve(most int) bool {
+// firstState returns the state with which a key starts. The key may have been counted in an
+// overflow state until now, and must not lose that count.
+func (t *Table[S, X]) firstState(sh *Shard[S, X], key Key) (state S, ok bool) {
+	id := key.overflowID()
+	overflow := sh.overflow[id]
+	if overflow == nil || t.lifecycle.Idle(&sh.Extra, id, overflow, sh.now) {
+		return state, true
+	}
+	return t.lifecycle.Fork(&sh.Extra, id, overflow)
+}
+
+// reserve counts one more key, unless the table has maxKeys already.
+func (t *Table[S, X]) reserve(maxKeys int) bool {
 	for {
 		n := t.len.Load()
-		if n >= int64(most) {
+		if n >= int64(maxKeys) {
 			return false
 		}
 		if t.len.CompareAndSwap(n, n+1) {
@@ -195,37 +204,69 @@ func (t *Table[S, X]) reserve(most int) bool {
 	}
 }
 
-func (t *Table[S, X]) maySearch(now time.Duration) bool {
-	if t.virtual && t.owedCalls.Add(-1) >= 0 {
-		return false
-	}
-	return int64(now) >= t.restUntil.Load() || t.restCalls.Add(-1) < 0
-}
-
-// search sweeps shards in turn until the table has room, or the budget is spent.
-func (t *Table[S, X]) search(now time.Duration, most int) {
-	shards, seen, freed := t.shards.Load(), 0, 0
-	for i := 0; i < shardCount && seen < searchBudget && t.Len() >= most; i++ {
-		if sh := shards[t.hand.Add(1)%shardCount].Load(); sh != nil {
-			sh.mu.Lock()
-			sh.now = max(sh.now, now)
-			seen += sh.len + 1
-			freed += t.sweep(sh)
-			sh.Unlock()
-		}
-	}
-	if seen > cheapYield*freed {
-		t.restUntil.Store(int64(now + time.Duration(seen)*restPerState))
-		t.restCalls.Store(int64(seen))
-		t.owedCalls.Store(int64(seen / visitsPerCall))
-	}
-}
-
-// sweep drops the idle states of a locked shard, and returns how many.
+// sweep drops the idle states of a locked shard, and returns how many it dropped.
 func (t *Table[S, X]) sweep(sh *Shard[S, X]) int {
-	dropped := sh.sweep(t.rules)
+	dropped := sh.sweep(t.lifecycle)
 	if dropped > 0 {
 		t.len.Add(int64(-dropped))
 	}
 	return dropped
+}
+
+const (
+	// maxVisits is about the most states that makeRoom visits for one call.
+	maxVisits = 4096
+	// If makeRoom visits more states than this for each that it drops, a pause follows.
+	worthwhileVisitsPerDrop = 64
+)
+
+// makeRoom sweeps one shard after another, until the table has room or the call has done its share.
+func (t *Table[S, X]) makeRoom(now time.Duration, maxKeys int) {
+	shards := t.shards.Load()
+	var visited, dropped int
+	for i := 0; i < shardCount && visited < maxVisits && t.Len() >= maxKeys; i++ {
+		sh := shards[t.lastSwept.Add(1)%shardCount].Load()
+		if sh == nil {
+			continue
+		}
+		sh.mu.Lock()
+		sh.now = max(sh.now, now)
+		visited += sh.len + 1
+		dropped += t.sweep(sh)
+		sh.Unlock()
+	}
+	if visited > worthwhileVisitsPerDrop*dropped {
+		t.pause.start(now, visited)
+	}
+}
+
+// A pause follows a search for room that found little. Without it, each new key in a flood would
+// sweep a table that is full of busy states.
+//
+// The pause ends after about ten times as long as the search took, or after as many calls as the
+// search visited states. Either bounds the share of the work that searching takes.
+type pause struct {
+	until atomic.Int64
+	calls atomic.Int64 // the calls that are left
+	// Virtual time passes at no cost, so there the pause lasts for at least minCalls more calls.
+	minCalls atomic.Int64
+}
+
+const (
+	pausePerVisit       = 200 * time.Nanosecond
+	visitsPerPausedCall = 16 // in virtual time
+)
+
+func (p *pause) start(now time.Duration, visited int) {
+	p.until.Store(int64(now + time.Duration(visited)*pausePerVisit))
+	p.calls.Store(int64(visited))
+	p.minCalls.Store(int64(visited / visitsPerPausedCall))
+}
+
+// isOver counts a call that wants room, and reports whether the call may search for it.
+func (p *pause) isOver(now time.Duration, virtual bool) bool {
+	if virtual && p.minCalls.Add(-1) >= 0 {
+		return false
+	}
+	return int64(now) >= p.until.Load() || p.calls.Add(-1) < 0
 }

@@ -15,13 +15,13 @@ type lease struct {
 	rooted bool // it cannot be forked
 }
 
-type leaseRules struct{}
+type leaseLifecycle struct{}
 
-func (leaseRules) Idle(_ *struct{}, _ ID, s *lease, now time.Duration) bool { return now >= s.until }
+func (leaseLifecycle) Idle(_ *struct{}, _ ID, s *lease, now time.Duration) bool { return now >= s.until }
 
-func (leaseRules) Fork(_ *struct{}, _ ID, s *lease) (lease, bool) { return *s, !s.rooted }
+func (leaseLifecycle) Fork(_ *struct{}, _ ID, s *lease) (lease, bool) { return *s, !s.rooted }
 
-func newLeases() *Table[lease, struct{}] { return New(leaseRules{}) }
+func newLeases() *Table[lease, struct{}] { return New(leaseLifecycle{}) }
 
 // An address names a state in the whole table.
 type address struct {
@@ -49,10 +49,10 @@ func (m *mirror) live(s lease) lease {
 
 // want returns what a key must find: its own state, or else that of its overflow.
 func (m *mirror) want(sh *Shard[lease, struct{}], key Key, hadOwn bool) lease {
-	if own := m.live(m.written[address{sh, key.own()}]); own != (lease{}) || hadOwn {
+	if own := m.live(m.written[address{sh, key.ownID()}]); own != (lease{}) || hadOwn {
 		return own
 	}
-	return m.live(m.written[address{sh, key.shared()}])
+	return m.live(m.written[address{sh, key.overflowID()}])
 }
 
 // use checks a key's state, and replaces it.
@@ -96,7 +96,7 @@ func (m *mirror) audit() {
 	m.t.Helper()
 	stored := make(map[*Shard[lease, struct{}]]int)
 	for at, want := range m.written {
-		got := at.shard.shared[at.id]
+		got := at.shard.overflow[at.id]
 		if !at.id.IsOverflow() {
 			if got = at.shard.find(at.id); got != nil {
 				stored[at.shard]++
@@ -143,7 +143,7 @@ func TestTableAgreesWithMap(t *testing.T) {
 						m.use(keys[r.IntN(len(keys))], lease{m.now + time.Duration(r.Int64N(int64(life))), i, r.IntN(8) == 0})
 					}
 					m.audit()
-					m.now += []time.Duration{0, 0, tidyEvery, time.Hour}[r.IntN(4)]
+					m.now += []time.Duration{0, 0, sweepInterval, time.Hour}[r.IntN(4)]
 				}
 			})
 		}
@@ -182,8 +182,8 @@ func TestOverflowIsBounded(t *testing.T) {
 		states[s], s.until = true, time.Hour
 		sh.Unlock()
 	}
-	if len(states) < 4096 || len(states) > shardCount*sharedPerShard {
-		t.Errorf("%d overflow states, want 4096 to %d", len(states), shardCount*sharedPerShard)
+	if len(states) < 4096 || len(states) > shardCount*overflowPerShard {
+		t.Errorf("%d overflow states, want 4096 to %d", len(states), shardCount*overflowPerShard)
 	}
 }
 
@@ -192,22 +192,22 @@ func TestShardShrinksAfterFlood(t *testing.T) {
 	for range 10_000 {
 		put(table, inShard(r.Uint64(), 1), 0, time.Second, math.MaxInt)
 	}
-	sh, _, _ := table.Peek(Key{}, tidyEvery)
+	sh, _, _ := table.Peek(Key{}, sweepInterval)
 	defer sh.Unlock()
-	if table.Len() != 0 || len(sh.entries) > 2*overhang {
+	if table.Len() != 0 || len(sh.entries) > 2*spareSlots {
 		t.Errorf("%d states in %d entries are left", table.Len(), len(sh.entries))
 	}
 }
 
-// countingRules count the states that sweeps visit.
-type countingRules struct {
-	leaseRules
+// A countingLifecycle counts the states that sweeps visit.
+type countingLifecycle struct {
+	leaseLifecycle
 	visits int
 }
 
-func (r *countingRules) Idle(x *struct{}, id ID, s *lease, now time.Duration) bool {
+func (r *countingLifecycle) Idle(x *struct{}, id ID, s *lease, now time.Duration) bool {
 	r.visits++
-	return r.leaseRules.Idle(x, id, s, now)
+	return r.leaseLifecycle.Idle(x, id, s, now)
 }
 
 func TestVirtualTimePaysForNoSweeps(t *testing.T) {
@@ -220,8 +220,8 @@ func TestVirtualTimePaysForNoSweeps(t *testing.T) {
 		{most: calls / 4, longest: calls / 4, lasts: calls * time.Minute},
 		{most: calls, longest: shardCount * 2 * smallShard, lasts: time.Minute},
 	} {
-		rules, random := new(countingRules), rand.New(rand.NewPCG(1, 2))
-		table := New(rules)
+		lifecycle, random := new(countingLifecycle), rand.New(rand.NewPCG(1, 2))
+		table := New(lifecycle)
 		table.UseVirtualTime()
 		for i := range calls {
 			now := time.Duration(i) * time.Minute
@@ -229,8 +229,8 @@ func TestVirtualTimePaysForNoSweeps(t *testing.T) {
 			s.until = now + c.lasts
 			sh.Unlock()
 		}
-		if rules.visits > 2*visitsPerCall*calls || table.Len() > c.longest {
-			t.Errorf("%+v: %d visits, and %d states", c, rules.visits, table.Len())
+		if lifecycle.visits > 2*visitsPerPausedCall*calls || table.Len() > c.longest {
+			t.Errorf("%+v: %d visits, and %d states", c, lifecycle.visits, table.Len())
 		}
 	}
 }

@@ -9,44 +9,46 @@ import (
 	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
-// An Issuer speaks for one version of a rule. It hands out its last error again
-// for as long as that is true, so a flood of like calls allocates about once a
-// millisecond.
+// An Issuer makes the errors of one version of a rule. It is safe for concurrent use.
+//
+// Allocating an error would be a large part of the cost of a block. So an Issuer returns its last error again
+// while every field of that error is still right. RetryAfter is rounded up to a millisecond, so a
+// flood of like calls allocates about once a millisecond.
 type Issuer struct {
 	// Rule is the rule's name.
 	Rule string
 	// DryRun marks the errors as not enforced.
 	DryRun bool
-	// KeyOf returns a call's key as text. It is nil unless keys may be shown.
+	// KeyOf returns a call's key as text. It is nil unless the rule shows its keys. It may run the
+	// program's code, so no lock may be held.
 	KeyOf func(*chain.Call) string
 	// Tally counts the errors.
 	Tally *Tally
 	// OnOverflow is told when the rule starts to run out of room for keys.
 	OnOverflow func(c *chain.Call, rule string)
 
-	last atomic.Pointer[issued]
+	last atomic.Pointer[cachedError]
 }
 
-type issued struct {
+type cachedError struct {
 	entry.BlockError
-	resource uint64
+	resourceHash uint64
 }
 
-// Refuse counts c as blocked and returns its error. The rule would admit the
-// call at the given turn, which may be [chain.Never] or [chain.Unknown]. No lock
-// may be held.
+// Refuse counts c as blocked and returns its error. The turn is the time at which the rule would
+// admit the call, or else [chain.Never] or [chain.Unknown]. No lock may be held.
 func (i *Issuer) Refuse(c *chain.Call, reason entry.Reason, turn time.Duration) error {
-	counters := i.Tally.of(reason)
+	counters := i.Tally.countersFor(reason)
 	count := &counters.blocked
 	if i.DryRun {
 		count = &counters.wouldBlock
 	}
-	if count.Add(c.Stripe(), 1) {
+	if collided := count.Add(c.Stripe(), 1); collided {
 		count.Spread()
 	}
 	var key string
 	if i.KeyOf != nil {
-		key = i.Tally.note(c.Env(), i.KeyOf(c))
+		key = i.Tally.countKey(c.Env(), i.KeyOf(c))
 	}
 
 	permanent := turn == chain.Never
@@ -55,33 +57,38 @@ func (i *Issuer) Refuse(c *chain.Call, reason entry.Reason, turn time.Duration) 
 		retryAfter = (wait + time.Millisecond - 1) / time.Millisecond * time.Millisecond
 	}
 
-	last, resource := i.last.Load(), c.ResourceHash()
-	if last != nil && last.resource == resource && last.RetryAfter == retryAfter && last.Permanent == permanent &&
-		last.Reason == reason && last.Key == key && c.IsNamed(last.Resource) {
+	last := i.last.Load()
+	resourceHash := c.ResourceHash()
+	if last != nil && last.resourceHash == resourceHash && last.RetryAfter == retryAfter &&
+		last.Permanent == permanent && last.Reason == reason && last.Key == key && c.IsNamed(last.Resource) {
 		return &last.BlockError
 	}
-	next := &issued{entry.BlockError{
+	next := &cachedError{resourceHash: resourceHash, BlockError: entry.BlockError{
 		Resource: c.ResourceName(), Rule: i.Rule, Reason: reason,
 		RetryAfter: retryAfter, Permanent: permanent, Key: key, DryRun: i.DryRun,
-	}, resource}
+	}}
 	i.last.Store(next)
 	return &next.BlockError
 }
 
-// overflowAgainAfter is how long no key must have had to share a state for the next one
-// that does to be news.
-const overflowAgainAfter = time.Minute
+// overflowQuietTime is how long a rule must go without an overflow before the next is reported.
+const overflowQuietTime = time.Minute
 
-// Overflowed notes that a call's key has had to share a state. No lock may be held.
+// Overflowed notes that c was counted in an overflow state, and calls OnOverflow if that is the
+// start of an overflow. No lock may be held.
 func (i *Issuer) Overflowed(c *chain.Call) {
-	now, until := int64(c.Start()), &i.Tally.fullUntil
-	// Only one call in a second writes, so that a flood does not fight over the word.
-	if old, next := until.Load(), now+int64(overflowAgainAfter); next-old > int64(time.Second) && until.CompareAndSwap(old, next) && now >= old {
+	now := int64(c.Start())
+	until := i.Tally.overflowingUntil.Load()
+	extended := now + int64(overflowQuietTime)
+	if extended-until <= int64(time.Second) {
+		return // only one call in each second writes, so that a flood does not contend for the word
+	}
+	if i.Tally.overflowingUntil.CompareAndSwap(until, extended) && now >= until {
 		i.OnOverflow(c, i.Rule)
 	}
 }
 
-// BlockAll is the step that blocks every call it applies to, for good.
+// BlockAll is the step that blocks every call that reaches it, with a permanent error.
 type BlockAll struct {
 	Issuer *Issuer
 	Reason entry.Reason
@@ -92,5 +99,5 @@ func (b *BlockAll) Enter(c *chain.Call, _ *chain.Grant) error {
 	return b.Issuer.Refuse(c, b.Reason, chain.Never)
 }
 
-// Exit is never called.
+// Exit is never called, since no call is admitted.
 func (*BlockAll) Exit(*chain.Call, *chain.Grant, chain.Outcome) {}

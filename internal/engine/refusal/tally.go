@@ -11,18 +11,15 @@ import (
 	"github.com/spillway-go/spillway/internal/engine/stripe"
 )
 
-// watchedKeys is how many keys a Tally counts at a time. Any key with more than
-// one in that many of the blocks is among them.
-const watchedKeys = 64
-
-// A Tally counts the blocks of a rule, across its versions. The zero Tally is
-// ready to use.
+// A Tally counts the blocks of a rule, across the rule's versions: by reason and, if the rule
+// shows its keys, for the keys that are blocked most. The zero Tally is ready to use. It is safe
+// for concurrent use.
 type Tally struct {
-	reasons   atomic.Pointer[counters] // a list, since most rules have one reason
-	fullUntil atomic.Int64             // before this time, a full table is no news
+	reasons          atomic.Pointer[counters] // a linked list, since most rules have one reason
+	overflowingUntil atomic.Int64             // see Issuer.Overflowed
 
 	mu   sync.Mutex
-	keys []watchedKey // the space-saving summary of Metwally, Agrawal and El Abbadi
+	keys []trackedKey
 }
 
 // counters count the blocks for one reason.
@@ -32,27 +29,17 @@ type counters struct {
 	next                atomic.Pointer[counters]
 }
 
-// A ReasonCount is the calls that were blocked for one reason, and those that a dry run
-// would have blocked.
+// A ReasonCount has the calls that were blocked for one reason, and the calls that a dry run would
+// have blocked for it.
 type ReasonCount struct {
 	Reason              entry.Reason
 	Blocked, WouldBlock int64
 }
 
-// A KeyCount is a key, and how many of its calls are known to have been blocked.
-type KeyCount struct {
-	Key     string
-	Blocked int64
-}
-
-type watchedKey struct {
-	KeyCount
-	hash  uint64
-	bound int64 // Blocked, and what it may have had before it was watched
-}
-
-func (t *Tally) of(reason entry.Reason) *counters {
-	for link := &t.reasons; ; {
+// countersFor returns the counters of a reason, and appends them to the list if they are missing.
+func (t *Tally) countersFor(reason entry.Reason) *counters {
+	link := &t.reasons
+	for {
 		switch c := link.Load(); {
 		case c == nil:
 			link.CompareAndSwap(nil, &counters{reason: reason})
@@ -64,7 +51,8 @@ func (t *Tally) of(reason entry.Reason) *counters {
 	}
 }
 
-// Counts returns the counts for these reasons, and then for any other that has had a block.
+// Counts returns the counts for the given reasons, even if they are zero, and then for any other
+// reason that has had a block.
 func (t *Tally) Counts(reasons ...entry.Reason) []ReasonCount {
 	list := make([]ReasonCount, len(reasons))
 	for i, reason := range reasons {
@@ -81,6 +69,53 @@ func (t *Tally) Counts(reasons ...entry.Reason) []ReasonCount {
 	return list
 }
 
+// A Tally finds the most blocked keys with the Space-Saving algorithm of Metwally, Agrawal and
+// El Abbadi. It tracks maxTrackedKeys keys at a time. A new key replaces the key with the lowest
+// upper bound, and inherits that bound. Any key that has more than 1/64 of the blocks is then
+// sure to be tracked.
+const maxTrackedKeys = 64
+
+// A KeyCount is a key, and how many of its calls are known to have been blocked.
+type KeyCount struct {
+	Key     string
+	Blocked int64
+}
+
+type trackedKey struct {
+	KeyCount
+	hash       uint64
+	upperBound int64 // Blocked, plus the most blocks that the key may have had before it was tracked
+}
+
+// countKey counts a block of key, and returns the key as it is shown.
+func (t *Tally) countKey(env *chain.Env, key string) string {
+	hash := env.Hash(key)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	replace := 0
+	for i := range t.keys {
+		k := &t.keys[i]
+		if k.hash == hash {
+			k.Blocked++
+			k.upperBound++
+			return k.Key
+		}
+		if k.upperBound < t.keys[replace].upperBound {
+			replace = i
+		}
+	}
+	if len(t.keys) < maxTrackedKeys {
+		replace = len(t.keys)
+		t.keys = append(t.keys, trackedKey{})
+	}
+	k := &t.keys[replace]
+	k.KeyCount = KeyCount{Key: env.Shorten(key), Blocked: 1}
+	k.hash = hash
+	k.upperBound++
+	return k.Key
+}
+
 // MostBlocked returns up to n keys, the most blocked first.
 func (t *Tally) MostBlocked(n int) []KeyCount {
 	var list []KeyCount
@@ -90,32 +125,8 @@ func (t *Tally) MostBlocked(n int) []KeyCount {
 	}
 	t.mu.Unlock()
 
-	slices.SortFunc(list, func(a, b KeyCount) int { return cmp.Or(cmp.Compare(b.Blocked, a.Blocked), cmp.Compare(a.Key, b.Key)) })
+	slices.SortFunc(list, func(a, b KeyCount) int {
+		return cmp.Or(cmp.Compare(b.Blocked, a.Blocked), cmp.Compare(a.Key, b.Key))
+	})
 	return list[:min(n, len(list))]
-}
-
-// note counts a block of key, and returns the key as it is shown.
-func (t *Tally) note(env *chain.Env, key string) string {
-	hash := env.Hash(key)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-
-	least := 0
-	for i := range t.keys {
-		k := &t.keys[i]
-		if k.hash == hash {
-			k.Blocked++
-			k.bound++
-			return k.Key
-		}
-		if k.bound < t.keys[least].bound {
-			least = i
-		}
-	}
-	if len(t.keys) < watchedKeys {
-		least, t.keys = len(t.keys), append(t.keys, watchedKey{})
-	}
-	k := &t.keys[least]
-	*k = watchedKey{KeyCount{env.Shorten(key), 1}, hash, k.bound + 1}
-	return k.Key
 }

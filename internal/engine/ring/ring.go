@@ -1,10 +1,10 @@
-// Package ring provides the queue behind the sliding logs.
+// Package ring provides a queue in a ring buffer, for the buckets and logs of sliding windows.
 package ring
 
 import "slices"
 
-// A Queue is a first-in, first-out queue that reuses its storage, so it stops
-// allocating once it has been as long as it gets. The zero Queue is empty.
+// A Queue is a first-in, first-out queue. It reuses its storage, so it allocates only when it is
+// longer than ever before. The zero Queue is empty. A Queue is not safe for concurrent use.
 type Queue[T any] struct {
 	items     []T // the length is zero or a power of two
 	head, len int
@@ -25,7 +25,8 @@ func (q *Queue[T]) Push(item T) {
 		grown := make([]T, max(2*q.len, 2))
 		n := copy(grown, q.items[q.head:])
 		copy(grown[n:], q.items[:q.head])
-		q.items, q.head = grown, 0
+		q.items = grown
+		q.head = 0
 	}
 	q.len++
 	*q.Last() = item

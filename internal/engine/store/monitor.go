@@ -8,12 +8,12 @@ import (
 	"time"
 )
 
-// calmFor is the least time between two reports that a store is back, so that one
-// which fails every other request does not flood the log.
-const calmFor = time.Second
+// minRecoveryInterval is the least time between two reports that a store is back. Without it, a
+// store that fails every other request would flood the log.
+const minRecoveryInterval = time.Second
 
-// A Monitor is a store that tells when another is lost and when it is back. It learns
-// that from the requests that pass through it.
+// A Monitor wraps a store, and reports when that store is lost and when it is back. It sends no
+// request of its own, but watches the requests that pass through it.
 type Monitor struct {
 	Store Store
 	// OnChange is called with the cause when the store is lost, and with nil when it is
@@ -22,37 +22,50 @@ type Monitor struct {
 
 	lost atomic.Bool
 
-	mu            sync.Mutex
-	cause         error
-	since, backAt time.Time
+	mu           sync.Mutex
+	cause        error
+	since        time.Time // the last change
+	lastRecovery time.Time
 }
 
-// Status returns why the store is lost, or nil, and since when that has been so.
+// Status returns the time of the last change, and why the store is lost, or nil if it is not.
 func (m *Monitor) Status() (since time.Time, cause error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.since, m.cause
 }
 
-// Do passes a request on. A store is not back until it is for all keys.
+// Do passes a request on to the store.
 func (m *Monitor) Do(ctx context.Context, r Request) (Reply, error) {
 	reply, err := m.Store.Do(ctx, r)
-	if m.lost.Load() != (err != nil) && !reply.Partial && !Interrupted(ctx, err) && m.change(err) {
+	failed := err != nil
+	// A partial reply is no recovery, and a caller that gave up says nothing about the store.
+	if failed == m.lost.Load() || reply.Partial || Interrupted(ctx, err) {
+		return reply, err
+	}
+	if m.change(err) {
 		m.OnChange(err)
 	}
 	return reply, err
 }
 
+// change records that the store is lost or, with a nil cause, back. It reports whether that is news.
 func (m *Monitor) change(cause error) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	now, lost := time.Now(), cause != nil
-	if m.lost.Load() == lost || !lost && now.Sub(m.backAt) < calmFor {
+	lost := cause != nil
+	if m.lost.Load() == lost {
 		return false
 	}
-	if m.cause, m.since = cause, now; !lost {
-		m.backAt = now
+	now := time.Now()
+	if !lost {
+		if now.Sub(m.lastRecovery) < minRecoveryInterval {
+			return false
+		}
+		m.lastRecovery = now
 	}
+	m.cause = cause
+	m.since = now
 	m.lost.Store(lost)
 	return true
 }

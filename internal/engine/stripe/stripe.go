@@ -1,9 +1,9 @@
-// Package stripe spreads values that every call writes over several cache
-// lines, so that processors stop taking turns on one.
+// Package stripe spreads a value that every call writes over several cache lines, so that
+// processors stop taking turns on one line.
 //
-// A value starts as a single stripe and spreads only after two calls have met
-// on it, so the many resources that are never contended stay small. Callers
-// choose a stripe by lane: any number that tends to stay with one processor.
+// A value starts as a single stripe. It spreads only after two calls have collided on it, so the
+// many resources that are never contended stay small. A caller chooses its stripe by a number.
+// Any number is correct, and a number that tends to stay with one processor is fast.
 package stripe
 
 import (
@@ -21,7 +21,7 @@ const (
 // A Set holds the stripes of one value. The zero Set has a single stripe.
 type Set[T any] struct {
 	first  T
-	spread atomic.Pointer[[]padded[T]]
+	spread atomic.Pointer[[]padded[T]] // nil, or a power of two in length
 }
 
 type padded[T any] struct {
@@ -29,15 +29,15 @@ type padded[T any] struct {
 	_     [cacheLine]byte
 }
 
-// At returns the stripe for a lane.
-func (s *Set[T]) At(lane uint32) *T {
+// At returns the stripe with the given number, modulo [Set.Len].
+func (s *Set[T]) At(stripe uint32) *T {
 	if p := s.spread.Load(); p != nil {
-		return &(*p)[lane&uint32(len(*p)-1)].value
+		return &(*p)[stripe&uint32(len(*p)-1)].value
 	}
 	return &s.first
 }
 
-// Len returns the number of stripes that At chooses from.
+// Len returns the number of stripes that [Set.At] chooses from.
 func (s *Set[T]) Len() int {
 	if p := s.spread.Load(); p != nil {
 		return len(*p)
@@ -45,8 +45,8 @@ func (s *Set[T]) Len() int {
 	return 1
 }
 
-// Spread gives s more stripes than there are processors, unless it has them
-// already. They start at zero; the first stripe keeps what it holds.
+// Spread gives s about twice as many stripes as there are processors, unless it has them already.
+// The new stripes start at zero. The first stripe keeps what it holds, but At no longer returns it.
 func (s *Set[T]) Spread() {
 	if s.spread.Load() != nil {
 		return
@@ -55,7 +55,7 @@ func (s *Set[T]) Spread() {
 	s.spread.CompareAndSwap(nil, new(make([]padded[T], n)))
 }
 
-// All yields every stripe that may have been written.
+// All yields every stripe that may have been written, the first stripe included.
 func (s *Set[T]) All() iter.Seq[*T] {
 	return func(yield func(*T) bool) {
 		if !yield(&s.first) {
@@ -71,8 +71,8 @@ func (s *Set[T]) All() iter.Seq[*T] {
 	}
 }
 
-// Increment adds one to a stripe's count and returns the result. It also
-// reports whether another processor wrote the count at the same moment.
+// Increment adds 1 to a count in a stripe, and returns the result. It also reports whether another
+// processor wrote the count at the same moment.
 func Increment(count *atomic.Int64) (n int64, collided bool) {
 	before := count.Load()
 	n = count.Add(1)

@@ -1,40 +1,58 @@
--- Carries out the requests of a batch, in order, on the states in KEYS.
--- ARGV[1] holds the requests. ARGV[2], if given, stands in for the clock.
+-- Carries out the requests of a batch, in order, on the states in KEYS. ARGV[1] holds the
+-- requests, as script.go describes. ARGV[2], which only tests give, stands in for the clock.
 --
--- Times are microseconds, and every number is a double, packed little-endian.
--- A state is: the time of its last write, a skew, four numbers, and perhaps a log.
+-- Times are in microseconds. A stored state is a list of little-endian doubles:
+--
+--   the time of its last write, by its own clock
+--   its skew: how far its own clock is ahead of the server's
+--   a, b, c and d, to which each algorithm gives a meaning of its own
+--   for a sliding window, a log of records
+--
+-- The state in hand is kept in local variables, which Lua reads faster than a table's fields.
 local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
 local pack, unpack_, sub = struct.pack, struct.unpack, string.sub
 
-local TAKE, OWE, REFUND, RESET, PROBE = 1, 2, 3, 5, 6
-local MOST = 2 ^ 52 -- bounds counts and spans, which keeps sums exact
-local HEADER, RECORD = 48, 16
+local TAKE, OWE, REFUND, RESET, PING = 1, 2, 3, 5, 6 -- values of store.Op; a read needs no code
+local LEAKY_BUCKET = 4                               -- a value of store.Algorithm
+local MOST = 2 ^ 52                                  -- bounds counts and spans, which keeps sums exact
+local HEADER, RECORD = 48, 16                        -- sizes in bytes
 
 local now, written, dirty -- the state's clock, its last write, and whether it has changed
 local a, b, c, d, log     -- the state
-local size, unit, rate    -- the limit
+local size, unit, rate    -- the limit; see store.Limit
 
--- Each algorithm returns these functions:
---   sync()              catches up with the clock and the limit
---   read()              the permits used, those free, and the time until all are
---   turn(n)             when n permits that are not free now will be
+-- Each algorithm returns five functions:
+--
+--   sync(elapsed)       catches up with the clock, and with any change of the limit
+--   read()              returns the permits used, the permits free, and the time until all are free
+--   turn(n)             returns when n permits will be free, given that they are not free now
 --   charge(n, at)       counts n permits that are used at a time, and returns a ticket
---   refund(n, ticket)
+--   refund(n, ticket)   gives back n of the permits that were counted under a ticket
 
--- a is the permits in the log, whose records are a time and a count, oldest first.
+-- In a sliding window, each record of the log is a time and a count of permits, oldest first.
+--
+--   a is the sum of those counts.
+--
+-- A ticket is the time of a record.
 local function sliding()
   local function record(offset) return unpack_('<dd', log, offset + 1) end
-  return function()
+
+  local function sync()
     local offset = 0
     while offset < #log do
       local at, n = record(offset)
       if now - at < unit then break end
-      a, offset = a - n, offset + RECORD
+      a = a - n
+      offset = offset + RECORD
     end
     if offset > 0 then log = sub(log, offset + 1) end
-  end, function()
+  end
+
+  local function read()
     return a, max(size - a, 0), #log > 0 and record(#log - RECORD) + unit - now or 0
-  end, function(n)
+  end
+
+  local function turn(n)
     local lacking = a + n - size
     for offset = 0, #log - RECORD, RECORD do
       local at, held = record(offset)
@@ -42,99 +60,154 @@ local function sliding()
       if lacking <= 0 then return at + unit end
     end
     return now + MOST
-  end, function(n, at)
+  end
+
+  local function charge(n, at)
     n = min(n, MOST - a)
     a = a + n
     if #log > 0 then
-      -- Past 100 records, the uses in one hundredth of the period share the latest time.
+      -- A log that could pass 100 records keeps one record for each hundredth of the period. That
+      -- record has the latest time of its uses, so no permit is freed early.
       local newest, held = record(#log - RECORD)
       local slice = (size > 100 or #log > 100 * RECORD) and floor(unit / 100) or 0
       if at <= newest or slice > 0 and newest >= at - at % slice then
-        at, n, log = max(at, newest), held + n, sub(log, 1, -RECORD - 1)
+        at = max(at, newest)
+        n = held + n
+        log = sub(log, 1, -RECORD - 1)
       end
     end
     log = log .. pack('<dd', at, n)
     return at
-  end, function(n, ticket)
+  end
+
+  local function refund(n, ticket)
     local offset = #log
     while offset > 0 and record(offset - RECORD) >= ticket do offset = offset - RECORD end
     if offset == #log or now - ticket >= unit then return end
     local at, held = record(offset)
-    if at - ticket > unit / 100 then return end -- its record went with a reset
+    if at - ticket > unit / 100 then return end -- a reset has removed the ticket's record
     n = min(n, held)
     a = a - n
     log = sub(log, 1, offset) .. (n < held and pack('<dd', at, held - n) or '') .. sub(log, offset + RECORD + 1)
   end
+
+  return sync, read, turn, charge, refund
 end
 
--- a is the end of the period, b the permits used in it, c those booked in later ones, and
--- d the latest turn that has been given. A ticket is where its permits begin, if those
--- of each period are spread evenly over it.
+-- In a fixed window:
+--
+--   a is the end of the current period.
+--   b is the permits used in that period.
+--   c is the permits booked in later periods.
+--   d is the latest turn that has been given.
+--
+-- Picture the permits of each period as spread evenly over it. A ticket is then the time at which
+-- its first permit lies, which tells both the permit's period and its place in the line.
 local function fixed()
-  local function lastEnd() return a + ceil(c / size) * unit end
-  local function front() return a + ((min(b, size) + c) / size - 1) * unit end
-  return function()
-    local edge = now - now % unit + unit
+  local function lastPeriodEnd() return a + ceil(c / size) * unit end
+  local function nextTicket() return a + ((min(b, size) + c) / size - 1) * unit end
+
+  local function sync()
+    local periodEnd = now - now % unit + unit
     if now >= a then
       c = max(c - floor((now - a) / unit) * size, 0)
       b = min(c, size)
       c = c - b
     end
-    if now >= a or edge < a then a = edge end
-  end, function()
-    return b + c, max(size - b - c, 0), b + c > 0 and lastEnd() - now or 0
-  end, function(n)
-    return a + floor((c + n - max(size - b - c, 0) - 1) / size) * unit
-  end, function(n, at)
-    local ticket, fits = floor(front()), min(n, max(size - b, 0))
-    b, c, d = b + fits, min(c + n - fits, MOST), max(d, at)
-    return at > now and ticket or min(ticket, a - 1)
-  end, function(n, ticket)
-    local latest = min(d, now)
-    if ticket < latest - latest % unit then return end -- some went with an earlier period
-    if ticket >= lastEnd() then return end -- its state has gone
-    -- Waiters keep their turns, so while there are any only the last period's permits
-    -- can be freed, or the last call's.
-    if d > now and ticket < lastEnd() - unit and front() - ticket - n / size * unit > 2 then return end
-    local booked = min(n, c)
-    b, c = max(b - (n - booked), 0), c - booked
+    if now >= a or periodEnd < a then a = periodEnd end
   end
+
+  local function read()
+    return b + c, max(size - b - c, 0), b + c > 0 and lastPeriodEnd() - now or 0
+  end
+
+  local function turn(n)
+    return a + floor((c + n - max(size - b - c, 0) - 1) / size) * unit
+  end
+
+  local function charge(n, at)
+    local ticket = floor(nextTicket())
+    local fits = min(n, max(size - b, 0))
+    b = b + fits
+    c = min(c + n - fits, MOST)
+    d = max(d, at)
+    return at > now and ticket or min(ticket, a - 1)
+  end
+
+  local function refund(n, ticket)
+    local latest = min(d, now)
+    if ticket < latest - latest % unit then return end -- some of the permits were in a past period
+    if ticket >= lastPeriodEnd() then return end       -- the ticket's state is gone
+    -- Waiters keep their turns. So while any call waits, only the permits of the last period or
+    -- of the last call can be freed.
+    if d > now and ticket < lastPeriodEnd() - unit and nextTicket() - ticket - n / size * unit > 2 then return end
+    local booked = min(n, c)
+    b = max(b - (n - booked), 0)
+    c = c - booked
+  end
+
+  return sync, read, turn, charge, refund
 end
 
--- a is the ticks yet to drain, b and c the unit and rate that they were counted at, and
--- d the latest turn that has been booked. In a leaky bucket, the next call pays.
+-- In a token bucket or a leaky bucket:
+--
+--   a is the ticks that have yet to drain.
+--   b and c are the unit and the rate at which those ticks were counted.
+--   d is the latest turn that has been booked.
+--
+-- A token bucket admits a call if the call's own permits fit. A leaky bucket admits a call if the
+-- earlier permits fit, so the next call waits for a heavy call. A ticket is the time at which its
+-- permits start to drain.
 local function bucket(leaky)
-  return function(elapsed)
+  local function sync(elapsed)
     a = max(a - elapsed * c, 0)
     if b ~= unit or c ~= rate then
-      if a > 0 then a, dirty = a / b * unit, true end
+      if a > 0 then
+        a = a / b * unit
+        dirty = true
+      end
       b, c = unit, rate
     end
-  end, function()
+  end
+
+  local function read()
     local free = a > size and 0 or floor((size - a) / unit) + (leaky and 1 or 0)
     return a / unit, free, ceil(a / rate)
-  end, function(n)
-    return now + ceil((a + (leaky and 0 or n * unit) - size) / rate)
-  end, function(n, at)
-    local ticket = now + ceil(a / rate)
-    a, d = a + n * unit, max(d, at)
-    return ticket
-  end, function(n, ticket)
-    local cost = n * unit
-    -- Waiters keep their turns, so while there are any only the last can be freed.
-    if d > now and math.abs(ticket + cost / rate - (now + a / rate)) > 2 then return end
-    -- Without the charge the bucket might have been full, and let some refill go to waste.
-    a = max(a - max(cost - max(min(d, written) - ticket, 0) * rate, 0), 0)
   end
+
+  local function turn(n)
+    return now + ceil((a + (leaky and 0 or n * unit) - size) / rate)
+  end
+
+  local function charge(n, at)
+    local ticket = now + ceil(a / rate)
+    a = a + n * unit
+    d = max(d, at)
+    return ticket
+  end
+
+  local function refund(n, ticket)
+    local cost = n * unit
+    -- Waiters keep their turns. So while any call waits, only the last call's permits can be freed.
+    if d > now and math.abs(ticket + cost / rate - (now + a / rate)) > 2 then return end
+    -- Ticks that have drained are not given back. Without the charge, the bucket might have been
+    -- idle, and that time would have gone to waste.
+    local drained = max(min(d, written) - ticket, 0) * rate
+    a = max(a - max(cost - drained, 0), 0)
+  end
+
+  return sync, read, turn, charge, refund
 end
 
-local algorithms = {sliding, fixed, bucket, bucket}
+local algorithms = {sliding, fixed, bucket, bucket} -- by store.Algorithm
 local algorithm, sync, read, turn, charge, refund
 
--- take grants as many as it can of count like requests, or books the turn of one.
+-- take grants as many as it can of count equal requests for n permits. A request that has patience
+-- comes alone, and is booked for its turn if that is soon enough. It returns the number granted,
+-- the wait and the ticket.
 local function take(n, count, patience)
   local _, free = read()
-  local granted = min(count, algorithm == 4 and ceil(free / n) or floor(free / n))
+  local granted = min(count, algorithm == LEAKY_BUCKET and ceil(free / n) or floor(free / n))
   local ticket = granted > 0 and charge(granted * n, now) or 0
   if granted == count then return granted, 0, ticket end
   local wait = min(turn(n) - now, MOST)
@@ -148,27 +221,42 @@ if not clock then
   clock = time[1] * 1000000 + time[2]
 end
 
-local values, requests, position, replies = redis.call('MGET', unpack(KEYS)), ARGV[1], 1, {}
+local values = redis.call('MGET', unpack(KEYS))
+local requests, position = ARGV[1], 1
+local replies = {}
 for i = 1, #KEYS do
-  local value, skew = values[i], 0
-  written, a, b, c, d, log, dirty = clock, 0, 0, 0, 0, '', false
+  -- Load the state. A missing or malformed value is a new state.
+  local value = values[i]
+  local skew = 0
+  written = clock
+  dirty = false
+  a, b, c, d, log = 0, 0, 0, 0, ''
   if value and #value >= HEADER and #value % RECORD == 0 then
     written, skew, a, b, c, d = unpack_('<dddddd', value)
     log = sub(value, HEADER + 1)
   end
-  -- If the wall clock steps back, the state's own goes on from where it was.
-  if clock + skew < written then skew, dirty = written - clock, true end
+  -- If the server's clock steps back, the state's own clock goes on from where it was.
+  if clock + skew < written then
+    skew = written - clock
+    dirty = true
+  end
   now = clock + skew
 
-  local elapsed, more, used, free, rest = now - written, 1, 0, 0, 0
+  -- Carry out the key's requests.
+  local elapsed = now - written
+  local used, free, reset = 0, 0, 0
+  local more = 1
   while more == 1 do
     local op, kind, count, n, patience, ticket
     more, op, kind, count, n, patience, ticket, size, unit, rate, position = unpack_('<BBBHdddddd', requests, position)
     if kind ~= algorithm then
       algorithm = kind
-      sync, read, turn, charge, refund = algorithms[kind](kind == 4)
+      sync, read, turn, charge, refund = algorithms[kind](kind == LEAKY_BUCKET)
     end
-    if op == RESET then a, b, c, d, log, dirty = 0, 0, 0, 0, '', true end
+    if op == RESET then
+      a, b, c, d, log = 0, 0, 0, 0, ''
+      dirty = true
+    end
     sync(elapsed)
     elapsed = 0
 
@@ -176,24 +264,29 @@ for i = 1, #KEYS do
     if op == TAKE then
       granted, wait, ticket = take(n, count, patience)
     elseif op == OWE then
-      granted, ticket = 1, charge(n, now)
+      granted = 1
+      ticket = charge(n, now)
     elseif op == REFUND then
       refund(n, ticket)
       dirty = true
-    elseif op == PROBE then
+    elseif op == PING then
       redis.call('SET', KEYS[i], '', 'PX', 1000)
       dirty = true
     end
-    if granted > 0 then written, dirty = now, true end
-    used, free, rest = read()
-    replies[#replies + 1] = pack('<dddddd', granted, wait, ticket, used, free, min(rest, MOST))
+    if granted > 0 then
+      written = now
+      dirty = true
+    end
+    used, free, reset = read()
+    replies[#replies + 1] = pack('<dddddd', granted, wait, ticket, used, free, min(reset, MOST))
   end
 
-  if dirty and used == 0 and skew == 0 then -- tickets go by the state's own clock
+  -- Save the state. An empty state is kept if it has a skew, since tickets go by its clock.
+  if dirty and used == 0 and skew == 0 then
     redis.call('DEL', KEYS[i])
   elseif dirty then
     -- The extra second spares a busy key from expiring between calls.
-    redis.call('SET', KEYS[i], pack('<dddddd', now, skew, a, b, c, d) .. log, 'PX', ceil(min(rest, MOST) / 1000) + 1000)
+    redis.call('SET', KEYS[i], pack('<dddddd', now, skew, a, b, c, d) .. log, 'PX', ceil(min(reset, MOST) / 1000) + 1000)
   end
 end
 return table.concat(replies)
