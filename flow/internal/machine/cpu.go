@@ -10,7 +10,7 @@ type cpuQuota struct {
 	group string
 	cores float64
 	used  time.Duration
-	// unaccounted is set if the group keeps no count. The process's own time stands in.
+	// unaccounted is set if the group keeps no count of its time. The process's own time stands in.
 	unaccounted bool
 }
 
@@ -23,8 +23,8 @@ type cpuSensor struct {
 	processTime func() (time.Duration, error)
 	cores       func() int
 
-	at   time.Duration
-	used map[string]time.Duration // at that time, by group; nil before the first reading
+	lastRead time.Duration
+	used     map[string]time.Duration // as of lastRead, by group; nil before the first reading
 }
 
 // CPU returns a sensor of the share of processor time that was used since its last reading.
@@ -35,7 +35,7 @@ func CPU() Sensor {
 }
 
 func (s *cpuSensor) Read(now time.Duration) (share float64, ok bool, err error) {
-	span := now - s.at
+	span := now - s.lastRead
 	if s.used != nil && span < shortestSpan {
 		return 0, false, nil
 	}
@@ -49,15 +49,18 @@ func (s *cpuSensor) Read(now time.Duration) (share float64, ok bool, err error) 
 	}
 
 	used := make(map[string]time.Duration, len(quotas)+1)
-	for _, q := range append(quotas, cpuQuota{cores: float64(s.cores()), unaccounted: true}) {
+	ownCores := cpuQuota{cores: float64(s.cores()), unaccounted: true}
+	for _, q := range append(quotas, ownCores) {
 		if q.unaccounted {
 			q.used = own
 		}
 		if before, known := s.used[q.group]; known {
-			share, ok = max(share, (q.used-before).Seconds()/span.Seconds()/q.cores), true
+			share = max(share, (q.used-before).Seconds()/span.Seconds()/q.cores)
+			ok = true
 		}
 		used[q.group] = q.used
 	}
-	s.at, s.used = now, used
+	s.lastRead = now
+	s.used = used
 	return share, ok, nil
 }

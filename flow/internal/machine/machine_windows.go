@@ -13,7 +13,7 @@ func processTime() (time.Duration, error) {
 	return span(kernel) + span(user), err
 }
 
-// span reads a Filetime that is no date.
+// span reads a Filetime that holds a duration, in units of 100 ns.
 func span(t windows.Filetime) time.Duration {
 	return (time.Duration(t.HighDateTime)<<32 | time.Duration(t.LowDateTime)) * 100
 }

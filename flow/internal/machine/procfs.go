@@ -21,7 +21,7 @@ type linux struct {
 }
 
 func newLinux(root fs.FS) *linux {
-	// A sandbox may show neither, and then no limit either.
+	// A sandbox may hide these files. The process then has no limits that can be read.
 	memberships, _ := fs.ReadFile(root, "proc/self/cgroup")
 	mounts, _ := fs.ReadFile(root, "proc/self/mountinfo")
 	find := func(controller string) cgroup { return findCgroup(controller, string(memberships), string(mounts)) }
@@ -53,15 +53,17 @@ func (l *linux) cpuQuotas() (quotas []cpuQuota, err error) {
 	return quotas, r.err
 }
 
-// memoryShare leaves out the files that are cached and not in use, which the kernel drops
-// before it runs out.
+// memoryShare leaves out the inactive file cache, which the kernel drops before it runs out
+// of memory.
 func (l *linux) memoryShare() (float64, error) {
 	r := reader{root: l.root}
 	total := r.number("/proc", place{"meminfo", "MemTotal:", 1}) * 1024
 	share := r.number("/proc/self", place{"statm", "", 1}) * float64(os.Getpagesize()) / total
 	for i, folder := range l.memory.folders {
 		limits := []place{{"memory.limit_in_bytes", "", 0}}
-		if i == 0 { // this covers groups out of sight; further out, the file sums up a whole host
+		// The hierarchical limit covers the ancestors that are not mounted. It is read only for the
+		// process's own group, since further out the kernel sums up a whole host to write the file.
+		if i == 0 {
 			limits = append(limits, place{"memory.stat", "hierarchical_memory_limit", 1})
 		}
 		used, cached := place{"memory.usage_in_bytes", "", 0}, place{"memory.stat", "total_inactive_file", 1}
@@ -116,8 +118,8 @@ func (r *reader) optional(folder string, p place) float64 {
 	return n
 }
 
-// limit reads the lowest of some limits. A group has none if its controller is off, or it says
-// max or -1.
+// limit returns the lowest of some limits. There is no limit where the file is missing, as when
+// the controller is off, or where it says "max" or -1.
 func (r *reader) limit(folder string, places ...place) float64 {
 	lowest := unlimited
 	for _, p := range places {

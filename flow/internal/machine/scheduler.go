@@ -7,14 +7,14 @@ import (
 )
 
 const (
-	// The runtime times one wait in eight. A reading takes fewestWaits of those, and a process
-	// that has not had as many after longestGathering is idle.
-	fewestWaits      = 10
-	longestGathering = 2 * time.Second
-	// So little runs in a starved process that it has few waits too. If their median is above
-	// starvedDelay, fewestStarved are enough.
-	fewestStarved = 3
-	starvedDelay  = 20 * time.Millisecond
+	// The runtime times one wait in eight. A reading needs minWaits timed waits. A process that has
+	// fewer in idleAfter is idle, and reads 0.
+	minWaits  = 10
+	idleAfter = 2 * time.Second
+	// A starved process has few waits too, because so little runs in it. So minStarvedWaits are
+	// enough if their median is above starvedDelay.
+	minStarvedWaits = 3
+	starvedDelay    = 20 * time.Millisecond
 
 	delayQuantile = 0.9
 )
@@ -22,12 +22,12 @@ const (
 type schedulerSensor struct {
 	histogram func() *metrics.Float64Histogram
 
-	at     time.Duration
-	counts []uint64 // at that time; nil before the first reading
+	lastRead time.Duration
+	counts   []uint64 // as of lastRead; nil before the first reading
 }
 
-// SchedulerDelay returns a sensor of the seconds within which nine in ten goroutines that
-// became ready since its last reading got a processor.
+// SchedulerDelay returns a sensor of how long goroutines wait for a processor once they are
+// ready to run. A reading is the 90th percentile, in seconds, of the waits since the last reading.
 func SchedulerDelay() Sensor {
 	samples := []metrics.Sample{{Name: "/sched/latencies:seconds"}}
 	return &schedulerSensor{histogram: func() *metrics.Float64Histogram {
@@ -42,17 +42,20 @@ func (s *schedulerSensor) Read(now time.Duration) (delay float64, ok bool, err e
 	for i, before := range s.counts {
 		waits += h.Counts[i] - before
 	}
-	switch ok = s.counts != nil; {
-	case waits >= fewestWaits, waits >= fewestStarved && s.quantile(h, waits, 0.5) > starvedDelay.Seconds():
+	isFirst := s.counts == nil
+	switch {
+	case waits >= minWaits, waits >= minStarvedWaits && s.quantile(h, waits, 0.5) > starvedDelay.Seconds():
 		delay = s.quantile(h, waits, delayQuantile)
-	case ok && now-s.at < longestGathering:
-		return 0, false, nil
+	case !isFirst && now-s.lastRead < idleAfter:
+		return 0, false, nil // let more waits add up
 	}
-	s.at, s.counts = now, append(s.counts[:0], h.Counts...) // the runtime reuses its own
-	return delay, ok, nil
+	s.lastRead = now
+	s.counts = append(s.counts[:0], h.Counts...) // a copy, since the runtime reuses the histogram
+	return delay, !isFirst, nil
 }
 
-// quantile takes the waits in a bucket to be evenly spread over it.
+// quantile returns a quantile of the waits since the last reading. It assumes that the waits in a
+// bucket are spread evenly over the bucket.
 func (s *schedulerSensor) quantile(h *metrics.Float64Histogram, waits uint64, q float64) float64 {
 	i, rank := 0, q*float64(waits)
 	for ; float64(h.Counts[i]-s.counts[i]) < rank; i++ {

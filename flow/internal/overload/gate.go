@@ -12,7 +12,7 @@ import (
 // A Policy is one version of a system rule.
 type Policy struct {
 	thresholds Values
-	latency    time.Duration
+	latency    time.Duration // the threshold, or 0
 	issuer     *refusal.Issuer
 }
 
@@ -21,13 +21,15 @@ func NewPolicy(rule *rules.System, issuer *refusal.Issuer) *Policy {
 	return &Policy{thresholds: thresholdsOf(rule), latency: rule.Latency, issuer: issuer}
 }
 
-// A Gate is a policy bound to a state, as a step. It counts calls, whatever their weight.
+// A Gate is the step of a system rule: a policy bound to a shedder. It counts calls, whatever
+// their weight.
 type Gate struct {
 	*Policy
 	shedder *Shedder
 }
 
-// Enter sheds the call if it is ahead of the pace.
+// Enter sheds the call if it is too far ahead of the pace. The grant has a permit only if the call
+// has taken a turn.
 func (g *Gate) Enter(c *chain.Call, grant *chain.Grant) error {
 	grant.Permits = 0
 	p := g.shedder.pace.Load()
@@ -41,7 +43,7 @@ func (g *Gate) Enter(c *chain.Call, grant *chain.Grant) error {
 	return nil
 }
 
-// Exit counts the call, or gives its turn back if it did not start after all.
+// Exit counts the call as completed, or gives its turn back if a later step blocked it.
 func (g *Gate) Exit(c *chain.Call, grant *chain.Grant, o chain.Outcome) {
 	s := g.shedder
 	if o == chain.Blocked {
@@ -56,11 +58,13 @@ func (g *Gate) Exit(c *chain.Call, grant *chain.Grant, o chain.Outcome) {
 		return
 	}
 	switch latency := c.Latency(); {
-	case o == chain.Canceled && latency <= g.latency: // a caller who gave up tells only that it was too long
+	case o == chain.Canceled && latency <= g.latency:
+		// The call would have taken longer, but it is not known by how much.
 	case latency > 0:
-		s.time(c.Stripe(), latency)
+		s.recordLatency(c.Stripe(), latency)
 	default:
-		// It was untimed, or quicker than the clock. Only the latter has a weight in the statistics.
+		// The call was either untimed or too quick for the clock. Sample is 0 for an untimed call,
+		// so only the quick calls count, with a latency of 0.
 		count(&s.timed, c.Stripe(), c.Sample())
 	}
 }

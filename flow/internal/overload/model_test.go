@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 const ms = time.Millisecond
@@ -104,7 +105,7 @@ func (s *service) sample() (busy float64) {
 			if !s.streams {
 				count(&s.completed, 0, 1)
 			}
-			s.time(0, j.end-j.arrival)
+			s.recordLatency(0, j.end-j.arrival)
 			delays = append(delays, (j.start - j.arrival - s.pause).Seconds())
 		}
 		return j.end <= s.now
@@ -116,15 +117,8 @@ func (s *service) sample() (busy float64) {
 	if slices.Sort(delays); len(delays) > 0 {
 		readings[SchedulerDelay] = mean{s.delay + delays[len(delays)*9/10], 1}
 	}
-	s.turn(s.now, readings)
+	s.update(s.now, readings)
 	return busy
-}
-
-func within[T float64 | time.Duration](t *testing.T, what string, got, low, high T) {
-	t.Helper()
-	if got < low || got > high {
-		t.Errorf("%s = %v, want %v to %v", what, got, low, high)
-	}
 }
 
 func TestOverloadIsHeldAtTheThreshold(t *testing.T) {
@@ -156,14 +150,14 @@ func TestOverloadIsHeldAtTheThreshold(t *testing.T) {
 			if c.thresholds[Load] > 0 {
 				healthy, overloaded = mix{normal: 0.1}, mix{normal: 0.75}
 			}
-			within(t, "shed when healthy", s.run(c.span, healthy).shed.normal, 0, 0.01)
+			check.Between(t, "shed when healthy", s.run(c.span, healthy).shed.normal, 0, 0.01)
 			s.run(c.settle, overloaded)
 			o := s.run(c.span, overloaded)
-			within(t, "goodput", o.goodput, c.goodput, c.goodput+0.13)
-			within(t, "p99", o.p99, 0, c.p99)
-			within(t, "busy in the slackest second", o.slackest, c.goodput/3, 1)
+			check.Between(t, "goodput", o.goodput, c.goodput, c.goodput+0.13)
+			check.Between(t, "p99", o.p99, 0, c.p99)
+			check.Between(t, "busy in the slackest second", o.slackest, c.goodput/3, 1)
 			s.run(c.settle, healthy)
-			within(t, "shed afterwards", s.run(c.span, healthy).shed.normal, 0, 0.01)
+			check.Between(t, "shed afterwards", s.run(c.span, healthy).shed.normal, 0, 0.01)
 		})
 	}
 }
@@ -174,8 +168,8 @@ func TestShedsOnlyTheExcess(t *testing.T) {
 		s.run(5*time.Second, mix{normal: 0.5})
 		s.run(15*time.Second, mix{normal: offered})
 		want := max(1-0.8/offered, 0)
-		within(t, "shed", s.run(10*time.Second, mix{normal: offered}).shed.normal, want-0.03, want+0.03)
-		within(t, "the share that is shown", s.shedShare.value(), want-0.1, want+0.1)
+		check.Between(t, "shed", s.run(10*time.Second, mix{normal: offered}).shed.normal, want-0.03, want+0.03)
+		check.Between(t, "the share that is shown", s.shedShare.value(), want-0.1, want+0.1)
 	}
 }
 
@@ -188,16 +182,16 @@ func TestLowestPriorityGoesFirst(t *testing.T) {
 		s := newService(Values{CPU: 0.8}, 2, 5*ms)
 		s.run(10*time.Second, c.offered)
 		got := s.run(20*time.Second, c.offered).shed
-		within(t, "low", got.low, c.want.low-0.03, c.want.low+0.03)
-		within(t, "normal", got.normal, c.want.normal-0.03, c.want.normal*1.06)
-		within(t, "high", got.high, c.want.high-0.03, c.want.high*1.06)
+		check.Between(t, "low", got.low, c.want.low-0.03, c.want.low+0.03)
+		check.Between(t, "normal", got.normal, c.want.normal-0.03, c.want.normal*1.06)
+		check.Between(t, "high", got.high, c.want.high-0.03, c.want.high*1.06)
 	}
 }
 
 func TestAFloodThatGrowsChangesNothing(t *testing.T) {
 	s := newService(Values{CPU: 0.9}, 1, 2*ms)
 	s.run(10*time.Second, mix{normal: 2})
-	within(t, "p99", s.run(2*time.Second, mix{normal: 20}).p99, 0, 25*ms)
+	check.Between(t, "p99", s.run(2*time.Second, mix{normal: 20}).p99, 0, 25*ms)
 }
 
 func TestComesBackFromWhatSheddingCannotCure(t *testing.T) {
@@ -217,13 +211,13 @@ func TestComesBackFromWhatSheddingCannotCure(t *testing.T) {
 			s.run(5*time.Second, traffic)
 			c.ill(s)
 			s.run(2*time.Minute, traffic)
-			within(t, "shed while ill", s.run(10*time.Second, traffic).shed.normal, 0.95, 1)
+			check.Between(t, "shed while ill", s.run(10*time.Second, traffic).shed.normal, 0.95, 1)
 			c.well(s)
 			seconds := 0
 			for seconds < 100 && s.run(time.Second, traffic).shed.normal > 0 {
 				seconds++
 			}
-			within(t, "seconds to recover", float64(seconds), 0, c.seconds)
+			check.Between(t, "seconds to recover", float64(seconds), 0, c.seconds)
 			if s.run(3*time.Second, traffic); s.pace.Load() != nil {
 				t.Error("it has not let go")
 			}
@@ -237,7 +231,7 @@ func TestLetsGoWhenTrafficHasStopped(t *testing.T) {
 	s.run(10*time.Second, mix{normal: 0.5})
 	s.pause = 0
 	s.run(3*time.Second, mix{normal: 1e-6})
-	within(t, "shed", s.run(time.Second, mix{normal: 0.5}).shed.normal, 0, 0)
+	check.Between(t, "shed", s.run(time.Second, mix{normal: 0.5}).shed.normal, 0, 0)
 }
 
 func TestHoldsAServiceThatHasLostMostOfItsWorkers(t *testing.T) {
@@ -246,8 +240,8 @@ func TestHoldsAServiceThatHasLostMostOfItsWorkers(t *testing.T) {
 	s.free = s.free[:5]
 	s.run(30*time.Second, mix{normal: 30})
 	o := s.run(20*time.Second, mix{normal: 30})
-	within(t, "goodput", o.goodput, 0.95, 1.05)
-	within(t, "p99", o.p99, 0, 200*ms)
+	check.Between(t, "goodput", o.goodput, 0.95, 1.05)
+	check.Between(t, "p99", o.p99, 0, 200*ms)
 }
 
 func TestARaisedThreshold(t *testing.T) {
@@ -256,18 +250,18 @@ func TestARaisedThreshold(t *testing.T) {
 		s.memory = 0.95
 		s.run(10*time.Second, mix{normal: 0.5})
 		s.setThresholds(Values{Memory: 0.97}, s.now)
-		within(t, "shed", s.run(time.Second, mix{normal: 0.5}).shed.normal, 0, 0)
+		check.Between(t, "shed", s.run(time.Second, mix{normal: 0.5}).shed.normal, 0, 0)
 	})
 	t.Run("lets no flood in", func(t *testing.T) {
 		s := newService(Values{CPU: 0.8}, 1, 2*ms)
 		s.run(10*time.Second, mix{normal: 3})
 		s.setThresholds(Values{CPU: 0.9}, s.now)
-		within(t, "p99", s.run(3*time.Second, mix{normal: 3}).p99, 0, 25*ms)
+		check.Between(t, "p99", s.run(3*time.Second, mix{normal: 3}).p99, 0, 25*ms)
 	})
 }
 
 func TestHighPriorityStaysAheadAtATrickle(t *testing.T) {
-	p := newPace(lowestRate, nil, 0)
+	p := newPace(minRate, nil, 0)
 	passed := map[chain.Level]float64{}
 	for range 100 {
 		for _, level := range []chain.Level{chain.Low, chain.High} {
@@ -276,8 +270,8 @@ func TestHighPriorityStaysAheadAtATrickle(t *testing.T) {
 			}
 		}
 	}
-	within(t, "low", passed[chain.Low], 1, 1)
-	within(t, "high", passed[chain.High], 3, 3)
+	check.Between(t, "low", passed[chain.Low], 1, 1)
+	check.Between(t, "high", passed[chain.High], 3, 3)
 }
 
 func TestAShortSpikeShedsNothing(t *testing.T) {
@@ -286,7 +280,7 @@ func TestAShortSpikeShedsNothing(t *testing.T) {
 	s.others = 1
 	shed := s.run(500*ms, traffic).shed.normal
 	s.others = 0
-	within(t, "shed", shed+s.run(5*time.Second, traffic).shed.normal, 0, 0)
+	check.Between(t, "shed", shed+s.run(5*time.Second, traffic).shed.normal, 0, 0)
 }
 
 func TestOneBadReadingShedsNothing(t *testing.T) {
@@ -295,11 +289,11 @@ func TestOneBadReadingShedsNothing(t *testing.T) {
 	s.delay = 1
 	s.run(tick, traffic)
 	s.delay = 0
-	within(t, "shed", s.run(5*time.Second, traffic).shed.normal, 0, 0)
+	check.Between(t, "shed", s.run(5*time.Second, traffic).shed.normal, 0, 0)
 }
 
 func TestABacklogIsNotWaitedOut(t *testing.T) {
 	s := newService(Values{CPU: 0.9}, 1, 2*ms)
 	s.run(5*time.Second, mix{normal: 0.5})
-	within(t, "p99 of the onset", s.run(3*time.Second, mix{normal: 3}).p99, 0, 700*ms)
+	check.Between(t, "p99 of the onset", s.run(3*time.Second, mix{normal: 3}).p99, 0, 700*ms)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spillway-go/spillway/flow/internal/machine"
 	"github.com/spillway-go/spillway/internal/engine/refusal"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -27,9 +28,9 @@ func (s *fullSensor) Read(time.Duration) (float64, bool, error) {
 }
 
 func useFullSensor(t *testing.T, signal Signal) *fullSensor {
-	s, saved := new(fullSensor), tempers[signal].sensor
-	tempers[signal].sensor = func() machine.Sensor { return s }
-	t.Cleanup(func() { tempers[signal].sensor = saved })
+	s, saved := new(fullSensor), signals[signal].newSensor
+	signals[signal].newSensor = func() machine.Sensor { return s }
+	t.Cleanup(func() { signals[signal].newSensor = saved })
 	return s
 }
 
@@ -64,7 +65,7 @@ func TestAReadingThatFailsIsReportedOnceAndShedsNothing(t *testing.T) {
 				t.Errorf("broken = %v: sheds = %v, with %+v", broken, sheds, status)
 			}
 		}
-		within(t, "reports", float64(reports.Load()), 1, 1)
+		check.Equal(t, "reports", reports.Load(), 1)
 	})
 }
 
@@ -73,7 +74,7 @@ func TestSheddingForMemoryCollectsGarbage(t *testing.T) {
 	for name, c := range map[string]struct {
 		dryRun bool
 		takes  time.Duration
-		want   float64
+		want   int32
 	}{
 		"a small heap": {false, 0, 10},
 		"a large heap": {false, time.Second, 2},
@@ -85,7 +86,7 @@ func TestSheddingForMemoryCollectsGarbage(t *testing.T) {
 			useFullSensor(t, Memory)
 			watch(t, rules.System{Memory: 0.5, DryRun: c.dryRun}, nil)
 			time.Sleep(30 * time.Second)
-			within(t, "collections for "+name, float64(collections.Load()), c.want, c.want)
+			check.Equal(t, "collections for "+name, collections.Load(), c.want)
 		})
 	}
 }

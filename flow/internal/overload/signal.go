@@ -1,15 +1,22 @@
-// Package overload enforces system rules: it sheds calls while the process is unwell.
+// Package overload enforces system rules: it sheds calls while the process is overloaded.
 //
-// A rule that sheds admits calls at a steady rate and refuses the rest, rather than a share
-// of them. What it admits then does not depend on how much is offered, so a flood that
-// doubles changes nothing, and a backlog is cleared at the speed of refusing it.
+// A rule that sheds admits calls at a steady rate and refuses the rest. It does not refuse a share
+// of them. So what it admits does not depend on how much is offered: a flood that doubles changes
+// nothing, and a backlog is cleared as fast as its calls can be refused.
 //
-// Each threshold has a feedback loop that finds the rate at which its reading sits at the
-// threshold, and the lowest of those rates is in force. A [Monitor] takes the readings and
-// turns the loops. Calls only count themselves.
+// Each threshold of a rule has a feedback loop, which finds the rate at which its reading stays at
+// the threshold. The lowest of those rates is in force:
+//
+//	sensors ──readings──▶ Monitor ──each tick──▶ Shedder: loops ──lowest rate──▶ pace
+//	                                                ▲                             │
+//	                                                └──counts of calls── Gate ◀───┘
+//
+// Only the [Monitor] has a goroutine and a lock. A call passes through a [Gate], which reads the
+// pace and adds to striped counters.
 package overload
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/spillway-go/spillway/flow/internal/machine"
@@ -33,53 +40,78 @@ const (
 // Values has a number for each signal.
 type Values [signalCount]float64
 
-// thresholdsOf returns those of a rule, with 0 for the ones that it lacks.
+// thresholdsOf returns a rule's thresholds, with 0 for each signal that the rule does not use.
 func thresholdsOf(r *rules.System) Values {
 	return Values{r.CPU, r.Memory, r.Load, r.Latency.Seconds(), r.SchedulerDelay.Seconds()}
 }
 
-// A temper is how a signal is read, and how it answers to shedding.
-type temper struct {
-	field  string
-	sensor func() machine.Sensor // nil if the calls themselves are measured
+// A signalSpec says how a signal is read, and how its feedback loop is tuned.
+type signalSpec struct {
+	field     string                // its name in a rule document
+	newSensor func() machine.Sensor // nil if the calls themselves are measured
 
-	// smoothing is the time over which readings are averaged, and evidence the weight of
-	// readings that it takes to start shedding.
+	// smoothing is the time over which readings are averaged.
 	smoothing time.Duration
-	evidence  float64
-	// period is the least time between two changes of the rate, and gain the share by which
-	// the rate changes for each share that the reading is off.
+	// minWeight is how many readings the average must rest on before shedding can start.
+	minWeight float64
+	// period is the least time between two changes of the rate.
 	period time.Duration
-	gain   float64
-	// haste is added to each change for every period that it has gone the same way, so that
-	// a reading that stays just off its threshold is not waited for for ever.
-	haste float64
-	// queue is set if the reading is a wait. That goes on growing at any rate above what the
-	// service completes, and is known only when it is over.
-	queue bool
-	// lead is how many times its recent change the reading has yet to move.
-	lead float64
+	// gain scales a change to the error. With a gain of 0.5, a reading that is 10% over its
+	// threshold cuts the rate by about 5%.
+	gain float64
+	// acceleration is added to a change for each period in which the rate has moved the same way.
+	// Without it, a reading that stays just off its threshold would take very long to correct.
+	acceleration float64
+	// lookAhead is for a reading that lags behind its cause. The loop expects such a reading to
+	// move on by this many times its recent change.
+	lookAhead float64
+	// isDelay is set if the reading is time spent in a queue. Such a reading goes on growing at any
+	// rate above what the service completes, and it is known only when a wait has ended.
+	isDelay bool
 }
 
-var tempers = [signalCount]temper{
+var signals = [signalCount]signalSpec{
 	CPU: {
-		field: "cpu", sensor: machine.CPU,
-		smoothing: 500 * time.Millisecond, evidence: 3, period: tick, gain: 0.5, haste: 0.002,
+		field: "cpu", newSensor: machine.CPU,
+		smoothing: 500 * time.Millisecond, minWeight: 3, period: tick, gain: 0.5, acceleration: 0.002,
 	},
 	Memory: {
-		field: "memory", sensor: machine.Memory,
-		smoothing: 200 * time.Millisecond, evidence: 1.5, period: tick, gain: 1, haste: 0.002,
+		field: "memory", newSensor: machine.Memory,
+		smoothing: 200 * time.Millisecond, minWeight: 1.5, period: tick, gain: 1, acceleration: 0.002,
 	},
-	Load: { // an average over a minute, renewed every 5 s
-		field: "load", sensor: machine.Load,
-		smoothing: 10 * time.Second, evidence: 1.5, period: time.Second, gain: 0.1, haste: 0.0005, lead: 5,
+	Load: { // the kernel averages it over a minute, and renews it every 5 s
+		field: "load", newSensor: machine.Load, lookAhead: 5,
+		smoothing: 10 * time.Second, minWeight: 1.5, period: time.Second, gain: 0.1, acceleration: 0.0005,
 	},
 	Latency: {
-		field:     "latency",
-		smoothing: 500 * time.Millisecond, evidence: 5, period: tick, gain: 0.3, haste: 0.002, queue: true,
+		field: "latency", isDelay: true,
+		smoothing: 500 * time.Millisecond, minWeight: 5, period: tick, gain: 0.3, acceleration: 0.002,
 	},
 	SchedulerDelay: {
-		field: "scheduler_delay", sensor: machine.SchedulerDelay,
-		smoothing: 500 * time.Millisecond, evidence: 1.5, period: tick, gain: 0.3, haste: 0.002, queue: true,
+		field: "scheduler_delay", newSensor: machine.SchedulerDelay, isDelay: true,
+		smoothing: 500 * time.Millisecond, minWeight: 1.5, period: tick, gain: 0.3, acceleration: 0.002,
 	},
+}
+
+func (s *signalSpec) cannotMeasure(cause error) error {
+	return fmt.Errorf("%s: cannot be measured: %w", s.field, cause)
+}
+
+// A Checker tells whether rules can be enforced on this machine. It does not try a sensor again
+// once that has worked. It is not safe for concurrent use.
+type Checker struct{ works [signalCount]bool }
+
+// Check returns an error that names the first field of the rule which cannot be measured, or nil.
+func (c *Checker) Check(rule *rules.System) error {
+	for i, threshold := range thresholdsOf(rule) {
+		spec := &signals[i]
+		if threshold == 0 || spec.newSensor == nil || c.works[i] {
+			continue
+		}
+		if _, _, err := spec.newSensor().Read(0); err != nil {
+			return spec.cannotMeasure(err)
+		}
+		c.works[i] = true
+	}
+	return nil
 }
