@@ -19,16 +19,17 @@ var scriptHash = fmt.Sprintf("%x", sha1.Sum([]byte(redisscript.Source)))
 type batch struct {
 	jobs   []*job
 	groups []group
-	index  map[store.Key]int // in groups
+	index  map[store.Key]int // of each key in groups
 }
 
 // A group is the jobs for one key, in the order that they arrived.
 type group struct {
 	jobs []*job
-	work []*redisscript.Job // of the same jobs
+	work []*redisscript.Job // the same jobs, as the script takes them
 }
 
-func (b *batch) sort(jobs []*job) {
+// groupByKey sorts jobs into groups. It reuses the storage of the last batch.
+func (b *batch) groupByKey(jobs []*job) {
 	if b.index == nil {
 		b.index = make(map[store.Key]int)
 	}
@@ -37,20 +38,23 @@ func (b *batch) sort(jobs []*job) {
 	for _, j := range jobs {
 		i, ok := b.index[j.Key]
 		if !ok {
-			i, b.index[j.Key] = len(b.groups), len(b.groups)
+			i = len(b.groups)
+			b.index[j.Key] = i
 			b.groups = slices.Grow(b.groups, 1)[:i+1]
 			b.groups[i] = group{b.groups[i].jobs[:0], b.groups[i].work[:0]}
 		}
 		g := &b.groups[i]
-		g.jobs, g.work = append(g.jobs, j), append(g.work, &j.Job)
+		g.jobs = append(g.jobs, j)
+		g.work = append(g.work, &j.Job)
 	}
 }
 
 // run carries out jobs and sets the reply or the error of each.
 //
-// One script serves all keys, except in a Redis Cluster, where they lie in different slots.
-func (s *Store) run(ctx context.Context, client rueidis.Client, b *batch, jobs []*job) {
-	b.sort(jobs)
+// One call of the script serves all keys. In a Redis Cluster, a script may use only the keys of one
+// slot, so each key gets a call of its own, and the calls are pipelined.
+func (s *redisStore) run(ctx context.Context, client rueidis.Client, b *batch, jobs []*job) {
+	b.groupByKey(jobs)
 	scripts := [][]group{b.groups}
 	if client.Mode() == rueidis.ClientModeCluster {
 		scripts = slices.Collect(slices.Chunk(b.groups, 1))
@@ -91,15 +95,18 @@ func (s *Store) run(ctx context.Context, client rueidis.Client, b *batch, jobs [
 }
 
 // call runs the script once for each list of groups, by its hash or with its source.
-func (s *Store) call(ctx context.Context, client rueidis.Client, scripts [][]group, withSource bool) []rueidis.RedisResult {
+func (s *redisStore) call(ctx context.Context, client rueidis.Client, scripts [][]group, withSource bool) []rueidis.RedisResult {
 	commands := make([]rueidis.Completed, len(scripts))
 	for i, groups := range scripts {
-		keys, args := make([]string, len(groups)), make([]byte, 0, 64*len(groups))
+		keys := make([]string, len(groups))
+		args := make([]byte, 0, 64*len(groups))
 		for k, g := range groups {
 			keys[k] = s.name(g.work[0].Key)
 			args = redisscript.Append(args, g.work)
 		}
-		if n, requests := int64(len(keys)), rueidis.BinaryString(args); withSource {
+		n := int64(len(keys))
+		requests := rueidis.BinaryString(args)
+		if withSource {
 			commands[i] = client.B().Eval().Script(redisscript.Source).Numkeys(n).Key(keys...).Arg(requests).Build()
 		} else {
 			commands[i] = client.B().Evalsha().Sha1(scriptHash).Numkeys(n).Key(keys...).Arg(requests).Build()
@@ -112,6 +119,6 @@ func (s *Store) call(ctx context.Context, client rueidis.Client, scripts [][]gro
 }
 
 // name returns a key as Redis knows it.
-func (s *Store) name(key store.Key) string {
+func (s *redisStore) name(key store.Key) string {
 	return string(hex.AppendEncode(append(make([]byte, 0, 96), s.prefix...), key[:]))
 }

@@ -12,44 +12,45 @@ import (
 	"github.com/spillway-go/spillway/internal/engine/store/redisscript"
 )
 
-// mostJobs bounds a batch, and with it how long a script keeps Redis from its other clients.
-const mostJobs = 512
+// maxBatchSize bounds a batch, and with it how long a script keeps Redis from its other clients.
+const maxBatchSize = 512
 
 var errBacklog = errors.New("no answer in time: too many calls are ahead")
 
-// A queue gathers the requests that arrive while a batch is under way, to go in the next.
-// So a lone call is sent at once, and a crowd shares its round trips.
+// A queue gathers the requests that arrive while a batch is under way, for the next batch.
+// So a lone call is sent at once, and calls that arrive together share a round trip.
 type queue struct {
 	mu      sync.Mutex
 	pending []*job
-	sending bool
+	sending bool // some goroutine is the sender, and will send all that is pending
 
 	batch batch // only the sender uses it
 }
 
+// A job is a request on its way through the queue.
 type job struct {
 	redisscript.Job
 	deadline time.Duration // by the store's stopwatch
 	master   *master
 	err      error
 	done     chan struct{}
-	claimed  atomic.Bool // by the sender that has finished it, or the caller that has left
+	// claimed settles the race between the sender, which finishes the job, and the caller, whose
+	// context ends. If the caller wins, it leaves, and the job is the sender's to clean up.
+	claimed atomic.Bool
 }
 
 var jobs = sync.Pool{New: func() any { return &job{done: make(chan struct{}, 1)} }}
 
-// submit sends a request and waits for the reply. It needs no timer: each batch ends by
-// the deadline of its oldest job, and the one before it no later.
-func (s *Store) submit(ctx context.Context, r store.Request) (store.Reply, error) {
+// submit sends a request and waits for the reply. It needs no timer. Each batch ends by the
+// deadline of its oldest job, and no job in the queue has an earlier deadline than that.
+func (s *redisStore) submit(ctx context.Context, r store.Request) (store.Reply, error) {
 	j := jobs.Get().(*job)
-	j.Request, j.Reply, j.deadline = r, store.Reply{}, s.waited.read()+s.timeout
+	j.Job = redisscript.Job{Request: r}
+	j.deadline = s.waited.read() + s.timeout
 	j.claimed.Store(false)
 
-	if s.queue.add(j) {
-		// Sending it here spares two switches of goroutine, but cannot be interrupted.
-		if end, ok := ctx.Deadline(); ok && time.Until(end) < s.timeout || s.sendBatch() {
-			go s.sendAll()
-		}
+	if isSender := s.queue.add(j); isSender {
+		s.startSending(ctx)
 	}
 	if ended := ctx.Done(); ended == nil {
 		<-j.done
@@ -67,26 +68,39 @@ func (s *Store) submit(ctx context.Context, r store.Request) (store.Reply, error
 	return j.Reply, j.err
 }
 
+// startSending sends the first batch on the caller's goroutine, which spares two goroutine switches.
+// But a batch cannot be interrupted, so a caller whose deadline may come first does not send.
+func (s *redisStore) startSending(ctx context.Context) {
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < s.timeout {
+		go s.sendAll()
+		return
+	}
+	if more := s.sendBatch(); more {
+		go s.sendAll()
+	}
+}
+
 // add queues a job, and reports whether the caller has become the sender.
-func (q *queue) add(j *job) (sends bool) {
+func (q *queue) add(j *job) (isSender bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.pending = append(q.pending, j)
-	sends, q.sending = !q.sending, true
-	return sends
+	isSender = !q.sending
+	q.sending = true
+	return isSender
 }
 
-func (s *Store) sendAll() {
+func (s *redisStore) sendAll() {
 	for s.sendBatch() {
 		continue
 	}
 }
 
 // sendBatch sends the oldest jobs, and reports whether the caller is still the sender.
-func (s *Store) sendBatch() (more bool) {
+func (s *redisStore) sendBatch() (more bool) {
 	q, b := &s.queue, &s.queue.batch
 	q.mu.Lock()
-	n := min(len(q.pending), mostJobs)
+	n := min(len(q.pending), maxBatchSize)
 	b.jobs = append(b.jobs[:0], q.pending[:n]...)
 	if n == len(q.pending) {
 		q.pending = q.pending[:0]
@@ -95,10 +109,13 @@ func (s *Store) sendBatch() (more bool) {
 	}
 	q.mu.Unlock()
 
-	// A job that has next to no time left would only break the connection for the others.
-	cutoff, due := s.waited.read()+s.timeout/4, b.jobs
-	for ; len(due) > 0 && due[0].deadline < cutoff; due = due[1:] {
+	// A job with almost no time left fails at once. If it were sent, its deadline would end the batch
+	// early, and break the connection for the other jobs.
+	cutoff := s.waited.read() + s.timeout/4
+	due := b.jobs
+	for len(due) > 0 && due[0].deadline < cutoff {
 		s.finish(due[0], s.explain(errBacklog))
+		due = due[1:]
 	}
 	if len(due) > 0 {
 		s.send(due)
@@ -110,14 +127,15 @@ func (s *Store) sendBatch() (more bool) {
 	return q.sending
 }
 
-func (s *Store) send(due []*job) {
-	s.using.Lock()
-	defer s.using.Unlock()
-	l := s.line.Load()
+// send makes one round trip, and finishes each job. A job whose master is given up fails unsent.
+func (s *redisStore) send(due []*job) {
+	s.batchMu.Lock()
+	defer s.batchMu.Unlock()
+	c := s.connection.Load()
 	due = slices.DeleteFunc(due, func(j *job) bool {
-		err := l.err
+		err := c.err
 		if err == nil {
-			j.master = s.masterOf(l, j.Key)
+			j.master = s.masterOf(c, j.Key)
 			err = j.master.err
 		}
 		if err != nil {
@@ -129,21 +147,24 @@ func (s *Store) send(due []*job) {
 		return
 	}
 	s.waited.start(due[0].deadline)
-	s.run(context.Background(), l.client, &s.queue.batch, due)
+	s.run(context.Background(), c.client, &s.queue.batch, due)
 	s.waited.stop()
-	l.note(due)
+	c.countOutcome(due)
 	for _, j := range due {
-		j.Reply.Partial = j.err == nil && l.partial
+		j.Reply.Partial = j.err == nil && c.partial
 		s.finish(j, j.err)
 	}
 }
 
-// finish hands a job back to its caller. If that has left, what it was granted goes back.
-func (s *Store) finish(j *job, err error) {
-	if j.err = err; j.claimed.CompareAndSwap(false, true) {
+// finish hands a job back to its caller. If the caller has left, its permits are refunded.
+func (s *redisStore) finish(j *job, err error) {
+	j.err = err
+	if j.claimed.CompareAndSwap(false, true) {
 		j.done <- struct{}{}
 	} else if err == nil && j.Op == store.Take && j.Reply.Granted {
-		j.Op, j.Ticket, j.deadline = store.Refund, j.Reply.Ticket, s.waited.read()+s.timeout
+		j.Op = store.Refund
+		j.Ticket = j.Reply.Ticket
+		j.deadline = s.waited.read() + s.timeout
 		s.queue.add(j)
 	}
 }

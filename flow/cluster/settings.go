@@ -36,8 +36,8 @@ type settings struct {
 // have the same prefix, so give each service its own. The default is "spillway".
 func WithPrefix(prefix string) Option { return func(s *settings) { s.prefix = prefix } }
 
-// WithTimeout sets how long a call may wait for an answer from Redis. Once one fails, the
-// call's other cluster rules do not ask. The default is 50 ms.
+// WithTimeout sets how long a call may wait for an answer from Redis. After one request has
+// failed, the call's other cluster rules do not ask. The default is 50 ms.
 func WithTimeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
 
 // WithTLS connects over TLS with this configuration, as a private certificate authority
@@ -90,10 +90,12 @@ func newSettings(address string, opts []Option) (s settings, err error) {
 		c.TLSConfig.ServerName = "" // each node is verified under its own address
 	}
 	c.Dialer.Timeout = cmp.Or(c.Dialer.Timeout, dialTimeout)
-	c.Sentinel.Username, c.Sentinel.Password = query.Get("sentinel_username"), query.Get("sentinel_password")
-	c.Sentinel.Dialer, c.Sentinel.TLSConfig = c.Dialer, c.TLSConfig
-	// A request that was sent twice could be charged twice. One batch is under way at a
-	// time, so one connection to each node is enough.
-	c.DisableRetry, c.DisableCache, c.PipelineMultiplex = true, true, -1
+	c.Sentinel.Username = query.Get("sentinel_username")
+	c.Sentinel.Password = query.Get("sentinel_password")
+	c.Sentinel.Dialer = c.Dialer
+	c.Sentinel.TLSConfig = c.TLSConfig
+	c.DisableRetry = true // a request that was sent twice could be charged twice
+	c.DisableCache = true
+	c.PipelineMultiplex = -1 // one connection to each node is enough for one batch at a time
 	return s, nil
 }

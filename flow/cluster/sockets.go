@@ -11,8 +11,8 @@ import (
 // sockets makes the client's connections, so that the store can end a wait on them. The
 // client does not heed a context while it connects.
 type sockets struct {
-	life    context.Context // they are closed when it ends
-	network string
+	lifetime context.Context // the sockets are closed when it ends
+	network  string
 
 	mu  sync.Mutex
 	all map[*socket]struct{}
@@ -28,14 +28,14 @@ func (s *sockets) dial(ctx context.Context, addr string, dialer *net.Dialer, con
 	if config != nil {
 		dial = (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext
 	}
-	life, cancel := context.WithCancel(s.life)
+	lifetime, cancel := context.WithCancel(s.lifetime)
 	defer context.AfterFunc(ctx, cancel)()
 	k := &socket{cancel: cancel}
 	s.mu.Lock()
 	s.all[k] = struct{}{}
 	s.mu.Unlock()
 
-	conn, err := dial(life, s.network, addr)
+	conn, err := dial(lifetime, s.network, addr)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -45,7 +45,7 @@ func (s *sockets) dial(ctx context.Context, addr string, dialer *net.Dialer, con
 		return nil, err
 	}
 	k.Conn = conn
-	context.AfterFunc(life, func() {
+	context.AfterFunc(lifetime, func() {
 		_ = conn.Close() // the client may have done so
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -68,7 +68,7 @@ func (s *sockets) interrupt() {
 		if k.Conn == nil {
 			k.cancel()
 		} else {
-			_ = k.SetDeadline(time.Now()) // it fails only if it is closed
+			_ = k.SetDeadline(time.Now()) // this fails only if the socket is closed
 		}
 	}
 }
