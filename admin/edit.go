@@ -38,7 +38,8 @@ func (a *api) open(r *http.Request) (d opened, err error) {
 	} else if err != nil {
 		return d, err
 	}
-	if d.text, err = decodeText(d.draft.Data()); err != nil {
+	d.text, err = decodeText(d.draft.Data())
+	if err != nil {
 		return d, refuse(http.StatusUnprocessableEntity, "%s cannot be edited here: %v", d.name, err)
 	}
 	return d, nil
@@ -67,7 +68,8 @@ func (a *api) readEdit(r *http.Request) (e edit, err error) {
 	if c.Version == "" {
 		return e, refuse(http.StatusBadRequest, "the body has no version; send the one that came with the document")
 	}
-	if e.opened, err = a.open(r); err != nil {
+	e.opened, err = a.open(r)
+	if err != nil {
 		return e, err
 	}
 	if c.Version != e.draft.Version() {

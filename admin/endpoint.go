@@ -42,7 +42,8 @@ func readBody[T any](r *http.Request, limit int64, into *T) error {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(into)
 	if err == nil {
-		if _, err = decoder.Token(); errors.Is(err, io.EOF) {
+		_, err = decoder.Token()
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err == nil {
 			err = errors.New("something follows the object")

@@ -26,9 +26,11 @@ type query struct {
 func parseQuery(r *http.Request) (q query, err error) {
 	q.Values = r.URL.Query()
 	q.search = strings.ToLower(strings.TrimSpace(q.Get("q")))
-	if q.offset, err = q.number("offset", 0, math.MaxInt32); err == nil {
-		q.limit, err = q.number("limit", defaultLimit, maxLimit)
+	q.offset, err = q.number("offset", 0, math.MaxInt32)
+	if err != nil {
+		return q, err
 	}
+	q.limit, err = q.number("limit", defaultLimit, maxLimit)
 	return q, err
 }
 

@@ -106,7 +106,8 @@ func inTurn(count int, call func(i int) bool) loop {
 	return func(n int) (admitted int) {
 		next := rand.IntN(count)
 		for range n {
-			if next++; next == count {
+			next++
+			if next == count {
 				next = 0
 			}
 			if call(next) {

@@ -33,7 +33,8 @@ const fewestKeys, mostKeys = 100_000, 1_000_000
 func keyBytes(use func(key string)) (worst float64) {
 	before := liveHeap()
 	for n, next := 1, fewestKeys; n <= mostKeys; n++ {
-		if use(user(n)); n == next {
+		use(user(n))
+		if n == next {
 			worst, next = max(worst, float64(liveHeap()-before)/float64(n)), min(n+n/20, mostKeys)
 		}
 	}

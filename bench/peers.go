@@ -90,14 +90,16 @@ func failsafeLoop(j job) loop {
 		return loopOf(limiter.TryAcquirePermit)
 	case j.concurrency > 0:
 		return loopOf(func() (ok bool) {
-			if ok = pool.TryAcquirePermit(); ok {
+			ok = pool.TryAcquirePermit()
+			if ok {
 				pool.ReleasePermit()
 			}
 			return ok
 		})
 	case j.breaker:
 		return loopOf(func() (ok bool) {
-			if ok = breaker.TryAcquirePermit(); ok {
+			ok = breaker.TryAcquirePermit()
+			if ok {
 				breaker.RecordSuccess()
 			}
 			return ok

@@ -34,7 +34,8 @@ func (s Settings) Open(ctx context.Context, opts ...spillway.Option) (*Guard, er
 		return nil, err
 	}
 	g := new(Guard)
-	if g.logger, err = s.Log.open(); err != nil {
+	g.logger, err = s.Log.open()
+	if err != nil {
 		return nil, err
 	}
 
@@ -43,7 +44,8 @@ func (s Settings) Open(ctx context.Context, opts ...spillway.Option) (*Guard, er
 	case s.Redis.InProcess:
 		own = append(own, spillway.WithoutCluster())
 	case s.Redis.URL.isSet():
-		if g.store, err = s.Redis.open(); err != nil {
+		g.store, err = s.Redis.open()
+		if err != nil {
 			return nil, err
 		}
 		own = append(own, spillway.WithStore(g.store))
@@ -61,7 +63,8 @@ func (s Settings) Open(ctx context.Context, opts ...spillway.Option) (*Guard, er
 		}
 	}
 	if s.Admin.Listen != "" {
-		if g.admin, err = s.Admin.open(g.Guard, g.logger); err != nil {
+		g.admin, err = s.Admin.open(g.Guard, g.logger)
+		if err != nil {
 			g.Close()
 			return nil, err
 		}

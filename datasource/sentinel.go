@@ -71,7 +71,8 @@ func (r *sentinelReader) read(documents []Document) []Document {
 		d := &documents[i]
 		c := conversions[d.Name]
 		var with []sentinel.Document
-		if d.Basis = ""; len(groups) > 0 && c.kind() == sentinel.Gateway {
+		d.Basis = ""
+		if len(groups) > 0 && c.kind() == sentinel.Gateway {
 			with, d.Basis = groups, string(digest.Sum(nil))
 		}
 		if d.Basis != c.basis {

@@ -97,7 +97,8 @@ func checkLists(d *draft) (count int) {
 		d.refuse("", noContent)
 	}
 	for i, e := range lists {
-		switch name := d.names[i]; {
+		name := d.names[i]
+		switch {
 		case e.Value == nil, e.Value.Kind == doctree.List:
 		case e.Value.Kind != doctree.Null:
 			d.refuse(name, "is a list of rules, not "+e.Value.Kind.String()+`; start each rule with "- "`)

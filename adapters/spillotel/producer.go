@@ -28,7 +28,8 @@ func (p *Producer) Produce(context.Context) ([]metricdata.ScopeMetrics, error) {
 	var points []metricdata.HistogramDataPoint[float64]
 	m, bounds := measure.Duration, measure.Bounds()
 	measure.ReadResources(p.guard, func(point measure.Point) {
-		if h := point.Latency; point.Metric == m {
+		if point.Metric == m {
+			h := point.Latency
 			points = append(points, metricdata.HistogramDataPoint[float64]{
 				Attributes: p.settings.attributesOf(point), StartTime: point.Since,
 				Count: h.Count(), Sum: h.Seconds, Bounds: bounds, BucketCounts: h.Counts[:],

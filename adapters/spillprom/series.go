@@ -46,7 +46,8 @@ type labeler map[string]*dto.LabelPair
 func (last labeler) series(p measure.Point, desc *prometheus.Desc) series {
 	labels := make([]*dto.LabelPair, len(p.Metric.Labels))
 	for i, name := range p.Metric.Labels {
-		if labels[i] = last[name]; labels[i] == nil || labels[i].GetValue() != p.Labels[i] {
+		labels[i] = last[name]
+		if labels[i] == nil || labels[i].GetValue() != p.Labels[i] {
 			labels[i] = &dto.LabelPair{Name: &p.Metric.Labels[i], Value: new(p.Labels[i])}
 			last[name] = labels[i]
 		}

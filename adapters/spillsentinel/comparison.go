@@ -79,7 +79,8 @@ func (t *tally) count(ctx *base.EntryContext, refusal *entry.BlockError) {
 	default:
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if d := t.of(ctx.Resource.Name()); byGuard {
+		d := t.of(ctx.Resource.Name())
+		if byGuard {
 			d.GuardOnly++
 			d.GuardRule = refusal.Rule
 		} else {

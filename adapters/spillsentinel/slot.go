@@ -28,7 +28,8 @@ func (s *slot) Check(ctx *base.EntryContext) *base.TokenResult {
 		return nil
 	}
 	c := newCall(in, ctx)
-	if c.enter(); c.refusal != nil && !in.shadow {
+	c.enter()
+	if c.refusal != nil && !in.shadow {
 		defer c.release()
 		return blocked(ctx, c.refusal)
 	}
@@ -76,7 +77,8 @@ func (c *call) enter() {
 	resource, weight := c.sentinel.Resource.Name(), entry.Weight(int(min(uint(c.sentinel.Input.BatchCount), math.MaxInt)))
 
 	var err error
-	if c.entry, err = c.in.guard.Entry(context.Background(), resource, weight, direction, rehearse, chain.Lazy(&c.attributes)); err != nil {
+	c.entry, err = c.in.guard.Entry(context.Background(), resource, weight, direction, rehearse, chain.Lazy(&c.attributes))
+	if err != nil {
 		c.refusal = refusalOf(resource, err)
 	}
 }

@@ -95,7 +95,8 @@ func (s *Source) follow(ctx context.Context, updates chan<- datasource.Update) e
 		case <-ctx.Done():
 			continue
 		case content := <-heard.newest:
-			if update = s.updateOf(content, nil); update.Err != nil {
+			update = s.updateOf(content, nil)
+			if update.Err != nil {
 				reread.Reset(rereadAfter)
 				continue
 			}

@@ -75,7 +75,8 @@ func (sc scenario) print(t *testing.T) {
 			fmt.Printf("| %d × %v | %s |", s.workers, s.work, shape)
 			for i, c := range contenders {
 				figure, misses := sc.measure(t, c, s, shape)
-				if fmt.Printf(" %s |", figure); i == 0 {
+				fmt.Printf(" %s |", figure)
+				if i == 0 {
 					fmt.Printf(" %d |", misses)
 				}
 			}
@@ -101,7 +102,8 @@ func (sc scenario) measure(t *testing.T, run contender, s size, shape string) (f
 			misses++
 		}
 	}
-	switch n := float64(*seeds); {
+	n := float64(*seeds)
+	switch {
 	case !sc.healthy:
 		return fmt.Sprintf("%.0f%%, %.1f", 100*goodput/n, p99/n), misses
 	case len(results) > 2:

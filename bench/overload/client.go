@@ -107,7 +107,8 @@ func summarize(results []result, from, to time.Duration) (s summary) {
 		if r.due < from || r.due >= to {
 			continue
 		}
-		switch all++; {
+		all++
+		switch {
 		case r.status == 0 || r.latency >= patience:
 			timedOut++
 			s.latencies = append(s.latencies, patience)

@@ -77,7 +77,8 @@ func runPush(cmd *cobra.Command, path string, push etcdpush.Push) error {
 
 	ctx := cmd.Context()
 	push.File = documentName(path)
-	if push.Data, err = readInterruptibly(ctx, path, cmd.InOrStdin()); err != nil {
+	push.Data, err = readInterruptibly(ctx, path, cmd.InOrStdin())
+	if err != nil {
 		return err
 	}
 	if _, err := (rules.Parser{File: push.File}).Parse(push.Data); err != nil {

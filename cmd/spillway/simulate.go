@@ -120,7 +120,8 @@ func runSimulate(cmd *cobra.Command, rulesPath, logPath string, flags *simulateF
 
 	log, done := withProgress(log, cmd.ErrOrStderr())
 	report, err := simulate.Run(cmd.Context(), files[0].set, log, options)
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return fmt.Errorf("%s: %w", documentName(logPath), err)
 	}
 	if !flags.asJSON {

@@ -76,7 +76,8 @@ func (c *cacheFile) read() (documents, error) {
 	// A newer format may give a field another type. The rest is decoded all the same.
 	var content cacheContent
 	err = json.Unmarshal(data, &content)
-	switch content = content.withKeys(unescapeKey); {
+	content = content.withKeys(unescapeKey)
+	switch {
 	case content.Format > cacheFormat:
 		return nil, fmt.Errorf("it has format %d, and this version of Spillway reads format %d", content.Format, cacheFormat)
 	case err != nil:
@@ -105,7 +106,8 @@ func (c *cacheFile) write(docs documents) error {
 	if err != nil {
 		return err
 	}
-	if data = append(data, '\n'); len(data) > maxCacheMiB<<20 {
+	data = append(data, '\n')
+	if len(data) > maxCacheMiB<<20 {
 		return fmt.Errorf("it would be larger than %d MiB", maxCacheMiB)
 	}
 	if old, err := bounded.ReadFile(c.path, maxCacheMiB); err == nil && bytes.Equal(old, data) {

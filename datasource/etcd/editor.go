@@ -19,7 +19,8 @@ type editor struct {
 
 func (e editor) Read(ctx context.Context) (data []byte, err error) {
 	err = e.with(ctx, func(_ context.Context, _ clientv3.KV, current etcdpush.Value) error {
-		if data = current.Data; current.Revision == 0 {
+		data = current.Data
+		if current.Revision == 0 {
 			return fmt.Errorf("etcd no longer has the key %s", e.key)
 		}
 		return nil

@@ -45,7 +45,8 @@ func (s *Source) connect(ctx context.Context) (*link, error) {
 	l, client := new(link), s.client
 	if client == nil {
 		var err error
-		if client, err = l.makeClient(ctx, s.newClient); err != nil {
+		client, err = l.makeClient(ctx, s.newClient)
+		if err != nil {
 			l.close()
 			return nil, err
 		}
@@ -109,7 +110,8 @@ func dialFastest(ctx context.Context, client *clientv3.Client, key string) (*grp
 	var dials sync.WaitGroup
 	for i, endpoint := range endpoints {
 		dials.Go(func() {
-			if conns[i], errs[i] = dial(ctx, client, endpoint, key); errs[i] == nil {
+			conns[i], errs[i] = dial(ctx, client, endpoint, key)
+			if errs[i] == nil {
 				cancel()
 			}
 		})

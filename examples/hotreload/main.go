@@ -21,7 +21,8 @@ func main() {
 		log.Fatal(err)
 	}
 	err = run(context.Background(), filepath.Join(dir, "rules.yaml"))
-	if err = errors.Join(err, os.RemoveAll(dir)); err != nil {
+	err = errors.Join(err, os.RemoveAll(dir))
+	if err != nil {
 		log.Fatal(err)
 	}
 }

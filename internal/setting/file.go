@@ -43,7 +43,8 @@ func (f *file) read() error {
 	if err != nil {
 		return fmt.Errorf("%s:%w", f.path, err)
 	}
-	if f.readSection("", root); f.full() {
+	f.readSection("", root)
+	if f.full() {
 		f.faults = append(f.faults[:maxFaults], fmt.Errorf("%s: there are more faults; fix the %d above to see them", f.path, maxFaults))
 	}
 	return errors.Join(f.faults...)

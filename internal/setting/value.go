@@ -63,7 +63,8 @@ func resolve(dir, path string) string {
 // OneOf is one of some lower-case words, in any case.
 func OneOf(p *string, words ...string) Value {
 	return Value{single, func(text, _ string) error {
-		if *p = strings.ToLower(text); !slices.Contains(words, *p) {
+		*p = strings.ToLower(text)
+		if !slices.Contains(words, *p) {
 			return errors.New("must be one of " + strings.Join(words, ", "))
 		}
 		return nil
@@ -73,7 +74,8 @@ func OneOf(p *string, words ...string) Value {
 // Bool is true or false, and not yes, on or 1.
 func Bool(p *bool) Value {
 	return Value{boolean, func(text, _ string) error {
-		if *p = strings.EqualFold(text, "true"); !*p && !strings.EqualFold(text, "false") {
+		*p = strings.EqualFold(text, "true")
+		if !*p && !strings.EqualFold(text, "false") {
 			return errors.New("must be true or false")
 		}
 		return nil
@@ -83,7 +85,8 @@ func Bool(p *bool) Value {
 // Duration is a time above zero, with its unit.
 func Duration(p *time.Duration) Value {
 	return Value{duration, func(text, _ string) (err error) {
-		if *p, err = unit.ParseDuration(text); err == nil && *p <= 0 {
+		*p, err = unit.ParseDuration(text)
+		if err == nil && *p <= 0 {
 			return errors.New("must be above 0")
 		}
 		return err

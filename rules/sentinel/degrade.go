@@ -30,7 +30,8 @@ func (r *record) convertJavaDegrade() {
 		r.file.noteOnce("", "passCount and rtSlowRequestAmount are from before Sentinel 1.8 and are left out; "+
 			"the rules are read as 1.8 reads them, which judges each call's latency and not the mean")
 	}
-	switch limit := r.limit("count"); r.breakerStrategy("grade") {
+	limit := r.limit("count")
+	switch r.breakerStrategy("grade") {
 	case slowRatio:
 		rule.SlowAfter = slowAfter(r.times("count", math.Round(limit), time.Millisecond))
 		rule.SlowRatio = r.above("slowRatioThreshold", r.amount("slowRatioThreshold", 1))

@@ -42,7 +42,8 @@ type file struct {
 func (r *reading) open(d Document) *file {
 	f := &file{reading: r, report: report{name: d.Name}, names: make(map[string]string)}
 	var err error
-	if f.root, err = parse(d.Data); err != nil {
+	f.root, err = parse(d.Data)
+	if err != nil {
 		at := doctree.Error{Line: 1, Column: 1, Message: err.Error()}
 		if placed, ok := errors.AsType[*doctree.Error](err); ok {
 			at = *placed
@@ -54,7 +55,8 @@ func (r *reading) open(d Document) *file {
 		f.records = append(f.records, f.newRule(&f.root.Items[i], i+1))
 	}
 	if len(f.records) > 0 && len(f.faults) == 0 {
-		if f.form, err = tell(f.records, d.Dialect, d.Kind); err != nil {
+		f.form, err = tell(f.records, d.Dialect, d.Kind)
+		if err != nil {
 			f.addFault(f.root, "", "", err.Error())
 		}
 	}
@@ -179,7 +181,8 @@ func (r *record) accepts(made rules.Set) bool {
 // borrow returns a copy of patterns that come from other rules.
 func (r *record) borrow(field string, patterns []string) []string {
 	for _, p := range patterns {
-		if r.file.copied += len(p) + patternOverhead; r.file.copied > maxCopied {
+		r.file.copied += len(p) + patternOverhead
+		if r.file.copied > maxCopied {
 			r.refuse(field, "the rules would repeat more than 16 MiB of the callers and paths of other rules; import them in parts")
 			return nil
 		}

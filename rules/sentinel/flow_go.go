@@ -41,7 +41,8 @@ func (r *record) convertGoRate(limitField string, warms, queues bool) {
 		rule.Algorithm = rules.FixedWindow
 	}
 	if r.isAssociated() {
-		if r.relate(&rule, queues); rule.Relate != "" && !usesSharedBuckets(period) {
+		r.relate(&rule, queues)
+		if rule.Relate != "" && !usesSharedBuckets(period) {
 			rule.Relate = ""
 			r.note("refResource", "is left out: with this statIntervalInMs, sentinel-golang counts the rule's own calls instead; add relate if that was not meant")
 		}

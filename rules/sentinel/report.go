@@ -58,7 +58,8 @@ func (r *report) addNote(n *doctree.Node, rule func() string, field, message str
 		seen = new(repeat)
 		r.repeats[topic{field, message}] = seen
 	}
-	if seen.count++; seen.count <= maxRepeats {
+	seen.count++
+	if seen.count <= maxRepeats {
 		seen.last = len(r.notes)
 		r.notes = append(r.notes, rules.Fault{Position: r.at(n), Rule: rule(), Field: field, Message: message})
 	}

@@ -54,7 +54,8 @@ func tell(records []*record, dialect Dialect, kind Kind) (*form, error) {
 	case kind == "":
 		return nil, fmt.Errorf("the fields are those of %s, not of %s's; correct --from, or leave it out", readings[0], dialect.title())
 	default:
-		if fitting = narrow(forms, dialect, kind); len(fitting) > 1 {
+		fitting = narrow(forms, dialect, kind)
+		if len(fitting) > 1 {
 			fitting = narrow(fitting, readings[0].dialect, "")
 		}
 	}

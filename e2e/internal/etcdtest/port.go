@@ -24,7 +24,8 @@ func freeAddr(tb testing.TB) string {
 	for range 100 {
 		port := firstPort + (portOffset+int(portsTried.Add(1)))%ports
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
+		listener, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
+		if err == nil {
 			_ = listener.Close()
 			return listener.Addr().String()
 		}

@@ -33,7 +33,8 @@ func (l *Limit) ascend(c Call, latency float64) {
 		k.beyond, k.past = tally{since: l.now}, estimate{}
 	default:
 		c.Failed = false // one that timed out has queued too
-		if k.beyond.add(c, latency, false); k.beyond.calls >= 2*fewest {
+		k.beyond.add(c, latency, false)
+		if k.beyond.calls >= 2*fewest {
 			l.stepUp()
 		}
 	}

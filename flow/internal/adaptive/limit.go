@@ -115,7 +115,9 @@ func (l *Limit) Idle(now time.Duration) bool {
 // Advance tells l the time and the permits in flight, before a call enters or exits.
 func (l *Limit) Advance(now time.Duration, inFlight int64) {
 	passed, before := max(float64(now)*nanosecond-l.now, 0), l.inFlight
-	if l.now, l.inFlight = l.now+passed, float64(inFlight); l.inFlight < l.parked {
+	l.now += passed
+	l.inFlight = float64(inFlight)
+	if l.inFlight < l.parked {
 		l.parked = l.inFlight
 	}
 	switch {
@@ -130,7 +132,8 @@ func (l *Limit) Advance(now time.Duration, inFlight int64) {
 		if l.inFlight > before {
 			l.arrive()
 		}
-		if l.crowd = max(l.crowd, l.inFlight-l.parked); l.crowded() {
+		l.crowd = max(l.crowd, l.inFlight-l.parked)
+		if l.crowded() {
 			l.suspect()
 		}
 	}
@@ -154,9 +157,11 @@ func (l *Limit) Learn(c Call) {
 		l.window.failed++
 		return
 	}
-	if l.lastHeard = l.now; l.Limiting() {
+	l.lastHeard = l.now
+	if l.Limiting() {
 		settling := l.settling(c, latency)
-		if latency = l.sinceChange(latency); settling {
+		latency = l.sinceChange(latency)
+		if settling {
 			return
 		}
 	}

@@ -88,7 +88,8 @@ func (l *Limit) conclude(e estimate, doubt float64, slower bool) {
 	if slower {                              // it has no fewer workers for that
 		permits = max(permits, l.proven-l.parked)
 	}
-	if l.hold(permits); shift > notable+doubt && !first || shift < -2*(notable+doubt) { // calls may have queued even so
+	l.hold(permits)
+	if shift > notable+doubt && !first || shift < -2*(notable+doubt) { // calls may have queued even so
 		l.nextProbe = l.now + (l.nextProbe-l.now)/5
 	}
 }

@@ -23,11 +23,13 @@ func (t *tally) add(c Call, latency float64, quick bool) {
 	if t.timed == 0 || latency < t.quickest {
 		t.quickest = latency
 	}
-	if t.timed++; quick {
+	t.timed++
+	if quick {
 		t.quick++
 	}
 	if c.Failed {
-		if t.failed++; !quick {
+		t.failed++
+		if !quick {
 			t.late++
 		}
 		return

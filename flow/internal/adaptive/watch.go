@@ -35,7 +35,8 @@ func (l *Limit) open() {
 // drain notes that too little is in flight for there to be a queue. So the last crowd was a
 // passing one, and twice as many may be too.
 func (l *Limit) drain() {
-	if l.emptyAt = l.now; l.crowd > 0 {
+	l.emptyAt = l.now
+	if l.crowd > 0 {
 		l.excused, l.crowd, l.streak = max(l.excused, 2*l.crowd), 0, tally{}
 	}
 }
@@ -86,7 +87,8 @@ func (l *Limit) follow() {
 	if growth > w.permits/4 || w.quick < w.timed/2 && l.emptyAt < w.since {
 		return
 	}
-	if l.calm += l.age(); l.known() {
+	l.calm += l.age()
+	if l.known() {
 		l.reckonParked()
 	}
 	e := w.estimate()
@@ -103,7 +105,8 @@ func (l *Limit) follow() {
 func (l *Limit) crowded() bool {
 	s := &l.streak
 	if s.timed == 0 { // a slow service cannot wait for a whole window
-		if s = &l.window; s.quick > 0 || s.timed < fewest/2 {
+		s = &l.window
+		if s.quick > 0 || s.timed < fewest/2 {
 			return false
 		}
 	}
@@ -151,7 +154,8 @@ func (l *Limit) judgeStreak() {
 	busy, sound := s.latency/(l.now-s.since), l.known() && s.failed < s.calls/10
 	if before := l.filling; sound && l.inFlight-s.before > busy/5+sure*math.Sqrt(busy) {
 		// Calls pile up for a while when they become slower, but the quickest do not go on slowing.
-		if l.filling = s.quickest; before > 0 && s.quickest > (1+2*notable)*before {
+		l.filling = s.quickest
+		if before > 0 && s.quickest > (1+2*notable)*before {
 			l.suspect()
 		}
 		l.streak = tally{}

@@ -14,7 +14,8 @@ import (
 // where it would pass over one that takes another's nodes and fill in what fields it could.
 func FromDecoder(decode func(any) error) (*Node, error) {
 	var c capture
-	if err := decode(&c); c.tree == nil {
+	err := decode(&c)
+	if c.tree == nil {
 		return nil, errors.Join(errOtherLibrary, err)
 	}
 	return c.tree, nil

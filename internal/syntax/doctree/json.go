@@ -52,7 +52,8 @@ func (r *jsonReader) value() (n Node, err error) {
 		n.Kind = String
 		n.Text, err = r.quoted()
 	default:
-		if n.Text = r.literal(); first != 'n' {
+		n.Text = r.literal()
+		if first != 'n' {
 			n.Kind = Literal
 		}
 	}
@@ -64,7 +65,8 @@ func (r *jsonReader) items(of Kind) ([]Node, error) {
 	base := len(r.open)
 	for !isJSONCloser(r.peek()) {
 		if of == List || (len(r.open)-base)%2 == 0 {
-			if r.entries++; r.entries > maxEntries {
+			r.entries++
+			if r.entries > maxEntries {
 				return nil, ErrTooManyEntries
 			}
 		}

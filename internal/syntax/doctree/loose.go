@@ -18,7 +18,8 @@ func ReadLooseJSON(text string) (*Node, error) {
 	data := []byte(text)
 	if !json.Valid(data) {
 		var err error
-		if data, err = tighten(text); err != nil {
+		data, err = tighten(text)
+		if err != nil {
 			return nil, err
 		}
 		if len(bytes.TrimSpace(data)) == 0 {

@@ -72,7 +72,8 @@ func Quote(text string) string {
 
 func clip(text string, characters int) string {
 	for i := range text {
-		if characters--; characters < 0 {
+		characters--
+		if characters < 0 {
 			return text[:i] + "..."
 		}
 	}

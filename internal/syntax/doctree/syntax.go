@@ -50,7 +50,8 @@ func firstFailingLine(text string, err error) int {
 
 func lineOf(text string, number int) string {
 	for line := range strings.Lines(text) {
-		if number--; number == 0 {
+		number--
+		if number == 0 {
 			return line
 		}
 	}

@@ -114,7 +114,8 @@ func (n *Node) Find(path string) (*Node, error) {
 	for _, step := range steps {
 		value := step.Value
 		if step.Key.Text != path {
-			if value, err = value.Find(path[len(step.Key.Text)+1:]); err != nil {
+			value, err = value.Find(path[len(step.Key.Text)+1:])
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -102,7 +102,8 @@ func (a anchors) convert(y *yaml.Node) Node {
 	if y.Alias != nil {
 		y = y.Alias
 	}
-	switch n.Kind = kindOf(y); n.Kind {
+	n.Kind = kindOf(y)
+	switch n.Kind {
 	case List, Map:
 		n.Items = a.items(y)
 	case Tagged:

@@ -48,7 +48,8 @@ func parseRange(p string) (netip.Prefix, bool) {
 		return netip.PrefixFrom(addr, addr.BitLen()), ok
 	}
 	r, err := netip.ParsePrefix(p)
-	if r = r.Masked(); r.Addr().Is4In6() {
+	r = r.Masked()
+	if r.Addr().Is4In6() {
 		r = netip.PrefixFrom(r.Addr().Unmap(), r.Bits()-(128-32))
 	}
 	return r, err == nil
@@ -72,7 +73,9 @@ func isIPv4(s string) bool {
 		case c == '.' && digits > 0:
 			dots, digits, n = dots+1, 0, 0
 		case '0' <= c && c <= '9' && (digits == 0 || n > 0):
-			if digits, n = digits+1, n*10+int(c-'0'); n > 255 {
+			digits++
+			n = n*10 + int(c-'0')
+			if n > 255 {
 				return false
 			}
 		default:

@@ -71,7 +71,8 @@ func (c *Checker) checkRegex(expr string) error {
 	if n > maxRegexSize {
 		return errRegexTooLarge
 	}
-	if c.cost += n + classRanges(tree); c.cost > maxRegexCost {
+	c.cost += n + classRanges(tree)
+	if c.cost > maxRegexCost {
 		return errRegexTooCostly
 	}
 	return nil
@@ -120,7 +121,8 @@ func affix(re *syntax.Regexp, s side) (text string, whole bool) {
 	switch re.Op {
 	case syntax.OpLiteral:
 		// U+FFFD also matches any invalid byte.
-		if text = string(re.Rune); re.Flags&syntax.FoldCase != 0 || strings.ContainsRune(text, utf8.RuneError) {
+		text = string(re.Rune)
+		if re.Flags&syntax.FoldCase != 0 || strings.ContainsRune(text, utf8.RuneError) {
 			return "", false
 		}
 		return text, true
@@ -133,7 +135,8 @@ func affix(re *syntax.Regexp, s side) (text string, whole bool) {
 		}
 		for _, sub := range inward {
 			part, whole := affix(sub, s)
-			if text = s.join(text, part); !whole {
+			text = s.join(text, part)
+			if !whole {
 				return text, false
 			}
 		}

@@ -39,7 +39,8 @@ func (t *Table) Add(p string, n int) {
 		return
 	}
 	r, _ := parseRange(p)
-	if t.byRange[r] = append(t.byRange[r], n); !slices.Contains(t.lengths, r.Bits()) {
+	t.byRange[r] = append(t.byRange[r], n)
+	if !slices.Contains(t.lengths, r.Bits()) {
 		t.lengths = append(t.lengths, r.Bits())
 	}
 }

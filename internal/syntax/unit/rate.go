@@ -21,7 +21,8 @@ var errNoPeriod = errors.New("has no period; write a rate such as 100/s, 6000/mi
 // 100/s, 3 / minute, 7/730ms, and nginx's 2r/s.
 func ParseRate(text string) (Rate, error) {
 	count, period, _ := strings.Cut(text, "/")
-	if period = strings.TrimSpace(period); period == "" {
+	period = strings.TrimSpace(period)
+	if period == "" {
 		return Rate{}, errNoPeriod
 	}
 	count, _ = cutRequests(count)

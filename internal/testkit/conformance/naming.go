@@ -33,7 +33,8 @@ func resourceNames(t *testing.T, target Target) {
 	// Routers differ in whether they serve a method that they have never heard of.
 	for _, method := range []string{"PROPFIND", "BREW", "X1"} {
 		served := s.do(method, "/work").StatusCode == http.StatusCreated
-		if seen := s.resources(); served {
+		seen := s.resources()
+		if served {
 			check.Same(t, method, seen, map[string]bool{"OTHER /work": true})
 		} else {
 			only(t, seen, "OTHER /work", route.Unmatched)

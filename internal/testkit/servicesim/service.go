@@ -210,7 +210,8 @@ func (r *run) arrive(ofClient bool) {
 	r.result.Offered++
 	exit := r.limiter.Enter()
 	if exit == nil {
-		if r.result.Blocked++; ofClient {
+		r.result.Blocked++
+		if ofClient {
 			r.schedule(time.Duration(Uniform(r.arrivals)*float64(r.Work)), clientCalls, nil)
 		}
 		return
@@ -225,7 +226,8 @@ func (r *run) arrive(ofClient bool) {
 		r.schedule(r.Work/100, callFails, c)
 		return
 	}
-	if r.queue = append(r.queue, c); r.Timeout > 0 {
+	r.queue = append(r.queue, c)
+	if r.Timeout > 0 {
 		r.schedule(r.Timeout, callFails, c)
 	}
 	r.dispatch()
@@ -250,7 +252,8 @@ func (r *run) end(c *call, failed bool) {
 	}
 	c.exit(failed)
 	c.exit = nil
-	if r.inFlight--; !failed && !c.cached {
+	r.inFlight--
+	if !failed && !c.cached {
 		r.result.latencies = append(r.result.latencies, r.now-c.start)
 	}
 	if c.ofClient {

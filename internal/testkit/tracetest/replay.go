@@ -42,7 +42,8 @@ func (tr Trace) Replay(t *testing.T, guard func() *spillway.Guard) {
 	}
 	for i, a := range answers {
 		// Later calls would only differ because of the first that does.
-		if <-a.done; !t.Failed() {
+		<-a.done
+		if !t.Failed() {
 			tr.compare(t, i, a)
 		}
 		a.entry.Exit()

@@ -104,7 +104,8 @@ func (p *jsonParser) child(parent *field, key []byte) *field {
 		return f
 	}
 	f := newField(strings.TrimPrefix(parent.path+"."+string(key), "."))
-	if p.fields++; p.fields > maxFields {
+	p.fields++
+	if p.fields > maxFields {
 		p.root.children, p.fields = nil, 0
 	}
 	if parent.children == nil {
@@ -120,7 +121,8 @@ func (p *jsonParser) note(f *field, value []byte) {
 		return
 	}
 	p.isRequest = p.isRequest || f.role == roleRequestLine || f.role == roleTarget
-	if value = bytes.TrimSpace(value); isBlank(value) {
+	value = bytes.TrimSpace(value)
+	if isBlank(value) {
 		return
 	}
 	best, other := &p.found[f.role], finding{f, value}
@@ -167,7 +169,8 @@ func (p *jsonParser) readCall() error {
 	}
 
 	// nginx's uri is rewritten and decoded, so its request line comes first.
-	if r.setRequestLine(p.text(roleRequestLine)); r.Target != "" {
+	r.setRequestLine(p.text(roleRequestLine))
+	if r.Target != "" {
 		return nil
 	}
 	r.Method, r.Target = p.text(roleMethod), p.text(roleTarget)

@@ -64,8 +64,10 @@ func NewReader(log io.Reader, latencyUnit time.Duration) (*Reader, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if log = raw; string(start) == gzipMagic {
-		if log, err = gzip.NewReader(raw); err != nil {
+	log = raw
+	if string(start) == gzipMagic {
+		log, err = gzip.NewReader(raw)
+		if err != nil {
 			return nil, explain(err)
 		}
 	}
@@ -121,7 +123,8 @@ func (r *Reader) Line() int64 { return r.tally.Lines + r.tally.empty }
 func (r *Reader) read(line []byte) bool {
 	// Logs that were joined may have a byte order mark anywhere, and one that was truncated
 	// under its writer starts with zeros.
-	if line = bytes.TrimSpace(bytes.TrimPrefix(bytes.TrimLeft(line, "\x00"), []byte("\uFEFF"))); len(line) == 0 {
+	line = bytes.TrimSpace(bytes.TrimPrefix(bytes.TrimLeft(line, "\x00"), []byte("\uFEFF")))
+	if len(line) == 0 {
 		r.tally.empty++
 		return false
 	}
@@ -147,7 +150,8 @@ func (r *Reader) parse(line []byte) error {
 }
 
 func (r *Reader) reject(line []byte, cause error) {
-	if r.tally.Unreadable++; r.tally.FirstUnreadable == nil {
+	r.tally.Unreadable++
+	if r.tally.FirstUnreadable == nil {
 		if bytes.IndexByte(line, 0) >= 0 || !utf8.Valid(line) && (errors.Is(cause, errFormat) || errors.Is(cause, errOnlyCR)) {
 			cause = errNotText
 		}

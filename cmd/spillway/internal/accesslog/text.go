@@ -60,7 +60,8 @@ func readClient(head []byte, r *Record) {
 	peer, user, position := first, rest, 0
 	for word, i := first, 0; len(rest) > 0; i++ {
 		var next []byte
-		if next, rest = cutWord(rest); i == 0 {
+		next, rest = cutWord(rest)
+		if i == 0 {
 			user = rest
 		}
 		if string(next) == "-" && len(rest) > 0 { // the last word is the user
@@ -75,7 +76,8 @@ func readClient(head []byte, r *Record) {
 	if position == 1 && !bytes.HasSuffix(first, []byte(",")) { // or else it is a list of hops
 		r.Host = string(first)
 	}
-	if user = bytes.TrimSpace(user); string(user) != `""` {
+	user = bytes.TrimSpace(user)
+	if string(user) != `""` {
 		r.addAttr("user", "", unescape(user))
 	}
 }
@@ -91,11 +93,13 @@ func (p *textParser) readTail(tail []byte, r *Record) error {
 		if tail[0] != '"' {
 			word, tail = cutWord(tail)
 		} else {
-			if word, tail, _ = cutQuoted(tail[1:]); quoted < len(quotedFields) {
+			word, tail, _ = cutQuoted(tail[1:])
+			if quoted < len(quotedFields) {
 				r.addAttr(quotedFields[quoted], "", unescape(word))
 			}
 			// The last of those may as well be something else.
-			if quoted++; quoted < len(quotedFields) || isRatio(word) {
+			quoted++
+			if quoted < len(quotedFields) || isRatio(word) {
 				word = nil
 			}
 		}

@@ -69,7 +69,8 @@ func (p *timeParser) parse(text []byte, scale time.Duration, r *Record) error {
 				scale /= 1000
 			}
 		}
-		if r.Time, ok = n.times(scale, endOfTime); !ok {
+		r.Time, ok = n.times(scale, endOfTime)
+		if !ok {
 			return errTimeRange
 		}
 		r.Precise = n.hasFraction || scale < time.Second
@@ -119,7 +120,8 @@ func parseDecimal(text []byte) (n decimal, ok bool) {
 	}
 	n.whole, _ = strconv.ParseInt(string(whole), 10, 64) // too great a number becomes the greatest
 	for i := range 9 {
-		if n.billionths *= 10; i < len(fraction) {
+		n.billionths *= 10
+		if i < len(fraction) {
 			n.billionths += int64(fraction[i] - '0')
 		}
 	}

@@ -39,7 +39,8 @@ Edit the rules while this runs: %s
 func Run(ctx context.Context, w io.Writer, settings config.Settings, length time.Duration) (err error) {
 	if len(ruleSources(settings)) == 0 {
 		var dir string
-		if dir, err = os.MkdirTemp("", "spillway-demo-"); err != nil {
+		dir, err = os.MkdirTemp("", "spillway-demo-")
+		if err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()

@@ -24,7 +24,8 @@ type flight struct {
 
 // Wake implements [chain.Waker].
 func (f *flight) Wake() {
-	if f.woken = true; f.position >= 0 && !f.running {
+	f.woken = true
+	if f.position >= 0 && !f.running {
 		f.due = f.agenda.now
 		heap.Fix(f.agenda, f.position)
 	}

@@ -44,11 +44,13 @@ func (f *feed) run(ctx context.Context, log io.Reader) {
 	defer close(f.batches)
 	f.order = order{noSpread: f.options.NoSpread, emit: func(c *call) {
 		f.batch = append(f.batch, c)
-		if f.size += c.size; f.size >= batchSize {
+		f.size += c.size
+		if f.size >= batchSize {
 			f.send(ctx)
 		}
 	}}
-	if f.err = f.read(ctx, log); f.err == nil {
+	f.err = f.read(ctx, log)
+	if f.err == nil {
 		f.order.flush()
 		f.send(ctx)
 		f.err = context.Cause(ctx)
@@ -67,14 +69,16 @@ func (f *feed) read(ctx context.Context, log io.Reader) error {
 	reader, err := accesslog.NewReader(log, f.options.LatencyUnit)
 	for err == nil && ctx.Err() == nil {
 		var record *accesslog.Record
-		if record, err = reader.Next(); err == nil {
+		record, err = reader.Next()
+		if err == nil {
 			err = f.take(record, reader.Line())
 		}
 	}
 	if !errors.Is(err, io.EOF) {
 		return err
 	}
-	switch f.tally = reader.Tally(); {
+	f.tally = reader.Tally()
+	switch {
 	case f.calls > 0:
 		return nil
 	case f.tally.Lines == 0:
@@ -98,7 +102,8 @@ func (f *feed) take(r *accesslog.Record, line int64) error {
 		f.notRequests++
 		return nil
 	}
-	if c.line = line; r.AtEnd && r.Precise {
+	c.line = line
+	if r.AtEnd && r.Precise {
 		c.at = max(c.at-c.latency, 0)
 	} else if r.AtEnd { // it stays a whole second, to be spread like the others
 		c.at = max(c.at-c.latency.Round(time.Second), 0)

@@ -40,7 +40,8 @@ type order struct {
 func (o *order) add(c *call, precise bool) {
 	o.precise = o.precise || precise
 	o.unordered += count(c.logged < o.previous)
-	if o.previous = c.logged; c.logged < o.last-maxLateness {
+	o.previous = c.logged
+	if c.logged < o.last-maxLateness {
 		o.tooLate++
 		return
 	}

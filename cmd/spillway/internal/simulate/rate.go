@@ -97,7 +97,8 @@ func (h *histogram) rates() Rates {
 func (h *histogram) percentile(percent int64) int64 {
 	var within int64
 	for _, rate := range slices.Sorted(maps.Keys(h.times)) {
-		if within += h.times[rate]; within*100 >= h.total*percent {
+		within += h.times[rate]
+		if within*100 >= h.total*percent {
 			return min(rate, h.peak)
 		}
 	}

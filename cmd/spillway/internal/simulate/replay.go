@@ -69,7 +69,8 @@ func (r *replay) play(calls []*call) error {
 	for _, c := range calls {
 		r.catchUp(c.at)
 		r.agenda.now = max(r.agenda.now, c.at)
-		if r.arrive(c); r.agenda.size > maxAloft {
+		r.arrive(c)
+		if r.agenda.size > maxAloft {
 			return fmt.Errorf("line %d: %s calls are waiting or under way at once, too many to replay; check the unit of the latencies, or shorten the rules' wait",
 				c.line, number(int64(r.agenda.Len())))
 		}
@@ -92,7 +93,8 @@ func (r *replay) catchUp(until time.Duration) {
 
 func (r *replay) arrive(c *call) {
 	f := r.spare
-	if r.spare = nil; f == nil {
+	r.spare = nil
+	if f == nil {
 		f = new(flight)
 	}
 	now := r.agenda.now

@@ -75,7 +75,8 @@ func (s *survey) rowsOf(resource string) []*row {
 func (s *survey) addTo(place **row, key uint64, weight int64) {
 	if *place == nil {
 		s.rows++
-		if *place = (&row{id: s.rows, keys: distinct{most: exactKeys}}); s.rows > closeRows {
+		*place = &row{id: s.rows, keys: distinct{most: exactKeys}}
+		if s.rows > closeRows {
 			(*place).keys.most = roughKeys
 		}
 	}

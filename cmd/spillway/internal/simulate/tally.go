@@ -105,9 +105,11 @@ func (r *replay) count(f *flight) {
 			continue
 		}
 		refused := met.WouldBlock || fate.blockedBy == link.Rule
-		if t.add(fate, refused, met.Waited); t.keys != nil {
+		t.add(fate, refused, met.Waited)
+		if t.keys != nil {
 			key, _ := hashOf(t.keys, c)
-			if t.seenKeys.add(key); refused {
+			t.seenKeys.add(key)
+			if refused {
 				t.blockedKeys.add(key)
 			}
 		}
