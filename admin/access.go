@@ -44,7 +44,7 @@ func newGate(s settings) *gate {
 	return g
 }
 
-// admit returns the role of a request that has at least the one needed.
+// admit returns a request's role, or an error if that is lower than the role needed.
 func (g *gate) admit(r *http.Request, needed role) (role, error) {
 	// Other schemes are left to whatever stands in front, such as a proxy with a password.
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")

@@ -1,9 +1,13 @@
 // Package admin serves a Guard's dashboard, and the JSON API behind it.
 //
 // [Handler] goes into a server of the program's own, under any prefix, and [Listen]
-// starts one for the purpose. With no token, either answers only its own machine. Either
-// is read-only, and hides the attribute values written in rules, unless the request bears
-// the token of [WithToken].
+// starts a separate server. Both are safe by default:
+//
+//   - With no token, they answer only requests from their own machine.
+//   - They are read-only, and hide the attribute values written in rules, unless the request has
+//     the token of [WithToken].
+//
+// [WithViewToken] and [WithPublicView] let others look without letting them edit.
 package admin
 
 import (
@@ -43,7 +47,7 @@ func (s settings) hasToken() bool { return s.editToken.isSet || s.viewToken.isSe
 // asks for it, unless [WithPublicView] applies or they are local to a [Listen] on loopback.
 // A client that has sent ten wrong tokens within a minute gets 429, whatever token it sends.
 //
-// White space around the token is dropped, and an empty token is none.
+// White space around the token is dropped, and an empty token counts as no token.
 func WithToken(token string) Option {
 	return func(s *settings) { s.editToken = newSecret(strings.TrimSpace(token)) }
 }

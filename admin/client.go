@@ -12,8 +12,8 @@ import (
 type client struct {
 	// address is the peer's, or the address that trusted proxies report.
 	address netip.Addr
-	// claimed is the next hop back in X-Forwarded-For, if there is one. It is true if address
-	// is a proxy that the operator has not named, and may be forged if not.
+	// claimed is the next hop back in X-Forwarded-For, if there is one. It can be believed if
+	// address is a proxy that the operator has not named. Otherwise it may be forged.
 	claimed netip.Addr
 	// local is set if the request shows no sign of having been made on another machine.
 	local bool

@@ -31,7 +31,8 @@ var errConflict = refuse(http.StatusConflict, "%v", datasource.ErrConflict)
 
 // open reads the document that a request's query names.
 func (a *api) open(r *http.Request) (d opened, err error) {
-	d.source, d.name = r.URL.Query().Get("source"), r.URL.Query().Get("document")
+	d.source = r.URL.Query().Get("source")
+	d.name = r.URL.Query().Get("document")
 	d.draft, err = a.guard.Edit(r.Context(), d.source, d.name)
 	if errors.Is(err, spillway.ErrNotEditable) {
 		return d, refuse(http.StatusNotFound, "the source %q has no editable document %q", d.source, d.name)
@@ -145,7 +146,7 @@ func (a *api) save(r *http.Request, _ role) (saved, error) {
 	return saved{e.draft.Version()}, nil
 }
 
-// A rebase is how an edit stands to the change that overtook it.
+// A rebase compares an edit with the change that someone else saved first.
 type rebase struct {
 	content
 	// Diff is what the other change did.

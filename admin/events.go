@@ -85,7 +85,8 @@ func (a *api) events(r *http.Request, who role) (page[event], error) {
 	return paginate(q, all,
 		func(e event) bool { return q.finds(string(e.Kind), e.Source, e.Document, e.Resource, e.Rule, e.Key) },
 		func(e event) event {
-			e.Error, e.Notes = who.errorText(e.err), who.notesText(e.Notes)
+			e.Error = who.errorText(e.err)
+			e.Notes = who.notesText(e.Notes)
 			return e
 		}), nil
 }
@@ -99,7 +100,8 @@ type changeLog struct {
 }
 
 func (c *changeLog) record(clientAddress string, e event) event {
-	e.Time, e.Client = time.Now(), clientAddress
+	e.Time = time.Now()
+	e.Client = clientAddress
 	c.mu.Lock()
 	c.latest = append(c.latest[max(0, len(c.latest)+1-keptChanges):], e)
 	c.mu.Unlock()

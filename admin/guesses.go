@@ -15,9 +15,9 @@ import (
 
 // guessRules limit wrong tokens.
 //
-// The ceiling stops a guesser who has many addresses. So that reaching it locks out as few
-// others as it can, each group of clients has a ceiling of its own (see [guessLimiter.keyOf]),
-// and half is reserved for the clients that have sent no wrong token in the last minute.
+// The ceiling stops a guesser who has many addresses, but reaching it locks out other clients too.
+// To keep those few, each group of clients has its own ceiling (see [guessLimiter.keyOf]), and half
+// of it is reserved for the clients that have sent no wrong token in the last minute.
 const guessRules = `
 flow:
   - {name: client, resource: guess, rate: 10/min, per: [ip, behind], max_keys: 10000}

@@ -8,8 +8,8 @@ import (
 	"github.com/spillway-go/spillway/stat"
 )
 
-// A history is calls a second, oldest first. Each figure is for one step of so many seconds,
-// but the last, which runs from the start of the step before it to End.
+// A history is calls a second, oldest first. Each figure covers Step seconds, except the last,
+// which covers the time from the start of the step before it to End.
 type history struct {
 	Start   time.Time `json:"start"`
 	End     time.Time `json:"end"`
@@ -24,7 +24,8 @@ func historyOf(steps []stat.Step) history {
 	h := history{Passed: make([]float64, n), Blocked: make([]float64, n), Failed: make([]float64, n)}
 	for i, s := range steps {
 		if i == 0 {
-			h.Start, h.Step = s.Start, s.Length.Seconds()
+			h.Start = s.Start
+			h.Step = s.Length.Seconds()
 		}
 		h.End = s.Start.Add(s.Length)
 		// By itself a step just begun would make a second's permits look like ten times the limit.

@@ -12,7 +12,7 @@ const (
 	hidden = `"…"`
 
 	excerptSize = 2000
-	// More than fit in an excerpt.
+	// excerptFaults is more faults than can fit in an excerpt.
 	excerptFaults = 100
 )
 

@@ -26,7 +26,7 @@ func refuse(status int, format string, args ...any) *problem {
 
 func (p *problem) Error() string { return p.Detail }
 
-// writeProblem answers with err. One that is not a problem came from a source or a store.
+// writeProblem answers with err. An error that is not a problem came from a source or a store.
 func writeProblem(w http.ResponseWriter, err error) {
 	p, ok := errors.AsType[*problem](err)
 	if !ok {

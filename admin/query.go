@@ -58,7 +58,7 @@ type page[T any] struct {
 	Items []T `json:"items"`
 }
 
-// paginate pays for present only on the rows that are asked for.
+// paginate returns the page that q asks for. It calls present only for the rows on that page.
 func paginate[R, T any](q query, rows []R, keep func(R) bool, present func(R) T) page[T] {
 	p := page[T]{Items: []T{}}
 	for _, row := range rows {

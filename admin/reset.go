@@ -29,7 +29,7 @@ func (a *api) reset(r *http.Request, _ role) (event, error) {
 	case body.Resource == "":
 		return event{}, refuse(http.StatusBadRequest, "the resource is missing; name one that the rule matches")
 	case !slices.Equal(slices.Sorted(maps.Keys(body.Attributes)), slices.Sorted(slices.Values(target.per))):
-		// A misspelled one would quietly reset the calls that lack it.
+		// A misspelled attribute would quietly reset the calls that lack it.
 		return event{}, refuse(http.StatusBadRequest, "the attributes must be exactly those in the rule's per, which are %q", target.per)
 	}
 

@@ -91,7 +91,8 @@ func (a *api) listResources(r *http.Request, who role) (page[resourceRow], error
 	if err != nil {
 		return page[resourceRow]{}, err
 	}
-	rules, matches := a.currentRules(), func(string) bool { return true }
+	rules := a.currentRules()
+	matches := func(string) bool { return true }
 	if name := q.Get("rule"); name != "" {
 		i := slices.IndexFunc(rules.rules, func(r *rule) bool { return r.nameFor(who) == name })
 		if i < 0 {

@@ -18,9 +18,9 @@ type api struct {
 	gate      *gate
 	host      string
 	changes   changeLog
-	rules     shared[ruleReading]
-	resources shared[resourceReading]
-	total     shared[history]
+	rules     cached[ruleReading]
+	resources cached[resourceReading]
+	total     cached[history]
 }
 
 // routes returns all that is served, as if it were mounted at "/".

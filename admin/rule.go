@@ -47,7 +47,8 @@ func newRule(s *spillway.RuleStatus) *rule {
 	}
 	switch {
 	case s.Flow != nil:
-		r.kind, r.partial = kindConcurrency, r.partial || s.Flow.Relate != ""
+		r.kind = kindConcurrency
+		r.partial = r.partial || s.Flow.Relate != ""
 		if s.Flow.Limit.Grade() == rules.GradeRate {
 			r.kind = kindRate
 		}
@@ -90,8 +91,8 @@ func (r *rule) state() degrade.State {
 	return degrade.Closed
 }
 
-// isBlocking reports whether the rule is holding calls back now, or would be if it were no
-// dry run. Until it has been measured, any that it has ever held back count.
+// isBlocking reports whether the rule is holding calls back now, or would be if it were not
+// a dry run. Until its rates have been measured, any call that it has ever held back counts.
 func (r *rule) isBlocking() bool {
 	return r.blockedRate+r.wouldBlockRate+r.Shedding > 0 || r.state() != degrade.Closed || !r.measured && r.Blocked+r.WouldBlock > 0
 }

@@ -13,7 +13,7 @@ import (
 const (
 	// rateSpan matches the window of a resource's own rates.
 	rateSpan = 10 * time.Second
-	// A rate over less than the one is noise, and over more than the other is not of now.
+	// A rate over a shorter time than the minimum is noise. Over more than the maximum, it is stale.
 	minRateSpan = 500 * time.Millisecond
 	maxRateSpan = 3 * maxFreshness
 )
@@ -49,7 +49,7 @@ var ruleOrders = map[string]func(a, b *rule) int{
 	},
 }
 
-// currentRules returns the shared reading, which is never of rules that are no longer in force.
+// currentRules returns the cached reading, or a new reading if the rules have changed since.
 func (a *api) currentRules() *ruleReading {
 	var version strings.Builder
 	for _, s := range a.guard.Sources() {
@@ -67,7 +67,9 @@ func readRules(guard *spillway.Guard, last *ruleReading) *ruleReading {
 	for i := range all {
 		r := newRule(&all[i])
 		r.measure(past, now.time)
-		reading.rules[i], reading.byName[r.Name], now.byName[r.Name] = r, r, blocks{r.Blocked, r.WouldBlock}
+		reading.rules[i] = r
+		reading.byName[r.Name] = r
+		now.byName[r.Name] = blocks{r.Blocked, r.WouldBlock}
 	}
 	reading.sorter = newSorter(reading.rules, ruleOrders)
 	reading.tallies = past
@@ -84,7 +86,7 @@ func readRules(guard *spillway.Guard, last *ruleReading) *ruleReading {
 	return reading
 }
 
-// recent returns the tallies within rateSpan, or failing those the newest, if it will do.
+// recent returns the tallies within rateSpan, or else the newest tally if that is not too old.
 func recent(tallies []tally, now time.Time) []tally {
 	for i, t := range tallies {
 		if age := now.Sub(t.time); age <= rateSpan || i == len(tallies)-1 && age <= maxRateSpan {

@@ -36,8 +36,8 @@ type ruleRow struct {
 	// Open counts the states of a breaker that are open or half-open.
 	Open int `json:"open,omitzero"`
 
-	Readings []vital `json:"readings,omitempty"`
-	Shedding float64 `json:"shedding,omitzero"`
+	Readings []systemReading `json:"readings,omitempty"`
+	Shedding float64         `json:"shedding,omitzero"`
 	// Error is why a reading cannot be taken.
 	Error string `json:"error,omitzero"`
 }
@@ -52,7 +52,9 @@ func (a *api) listRules(r *http.Request, who role) (page[ruleRow], error) {
 	if err != nil {
 		return page[ruleRow]{}, err
 	}
-	reading, resource, blocking := a.currentRules(), q.Get("resource"), q.Has("blocking")
+	reading := a.currentRules()
+	resource := q.Get("resource")
+	blocking := q.Has("blocking")
 	sorter := reading.sorter
 	if resource != "" {
 		sorter = newSorter(reading.matching(resource), ruleOrders)
@@ -78,23 +80,31 @@ func (a *api) ruleRow(r *rule, resource string, who role) ruleRow {
 		_, _, row.Auto = r.Flow.Limit.Auto()
 	}
 	if r.System != nil {
-		row.Readings, row.Shedding, row.Error = vitalsOf(r.RuleStatus), r.Shedding, who.errorText(r.Readings.Err)
+		row.Readings = systemReadingsOf(r.RuleStatus)
+		row.Shedding = r.Shedding
+		row.Error = who.errorText(r.Readings.Err)
 	}
 	if r.measured {
-		row.BlockedPerSecond, row.WouldBlockPerSecond = &r.blockedRate, &r.wouldBlockRate
+		row.BlockedPerSecond = &r.blockedRate
+		row.WouldBlockPerSecond = &r.wouldBlockRate
 	}
 	for _, k := range r.MostBlocked {
 		row.MostBlocked = append(row.MostBlocked, keyCount(k))
 	}
 
-	state, open := r.state(), r.Open+r.HalfOpen
+	state := r.state()
+	open := r.Open + r.HalfOpen
 	if resource != "" {
 		if usage, ok := r.usageAt(a.guard, resource); ok {
-			row.Limit, row.Used, state, open = float64(usage.Limit), usage.Used, usage.State, 0
+			row.Limit = float64(usage.Limit)
+			row.Used = usage.Used
+			state = usage.State
+			open = 0
 		}
 	}
 	if r.kind == kindBreaker {
-		row.State, row.Open = state.String(), open
+		row.State = state.String()
+		row.Open = open
 	}
 	return row
 }

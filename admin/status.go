@@ -8,7 +8,7 @@ import (
 	"github.com/spillway-go/spillway"
 )
 
-// A status is what every view of the page shows. It is never a shared reading, so that a
+// A status is what every view of the page shows. It is never cached, so that a
 // change or a failure is seen at once.
 type status struct {
 	Time     time.Time `json:"time"`
@@ -86,7 +86,8 @@ func (a *api) documents(r *http.Request, who role) (page[document], error) {
 			return (source == "" || d.Source == source) && (name == "" || d.Name == name) && q.finds(d.Source, d.Name)
 		},
 		func(d document) document {
-			d.Error, d.Notes = who.errorText(d.err), who.notesText(d.Notes)
+			d.Error = who.errorText(d.err)
+			d.Notes = who.notesText(d.Notes)
 			return d
 		}), nil
 }

@@ -6,20 +6,21 @@ import (
 	"github.com/spillway-go/spillway"
 )
 
-// A vital is one thing that a system rule watches, named as in a document.
-type vital struct {
+// A systemReading is one thing that a system rule watches, named as in a document.
+type systemReading struct {
 	Name      string  `json:"name"`
 	Value     float64 `json:"value"`
 	Threshold float64 `json:"threshold"`
 }
 
-func vitalsOf(s *spillway.RuleStatus) []vital {
-	rule, now := s.System, s.Readings
-	return slices.DeleteFunc([]vital{
+func systemReadingsOf(s *spillway.RuleStatus) []systemReading {
+	rule := s.System
+	now := s.Readings
+	return slices.DeleteFunc([]systemReading{
 		{"cpu", now.CPU, rule.CPU},
 		{"memory", now.Memory, rule.Memory},
 		{"load", now.Load, rule.Load},
 		{"latency", now.Latency.Seconds(), rule.Latency.Seconds()},
 		{"scheduler_delay", now.SchedulerDelay.Seconds(), rule.SchedulerDelay.Seconds()},
-	}, func(v vital) bool { return v.Threshold == 0 })
+	}, func(r systemReading) bool { return r.Threshold == 0 })
 }

@@ -48,7 +48,8 @@ func decodeText(data []byte) (text, error) {
 		if strings.HasPrefix(rest[n-1:], "\r\n") {
 			n++
 		}
-		t.lines, rest = append(t.lines, rest[:n]), rest[n:]
+		t.lines = append(t.lines, rest[:n])
+		rest = rest[n:]
 	}
 	return t, nil
 }
@@ -68,7 +69,8 @@ func (t text) encode(edited string) ([]byte, error) {
 		out = append(out, line...)
 	}
 
-	lines, offset := t.lines, 0
+	lines := t.lines
+	offset := 0
 	advance := func(to int, keep bool) {
 		for ; offset < to; lines = lines[1:] {
 			if keep {
@@ -91,7 +93,7 @@ func (t text) encode(edited string) ([]byte, error) {
 // diff returns the unified difference of two plain texts, which is empty if they are equal.
 func diff(name, before, after string) string { return udiff.Unified(name, name, before, after) }
 
-// merge applies both their changes to base and ours, unless they touch the same lines.
+// merge applies to base both their changes and ours, unless those touch the same lines.
 func merge(base, theirs, ours string) (merged string, ok bool) {
 	x, y := udiff.Lines(base, theirs), udiff.Lines(base, ours)
 	edits, ok := udiff.Merge(x, y)

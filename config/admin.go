@@ -13,8 +13,8 @@ import (
 	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
-// Admin says where the dashboard and /metrics are served, and to whom. With no address,
-// they are not.
+// Admin says where the dashboard and /metrics are served, and to whom. If Listen is empty,
+// they are not served.
 type Admin struct {
 	// Listen is as for [admin.Listen].
 	Listen string

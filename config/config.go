@@ -7,8 +7,23 @@
 //	}
 //	defer guard.Close()
 //
-// Settings are read once; rules are followed until Close. A key or variable that is
-// unknown is an error, and no error holds a password.
+// A settings file says where the rules are and what else to open:
+//
+//	rules: rules.yaml
+//	redis:
+//	  url: redis://redis.internal:6379
+//	admin:
+//	  listen: localhost:7070
+//
+// Each setting also has a variable, such as SPILLWAY_REDIS_URL, and all but the secrets have a
+// flag, such as --redis-url. A flag comes before a variable, and a variable before the file.
+//
+// There are three ways in. [Open] reads the flags of [Flags], the variables and the file.
+// [OpenViper] reads a section of the program's own viper configuration. [Settings.Open] takes
+// settings that are written in Go, or that [Load] has read and the program has then changed.
+//
+// Settings are read once, and rules are followed until Close. An unknown key or variable is an
+// error, and no error holds a password.
 package config
 
 import (

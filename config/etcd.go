@@ -20,7 +20,7 @@ const loginTimeout = 5 * time.Second
 type Etcd struct {
 	// Endpoints are the members, as host:port or as http:// or https:// URLs.
 	Endpoints []string
-	// Key holds one rule document, and Prefix has one in each key under it. Set one of them.
+	// Key holds one rule document, and Prefix has a document in each key under it. Set one of them.
 	Key, Prefix string
 	// CacheFile keeps the last good rules, to start from while etcd is down.
 	CacheFile string
@@ -55,7 +55,7 @@ func (e Etcd) check() error {
 		refuseIf((e.Username != "") != e.Password.isSet(), "etcd.username and etcd.password need each other"),
 		refuseIf(some("@"), "etcd.endpoints takes no login; use etcd.username and etcd.password"),
 		refuseIf(some(" "), "etcd.endpoints has a space in an address; separate them with commas"),
-		// The client would drop TLS without a word.
+		// The client would drop TLS silently.
 		refuseIf(some("http://") && e.TLS.isSet(), "etcd.tls does not go with http:// in etcd.endpoints; use https://"),
 		refuseIf(some("http://") && some("https://"), "etcd.endpoints mixes http:// and https://"),
 		e.TLS.check("etcd"),
@@ -81,7 +81,7 @@ func (e Etcd) Connect(ctx context.Context) (*clientv3.Client, error) {
 }
 
 func (e Etcd) source() (*etcd.Source, error) {
-	// To the source a bad file would be an outage, which the cache file would hide.
+	// The source would take a bad TLS file for an outage, and the cache file would then hide it.
 	if _, err := e.TLS.load("etcd"); err != nil {
 		return nil, err
 	}

@@ -31,8 +31,10 @@ func (l Log) open() (*zap.Logger, error) {
 		return nil, fmt.Errorf("log.level: %w", err)
 	}
 	config := zap.NewProductionConfig()
-	config.Level, config.Encoding = level, cmp.Or(l.Format, "console")
-	config.DisableCaller, config.DisableStacktrace = true, true
+	config.Level = level
+	config.Encoding = cmp.Or(l.Format, "console")
+	config.DisableCaller = true
+	config.DisableStacktrace = true
 	config.EncoderConfig.EncodeTime = zapcore.ISO8601TimeEncoder
 	logger, err := config.Build()
 	if err != nil {

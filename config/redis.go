@@ -59,7 +59,7 @@ func (r Redis) check() error {
 // address returns the URL with the password in it.
 func (r Redis) address() (string, error) {
 	u, err := url.Parse(r.URL.Reveal())
-	if err != nil { // which quotes the URL
+	if err != nil { // it is not passed on, because it quotes the URL
 		return "", errors.New("redis.url is malformed; write it as redis://host:port, with any password in redis.password")
 	}
 	if !r.Password.isSet() {

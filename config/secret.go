@@ -5,7 +5,8 @@ import "github.com/spillway-go/spillway/internal/setting"
 // A Secret is text that does not show when it is printed, logged or marshaled. The zero
 // Secret is empty.
 type Secret struct {
-	// A pointer, because fmt prints a value in an unexported field without asking it.
+	// It is a pointer because fmt does not call the String method of a value in an unexported
+	// field. A Secret in such a field then prints as an address.
 	text *string
 }
 

@@ -1,7 +1,21 @@
 // Package datasource defines how rule documents reach a Guard.
 //
-// A [Source] only fetches bytes. The Guard parses them, skips those that have
-// not changed, and keeps the last good version of each document.
+// Most programs use one of the two sources that come with Spillway, and pass it to the Guard's
+// Watch method:
+//
+//   - [github.com/spillway-go/spillway/datasource/file] follows a file or a folder.
+//   - [github.com/spillway-go/spillway/datasource/etcd] follows a key or a prefix in etcd.
+//
+// Wrap either in [Sentinel] if the documents are Sentinel's JSON.
+//
+// # Writing a source
+//
+// To read rules from elsewhere, implement [Source]. A source only fetches bytes, and delivers all
+// its documents each time. The Guard does the rest: it parses them, skips those that have not
+// changed, keeps the last good version of each, and reports errors. So a source may simply poll
+// and deliver whatever it finds.
+//
+// To let the dashboard edit a document, give the document an [Editor].
 package datasource
 
 import (
@@ -17,9 +31,9 @@ type Source interface {
 	Name() string
 
 	// Run delivers the current documents and then each change, one delivery at
-	// a time, and returns soon after ctx ends. Trouble that may pass belongs in
-	// [Update.Err]: once Run returns, the source is not heard again, and its
-	// rules stay in force.
+	// a time, and returns soon after ctx ends. Report a temporary failure in
+	// [Update.Err] and carry on. Once Run has returned, it is not called again,
+	// and the source's last rules stay in force.
 	Run(ctx context.Context, deliver Deliver) error
 }
 
@@ -29,9 +43,9 @@ type Deliver func(Update) (refused map[string]error)
 
 // An Update is everything that a source holds at one moment.
 type Update struct {
-	// Documents are all of the source's documents, changed or not. The good ones
-	// apply as one swap, and one that is no longer listed takes its rules with
-	// it. An update with no document at all is an error and changes nothing.
+	// Documents are all of the source's documents, changed or not. The good documents
+	// apply together, as one change. A document that is no longer listed loses its
+	// rules. An update with no document at all is an error and changes nothing.
 	Documents []Document
 
 	// Err is why the source cannot be read. If it is set, Documents is ignored
@@ -41,7 +55,7 @@ type Update struct {
 
 // A Document is one rule document, such as a file.
 type Document struct {
-	// Name tells the document from the others of its source, and is shown in
+	// Name is unique among the documents of its source. It is shown in
 	// errors and as the origin of its rules.
 	Name string
 

@@ -13,7 +13,7 @@ import (
 )
 
 // Sentinel reads the documents of source as Sentinel's JSON, as [sentinel.Read] does, so
-// that what a Sentinel dashboard publishes keeps working. An empty dialect or kind is told
+// that what a Sentinel dashboard publishes keeps working. An empty dialect or kind is detected
 // from the fields of each document. Name them if you can: an edit may leave only fields
 // that fit several kinds, and is then refused.
 //
@@ -48,7 +48,7 @@ type sentinelReader struct {
 	kind    sentinel.Kind
 	last    map[string]*conversion
 	// groups has the last good version of each document of API groups, so that a bad
-	// one takes no paths from the gateway rules.
+	// version takes no paths away from the gateway rules.
 	groups []sentinel.Document
 }
 
@@ -64,7 +64,8 @@ func (r *sentinelReader) read(documents []Document) []Document {
 			fmt.Fprintf(digest, "%d:%s", len(group.Data), group.Data)
 		}
 	}
-	r.last, r.groups = conversions, groups
+	r.last = conversions
+	r.groups = groups
 
 	documents = slices.Clone(documents)
 	for i := range documents {
@@ -73,13 +74,15 @@ func (r *sentinelReader) read(documents []Document) []Document {
 		var with []sentinel.Document
 		d.Basis = ""
 		if len(groups) > 0 && c.kind() == sentinel.Gateway {
-			with, d.Basis = groups, string(digest.Sum(nil))
+			with = groups
+			d.Basis = string(digest.Sum(nil))
 		}
 		if d.Basis != c.basis {
 			c = newConversion(c.document, with, d.Basis)
 			conversions[d.Name] = c
 		}
-		d.Parse, d.Notes = c.parse, c.notes
+		d.Parse = c.parse
+		d.Notes = c.notes
 	}
 	return documents
 }
@@ -109,8 +112,8 @@ func (r *sentinelReader) groupsIn(c *conversion) (sentinel.Document, bool) {
 // A conversion is one version of a document, and what it reads as.
 type conversion struct {
 	document sentinel.Document
-	groups   []sentinel.Document // that it is read with
-	basis    string              // which identifies those
+	groups   []sentinel.Document // the API groups that it is read with
+	basis    string              // identifies those groups
 	// kind takes another parse, so it is found only when asked for.
 	kind func() sentinel.Kind
 
@@ -125,7 +128,7 @@ func newConversion(document sentinel.Document, groups []sentinel.Document, basis
 	var notes []sentinel.Note
 	c.set, notes, c.err = c.read(document.Data)
 	for _, note := range notes {
-		if note.Position.File == document.Name { // the groups have their own
+		if note.Position.File == document.Name { // the documents of groups report their own notes
 			c.notes = append(c.notes, note.String())
 		}
 	}

@@ -18,25 +18,25 @@ const (
 // that is not used, or a setting at its default.
 type Degrade struct {
 	// Name is shown in errors and must be unique in a Guard. If it is empty,
-	// the rule goes by [Degrade.String].
+	// the rule is named by [Degrade.String].
 	Name string
 	// Resource is the name that calls give to Entry, or a pattern as in a [Match].
 	Resource string
 	// Resources takes the place of Resource for a rule that has several.
 	Resources []string
-	// When, if set, keeps the rule to the calls that match it.
+	// When, if set, applies the rule only to the calls that match it.
 	When Match
 	// Unless, if set, exempts the calls that match it.
 	Unless Match
-	// ShowKeys lets the rule's attribute values be seen, which may be secrets.
+	// ShowKeys shows the rule's attribute values, which may be secrets, in errors, logs and status.
 	ShowKeys bool
 
 	// Shared keeps one state for all matching resources, not one for each.
 	Shared bool
-	// Per names attributes, and keeps one state for each of their values. Calls
-	// that lack one share a state.
+	// Per names attributes, and keeps one state for each of their values. The calls
+	// that lack an attribute share one state.
 	Per []string
-	// Default keeps the rule to the calls that no other rule of its kind, with
+	// Default applies the rule only to the calls that no other rule of its kind, with
 	// the same Per and Shared, applies to.
 	Default bool
 	// MaxKeys bounds the states of the whole rule. The default is 1,000,000.

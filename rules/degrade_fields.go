@@ -51,8 +51,8 @@ var degradeFields = []field[Degrade]{
 		"If true, blocks every call, so that the fallback runs."),
 }
 
-// minCallsType reads 0 as 1, which asks as little, since a MinCalls of 0 stands
-// for the default.
+// minCallsType reads "min_calls: 0" as 1, which has the same effect. In Go, a MinCalls of 0
+// stands for the default.
 func minCallsType() valueType[int] {
 	t := wholeType[int](0, maxCount)
 	parseWhole := t.parse

@@ -85,7 +85,8 @@ func checkVersion(d *draft) {
 // one, so having no rules takes an explicit empty list.
 func checkLists(d *draft) (count int) {
 	lists := d.entries[:len(sections)]
-	stated, blank := false, true
+	stated := false
+	blank := true
 	for i, e := range lists {
 		stated = stated || d.states[i] != absent
 		if e.Value != nil && e.Value.Kind != doctree.Null {

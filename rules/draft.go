@@ -30,7 +30,8 @@ type inapplicable struct {
 func newVocabulary[R any](fields []field[R]) vocabulary {
 	var v vocabulary
 	for _, f := range fields {
-		v.names, v.roles = append(v.names, f.name), append(v.roles, f.role)
+		v.names = append(v.names, f.name)
+		v.roles = append(v.roles, f.role)
 		if f.shape.form == formMatch || f.shape.form == formOverrides {
 			v.secret = append(v.secret, f.name)
 		}
@@ -85,7 +86,8 @@ func (d *draft) gather(n *doctree.Node) bool {
 		case i < 0:
 			d.unknown(e)
 		case d.entries[i].Key == nil:
-			d.entries[i], d.states[i] = e, good
+			d.entries[i] = e
+			d.states[i] = good
 		case d.entries[i].Layer == e.Layer:
 			d.report.add(e.Key, d.names[i], fmt.Sprintf("is repeated from line %d; keep one", d.entries[i].Key.Line))
 		}
@@ -97,7 +99,7 @@ func (d *draft) gather(n *doctree.Node) bool {
 	return err == nil && !d.report.full()
 }
 
-// excuse keeps field i, if there is one, from being reported as missing too.
+// excuse marks field i, if there is such a field, as misspelt, so that it is not also reported as missing.
 func (d *draft) excuse(i int) bool {
 	if i >= 0 {
 		d.states[i] = max(d.states[i], misspelt)
@@ -105,7 +107,7 @@ func (d *draft) excuse(i int) bool {
 	return i >= 0
 }
 
-// A verdict takes the faults in the value of one field.
+// A verdict collects the faults in the value of one field.
 type verdict struct {
 	*draft
 	field int
@@ -128,14 +130,14 @@ func (d *draft) state(field string) state { return d.states[slices.Index(d.names
 // has reports whether the rule gives a field, whatever its value.
 func (d *draft) has(field string) bool { return d.state(field) >= faulty }
 
-// isSettled reports whether other fields can be judged by this one: it is good,
-// or there is no attempt at it.
+// isSettled reports whether other fields can be judged by this one: it is valid,
+// or the rule does not try to give it.
 func (d *draft) isSettled(field string) bool {
 	s := d.state(field)
 	return s == absent || s == good
 }
 
-// lacks reports whether the rule makes no attempt at any field of a role.
+// lacks reports whether the rule gives no field of a role, not even a faulty or misspelt field.
 func (d *draft) lacks(r role) bool {
 	for i, s := range d.states {
 		if s != absent && d.roles[i] == r {

@@ -98,9 +98,11 @@ func (r *report) add(at *doctree.Node, field, message string) {
 
 // addTreeError records why a document could not be read or walked.
 func (r *report) addTreeError(err error) {
-	at, message := startOfDocument, err.Error()
+	at := startOfDocument
+	message := err.Error()
 	if e, ok := errors.AsType[*doctree.Error](err); ok {
-		at, message = &doctree.Node{Line: e.Line, Column: e.Column}, e.Message
+		at = &doctree.Node{Line: e.Line, Column: e.Column}
+		message = e.Message
 	} else if errors.Is(err, doctree.ErrTooManyEntries) {
 		message = "the document has more entries than 100,000 rules can hold; split it into several"
 	}

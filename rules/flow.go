@@ -28,7 +28,7 @@ const (
 	// refills at the rate.
 	TokenBucket Algorithm = "token-bucket"
 	// LeakyBucket admits evenly spaced calls, of which the burst may run ahead
-	// of the schedule. A heavy call goes at its turn and the next one pays.
+	// of the schedule. A heavy call starts at its turn, and the next call waits longer.
 	LeakyBucket Algorithm = "leaky-bucket"
 )
 
@@ -45,25 +45,25 @@ const (
 // A Flow rule limits the rate or the concurrency of a resource.
 type Flow struct {
 	// Name is shown in errors and must be unique in a Guard. If it is empty,
-	// the rule goes by [Flow.String].
+	// the rule is named by [Flow.String].
 	Name string
 	// Resource is the name that calls give to Entry, or a pattern as in a [Match].
 	Resource string
 	// Resources takes the place of Resource for a rule that has several.
 	Resources []string
-	// When, if set, keeps the rule to the calls that match it.
+	// When, if set, applies the rule only to the calls that match it.
 	When Match
 	// Unless, if set, exempts the calls that match it.
 	Unless Match
-	// ShowKeys lets the rule's attribute values be seen, which may be secrets.
+	// ShowKeys shows the rule's attribute values, which may be secrets, in errors, logs and status.
 	ShowKeys bool
 
 	// Shared keeps one state for all matching resources, not one for each.
 	Shared bool
-	// Per names attributes, and keeps one state for each of their values. Calls
-	// that lack one share a state.
+	// Per names attributes, and keeps one state for each of their values. The calls
+	// that lack an attribute share one state.
 	Per []string
-	// Default keeps the rule to the calls that no other rule of its kind, with
+	// Default applies the rule only to the calls that no other rule of its kind, with
 	// the same Per and Shared, applies to.
 	Default bool
 	// MaxKeys bounds the states of the whole rule. The default is 1,000,000.
@@ -96,7 +96,7 @@ type Flow struct {
 	// [TokenBucket]. They do not go with [AutoConcurrency].
 	Overrides map[string]Limit
 	// Relate names another resource, exactly, with `\*` for a star. The rule then
-	// blocks its own resources while that one is at or above the limit.
+	// blocks its own resources while the other resource is at or above the limit.
 	Relate string
 
 	// Cluster counts a rate in the Guard's store, for all processes together.

@@ -114,8 +114,9 @@ func checkAlgorithm(f *Flow, d *draft) {
 	}
 }
 
-// isMoot is for a field that adjusts another, which is zero. If the other is
-// written so, it has turned both off. If it is missing, that is reported.
+// isMoot is for a field that adjusts another field, when that other field is zero. If the document
+// writes the zero, as in "wait: 0" beside "queue: 5", both are off. If the other field is missing,
+// that is a fault.
 func isMoot(d *draft, field, other, fix string) bool {
 	if d.state(other) == absent {
 		d.refuse(field, "needs "+other+"; remove it, or add "+fix)

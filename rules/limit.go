@@ -43,7 +43,7 @@ func Concurrency(n int) Limit {
 	return Limit{grade: GradeConcurrency, permits: float64(n)}
 }
 
-// AutoConcurrency returns a limit of permits in flight that is learnt from latency
+// AutoConcurrency returns a limit of permits in flight that is learned from latency
 // and throughput, and stays between least and most. A bound of 0 stands for its default,
 // which is 1 for least and 10,000 for most.
 func AutoConcurrency(least, most int) Limit {

@@ -77,7 +77,7 @@ func notText(n *doctree.Node, example string) error {
 
 func textNode(text string) doctree.Node { return doctree.Node{Kind: doctree.String, Text: text} }
 
-// listNode writes a list of one as that one.
+// listNode writes a list, or just its item if it has only one.
 func listNode(list []string) doctree.Node {
 	if len(list) == 1 {
 		return textNode(list[0])
@@ -166,7 +166,7 @@ func perField[R any](of func(*R) keying) field[R] {
 	}
 }
 
-// isSingle reports whether per names one attribute, however often.
+// isSingle reports whether per names a single attribute, perhaps more than once.
 func isSingle(per []string) bool {
 	return len(per) > 0 && !slices.ContainsFunc(per, func(a string) bool { return canonicalAttribute(a) != canonicalAttribute(per[0]) })
 }

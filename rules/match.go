@@ -15,7 +15,7 @@ const (
 )
 
 // A Match is a condition on the attributes of a call. It maps an attribute's
-// name to patterns, and holds if each attribute matches one of its own. A
+// name to patterns, and holds if each attribute matches one of its patterns. A
 // missing attribute matches nothing.
 //
 // In a pattern, * stands for any run of characters and \* for a star, and
@@ -23,7 +23,7 @@ const (
 // ranges.
 type Match map[string][]string
 
-// canonical returns a deep copy of m in the one spelling that equal ones share.
+// canonical returns a deep copy of m in canonical form, which is the same for all equal conditions.
 func (m Match) canonical() Match {
 	if len(m) == 0 {
 		return nil

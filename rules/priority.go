@@ -14,17 +14,17 @@ const (
 // several that match, the highest wins.
 type Priority struct {
 	// Name is shown in errors and must be unique in a Guard. If it is empty,
-	// the rule goes by [Priority.String].
+	// the rule is named by [Priority.String].
 	Name string
 	// Resource is the name that calls give to Entry, or a pattern as in a [Match].
 	Resource string
 	// Resources takes the place of Resource for a rule that has several.
 	Resources []string
-	// When, if set, keeps the rule to the calls that match it.
+	// When, if set, applies the rule only to the calls that match it.
 	When Match
 	// Unless, if set, exempts the calls that match it.
 	Unless Match
-	// ShowKeys lets the rule's attribute values be seen, which may be secrets.
+	// ShowKeys shows the rule's attribute values, which may be secrets, in errors, logs and status.
 	ShowKeys bool
 
 	// Level is required.

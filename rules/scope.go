@@ -29,7 +29,8 @@ type keying struct {
 func (s scope) canonicalize() {
 	*s.resources = canonicalList(*s.resources, verbatim)
 	if len(*s.resources) == 1 && *s.resource == "" {
-		*s.resource, *s.resources = (*s.resources)[0], nil
+		*s.resource = (*s.resources)[0]
+		*s.resources = nil
 	}
 	*s.when, *s.unless = s.when.canonical(), s.unless.canonical()
 }

@@ -8,21 +8,21 @@ import (
 
 // A System rule sheds calls while the process is overloaded: the lowest priority
 // first, and only as many as it takes to bring every reading back to its
-// threshold. It has at least one threshold. One left at zero is not used.
+// threshold. It has at least one threshold. A threshold left at zero is not used.
 type System struct {
 	// Name is shown in errors and must be unique in a Guard. If it is empty,
-	// the rule goes by [System.String].
+	// the rule is named by [System.String].
 	Name string
 	// Resource is the name that calls give to Entry, or a pattern as in a [Match].
 	// A rule with no resource matches every inbound call.
 	Resource string
 	// Resources takes the place of Resource for a rule that has several.
 	Resources []string
-	// When, if set, keeps the rule to the calls that match it.
+	// When, if set, applies the rule only to the calls that match it.
 	When Match
 	// Unless, if set, exempts the calls that match it.
 	Unless Match
-	// ShowKeys lets the rule's attribute values be seen, which may be secrets.
+	// ShowKeys shows the rule's attribute values, which may be secrets, in errors, logs and status.
 	ShowKeys bool
 	// DryRun counts what the rule would have blocked, and holds nothing back.
 	DryRun bool

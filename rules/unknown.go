@@ -21,13 +21,14 @@ func (d *draft) unknown(e doctree.Entry) {
 	d.report.add(e.Key, "", d.explain(e))
 }
 
-// explain says what is wrong with an unknown key. A slip of a colon, a bracket or the
-// indentation makes a key of an attribute's value, so it quotes only what can be taken
-// for a field's name.
+// explain says what is wrong with an unknown key. A misplaced colon, bracket or indent can
+// turn an attribute's value, which may be a secret, into a key. So explain quotes the key only if
+// it looks like a field's name.
 func (d *draft) explain(e doctree.Entry) string {
 	key := e.Key.Text
 	word := key[:len(key)-len(strings.TrimLeftFunc(key, isInFieldName))]
-	near, strayedFrom := nearestWord(d.names, word), d.strayedFrom(e)
+	near := nearestWord(d.names, word)
+	strayedFrom := d.strayedFrom(e)
 	hasOnlyStrayMarks := indexWord(d.names, strings.Join(strings.FieldsFunc(key, isMark), "")) >= 0
 
 	switch {

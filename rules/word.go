@@ -13,7 +13,7 @@ import (
 const maxWordLength = 64
 
 // fold drops what does not matter in a field name or keyword, so that open_for,
-// Open-For and openFor are one.
+// Open-For and openFor are the same.
 func fold(word string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' {
@@ -39,7 +39,8 @@ func nearestWord(words []string, text string) int {
 	}
 	text = fold(text)
 	// Two edits, because swapping two letters takes as many.
-	nearest, tooFar := -1, min(max(2, len(text)/3)+1, len(text))
+	nearest := -1
+	tooFar := min(max(2, len(text)/3)+1, len(text))
 	for i, w := range words {
 		if d := levenshtein.ComputeDistance(text, fold(w)); d < tooFar {
 			nearest, tooFar = i, d

@@ -16,13 +16,15 @@ import (
 // By default the SDK keeps 2,000 series of an instrument and pools the rest. A Guard with over
 // 600 resources or rules needs a provider with a higher cardinality limit.
 func Register(guard *spillway.Guard, provider metric.MeterProvider, opts ...Option) (metric.Registration, error) {
-	s, meter := newSettings(opts), provider.Meter(scopeName)
+	s := newSettings(opts)
+	meter := provider.Meter(scopeName)
 	var all []metric.Observable
 	whole := make(map[*measure.Metric]metric.Int64Observable)
 	fractional := make(map[*measure.Metric]metric.Float64Observable)
 	for _, m := range measure.All {
 		var err error
-		unit, help := metric.WithUnit(m.Unit), metric.WithDescription(m.Help)
+		unit := metric.WithUnit(m.Unit)
+		help := metric.WithDescription(m.Help)
 		switch m.Kind {
 		case measure.Counter:
 			whole[m], err = meter.Int64ObservableCounter(m.OTelName, unit, help)

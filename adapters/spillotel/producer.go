@@ -26,7 +26,8 @@ func NewProducer(guard *spillway.Guard, opts ...Option) *Producer {
 // Produce implements the SDK's Producer interface.
 func (p *Producer) Produce(context.Context) ([]metricdata.ScopeMetrics, error) {
 	var points []metricdata.HistogramDataPoint[float64]
-	m, bounds := measure.Duration, measure.Bounds()
+	m := measure.Duration
+	bounds := measure.Bounds()
 	measure.ReadResources(p.guard, func(point measure.Point) {
 		if point.Metric == m {
 			h := point.Latency

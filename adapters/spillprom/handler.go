@@ -27,9 +27,11 @@ func Handler(guard *spillway.Guard) http.Handler {
 // gather does without a registry, which would spend longer on checking and sorting the series
 // than it takes to read them.
 func gather(guard *spillway.Guard) (families []*dto.MetricFamily) {
-	byMetric, labels := make(map[*measure.Metric][]*dto.Metric), make(labeler)
+	byMetric := make(map[*measure.Metric][]*dto.Metric)
+	labels := make(labeler)
 	measure.Read(guard, func(p measure.Point) {
-		s, out := labels.series(p, nil), new(dto.Metric)
+		s := labels.series(p, nil)
+		out := new(dto.Metric)
 		s.fill(out)
 		byMetric[p.Metric] = append(byMetric[p.Metric], out)
 	})

@@ -11,7 +11,7 @@ import (
 var bounds = measure.Bounds()
 
 // A series is a point as a [prometheus.Metric]. The library's constant metrics allocate each
-// label, bucket and number, which would be the dearest part of a scrape.
+// label, bucket and number, which would be the most costly part of a scrape.
 type series struct {
 	desc    *prometheus.Desc
 	kind    measure.Kind
@@ -66,7 +66,8 @@ func histogramOf(h *stat.Histogram) *dto.Histogram {
 		p := &parts[i]
 		below += h.Counts[i]
 		p.count = below
-		p.bucket.UpperBound, p.bucket.CumulativeCount = &bounds[i], &p.count
+		p.bucket.UpperBound = &bounds[i]
+		p.bucket.CumulativeCount = &p.count
 		buckets[i] = &p.bucket
 	}
 	return &dto.Histogram{SampleCount: new(h.Count()), SampleSum: &h.Seconds, Bucket: buckets}

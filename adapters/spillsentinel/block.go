@@ -7,8 +7,8 @@ import (
 )
 
 // refusalOf returns an error of the Guard's Entry as a block, which is the only error that
-// Sentinel's callers know. The one that is no block already is that of a call which was
-// waiting when the Guard was closed.
+// Sentinel's callers know. The only other error that Entry can return here is for a call
+// that was waiting when the Guard was closed.
 func refusalOf(resource string, err error) *entry.BlockError {
 	if refusal, ok := err.(*entry.BlockError); ok { //nolint:errorlint // Entry does not wrap it.
 		return refusal

@@ -91,11 +91,13 @@ func (r Rules) Convert() (rules.Set, []sentinel.Note, error) {
 	return set, notes, nil
 }
 
-// byAttachment returns the like of a rule on an argument for an attachment, and keeps the
-// original to the calls that lack that.
+// byAttachment returns a copy of a rule on an argument, for an attachment instead. It limits the
+// original rule to the calls that lack the attachment.
 func byAttachment(byArgument *rules.Flow, key string) rules.Flow {
 	rule := *byArgument
-	rule.Per, rule.When, rule.Overrides = []string{key}, rules.Match{key: {"*"}}, maps.Clone(rule.Overrides)
+	rule.Per = []string{key}
+	rule.When = rules.Match{key: {"*"}}
+	rule.Overrides = maps.Clone(rule.Overrides)
 	byArgument.Unless = rules.Match{key: {"*"}}
 	return rule
 }

@@ -55,9 +55,11 @@ func newCall(in *Installation, ctx *base.EntryContext) *call {
 	c, ok := calls.Get().(*call)
 	if !ok {
 		c = new(call)
-		c.attributes, c.onExit = c, c.exit
+		c.attributes = c
+		c.onExit = c.exit
 	}
-	c.in, c.sentinel = in, ctx
+	c.in = in
+	c.sentinel = ctx
 	return c
 }
 
@@ -74,7 +76,8 @@ func (c *call) enter() {
 	if c.in.shadow {
 		rehearse = chain.Rehearse()
 	}
-	resource, weight := c.sentinel.Resource.Name(), entry.Weight(int(min(uint(c.sentinel.Input.BatchCount), math.MaxInt)))
+	resource := c.sentinel.Resource.Name()
+	weight := entry.Weight(int(min(uint(c.sentinel.Input.BatchCount), math.MaxInt)))
 
 	var err error
 	c.entry, err = c.in.guard.Entry(context.Background(), resource, weight, direction, rehearse, chain.Lazy(&c.attributes))

@@ -57,7 +57,8 @@ func (s *Source) Name() string { return s.name }
 // Run delivers the content as one document, and then every change to it. It returns ctx's
 // error when ctx ends, within a second even if the data source hangs.
 func (s *Source) Run(ctx context.Context, deliver datasource.Deliver) error {
-	updates, done := make(chan datasource.Update), make(chan error, 1)
+	updates := make(chan datasource.Update)
+	done := make(chan error, 1)
 	go func() { done <- s.follow(ctx, updates) }()
 	for {
 		select {

@@ -124,7 +124,8 @@ func formatScalar(n *doctree.Node) (string, error) {
 
 // summarize counts the rules of a set, the rarer kinds only if it has any.
 func summarize(set rules.Set) string {
-	kinds, totals := []string{"flow", "degrade"}, make(map[string]int)
+	kinds := []string{"flow", "degrade"}
+	totals := make(map[string]int)
 	for rule := range set.All() {
 		kind := rule.Common().Kind
 		totals[kind]++

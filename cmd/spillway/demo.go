@@ -34,7 +34,8 @@ It logs only if a log setting is given.`,
 				return err
 			}
 			settings.Admin.Listen = cmp.Or(settings.Admin.Listen, ":0")
-			// Ending at a closed pipe or terminal, not dying of it, removes the rules file.
+			// A closed pipe or terminal would kill the process and leave the rules file behind, so
+			// those signals are caught too.
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGPIPE, syscall.SIGHUP)
 			defer stop()
 			return demo.Run(ctx, cmd.OutOrStdout(), settings, length)

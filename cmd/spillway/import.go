@@ -68,8 +68,10 @@ func readSentinelFiles(ctx context.Context, paths []string, like sentinel.Docume
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		like.Name, like.Data = documentName(path), data
-		documents, faults = append(documents, like), append(faults, err)
+		like.Name = documentName(path)
+		like.Data = data
+		documents = append(documents, like)
+		faults = append(faults, err)
 	}
 	return documents, errors.Join(faults...)
 }

@@ -40,7 +40,8 @@ type grouping struct {
 	isApart   bool
 }
 
-// group joins the rules that say the same of exact names, in the place of the first.
+// group joins the rules that differ only in their exact resource. The joined rule takes the place of
+// the first of them.
 func group[R fmt.Stringer](list []R, fields func(*R) grouping) []R {
 	type member struct {
 		group    int
@@ -59,16 +60,20 @@ func group[R fmt.Stringer](list []R, fields func(*R) grouping) []R {
 		}
 		nameless := rule
 		blank := fields(&nameless)
-		*blank.resource, *blank.showKeys = "", true
-		says := nameless.String()
+		*blank.resource = ""
+		*blank.showKeys = true
+		terms := nameless.String()
 
-		i, ok := groups[says]
+		i, ok := groups[terms]
 		if !ok {
-			i, groups[says] = len(grouped), len(grouped)
+			i = len(grouped)
+			groups[terms] = i
 			grouped = append(grouped, rule)
-		} else if first := fields(&grouped[i]); !members[member{i, *own.resource}] {
+		} else if !members[member{i, *own.resource}] {
+			first := fields(&grouped[i])
 			if *first.resource != "" {
-				*first.resource, *first.resources = "", []string{*first.resource}
+				*first.resources = []string{*first.resource}
+				*first.resource = ""
 			}
 			*first.resources = append(*first.resources, *own.resource)
 		}

@@ -14,7 +14,7 @@ import (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// The first signal asks the command to end; a second one ends the process.
+	// The first signal asks the command to end; a second signal ends the process.
 	context.AfterFunc(ctx, stop)
 	os.Exit(run(ctx, newRootCommand()))
 }
@@ -53,7 +53,7 @@ func newRootCommand() *cobra.Command {
 	})
 	root.AddCommand(newCheckCommand(), newDemoCommand(), newGatewayCommand(), newImportCommand(), newPushCommand(), newSimulateCommand())
 
-	// Left to itself, help prints an unknown topic whole, past hidePasswords, and succeeds.
+	// Cobra's own help would print an unknown topic without hidePasswords, and then succeed.
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"})
 	help.Args = func(_ *cobra.Command, topic []string) error {

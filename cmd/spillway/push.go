@@ -88,7 +88,7 @@ func runPush(cmd *cobra.Command, path string, push etcdpush.Push) error {
 	client, err := etcd.Connect(ctx)
 	if err == nil {
 		defer client.Close() //nolint:errcheck // every answer has been read by then
-		err = probe(ctx, client, push.Key)
+		err = ping(ctx, client, push.Key)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = errors.New("no answer in time; check that it runs, and the TLS settings")
@@ -105,9 +105,9 @@ func isNameless(path string) bool {
 	return path == "-" || path == "/dev/stdin" || dir == "/dev/fd" || dir == "/proc/self/fd"
 }
 
-// probe fails at once, with the cause, on a refused connection or a bad certificate.
+// ping fails at once, with the cause, on a refused connection or a bad certificate.
 // The client's own calls would wait those out and report only a timeout.
-func probe(ctx context.Context, client *clientv3.Client, key string) error {
+func ping(ctx context.Context, client *clientv3.Client, key string) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdpush.Timeout)
 	defer cancel()
 	_, err := pb.NewKVClient(client.ActiveConnection()).Range(ctx, &pb.RangeRequest{Key: []byte(key), CountOnly: true})

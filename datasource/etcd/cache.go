@@ -41,7 +41,8 @@ func (c cacheContent) withKeys(convert func(string) string) cacheContent {
 	for key, data := range c.Documents {
 		docs[convert(key)] = data
 	}
-	c.Key, c.Documents = convert(c.Key), docs
+	c.Key = convert(c.Key)
+	c.Documents = docs
 	return c
 }
 

@@ -53,7 +53,7 @@ func (s *Source) session(ctx context.Context, timeout time.Duration, out *publis
 	// A member that is cut off from its cluster would keep the watch open and silent.
 	watching, stopWatching := context.WithCancel(clientv3.WithRequireLeader(ctx))
 	defer stopWatching()
-	// The watch comes first: etcd takes up to 100 ms to catch up one that starts in
+	// The watch comes first: etcd takes up to 100 ms to catch up a watch that starts in
 	// the past. Watch blocks until it is open, and has no timeout of its own.
 	stopTimeout := context.AfterFunc(opening, stopWatching)
 	changes := l.watcher.Watch(watching, s.keys.Key, s.keys.options()...)
@@ -76,7 +76,8 @@ func track(ctx context.Context, l *link, m *mirror, changes clientv3.WatchChan, 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	// A watch resumes unnoticed on a new connection, behind which may be other data.
+	// The client would silently resume the watch on a new connection. But etcd may have been
+	// restored from a backup meanwhile, so the session ends instead.
 	if l.conn != nil {
 		helpers.Go(func() {
 			l.awaitDisconnect(ctx)
@@ -84,7 +85,8 @@ func track(ctx context.Context, l *link, m *mirror, changes clientv3.WatchChan, 
 		})
 	}
 
-	checkDue, verdicts := time.After(checkPause), make(chan verdict, 1)
+	checkDue := time.After(checkPause)
+	verdicts := make(chan verdict, 1)
 	for {
 		select {
 		case <-ctx.Done():

@@ -15,10 +15,9 @@ import (
 
 // A link is the way to etcd for one session.
 //
-// Where it can, it has a connection of its own. The client's may have died
-// silently, which only keepalive would notice, or be waiting minutes to dial
-// again. It also spreads requests over the members, so a check on it would say
-// nothing about the member that serves the watch.
+// Where it can, a link has a connection of its own, for two reasons. The client's connection may
+// have died silently, or may be waiting minutes to dial again. And the client spreads requests
+// over the members, so a check through it would say nothing about the member that serves the watch.
 type link struct {
 	kv      clientv3.KV
 	watcher clientv3.Watcher
@@ -42,7 +41,8 @@ func (s *Source) connect(ctx context.Context) (*link, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 
-	l, client := new(link), s.client
+	l := new(link)
+	client := s.client
 	if client == nil {
 		var err error
 		client, err = l.makeClient(ctx, s.newClient)
@@ -51,11 +51,13 @@ func (s *Source) connect(ctx context.Context) (*link, error) {
 			return nil, err
 		}
 	}
-	l.kv, l.watcher, l.conn = client.KV, client.Watcher, client.ActiveConnection()
+	l.kv = client.KV
+	l.watcher = client.Watcher
+	l.conn = client.ActiveConnection()
 	if l.conn == nil {
 		return l, nil
 	}
-	l.conn.ResetConnectBackoff() // logins go this way, whichever connection needs them
+	l.conn.ResetConnectBackoff() // logins always use the client's own connection
 	if isWrapped(client) {
 		return l, nil
 	}
@@ -106,7 +108,8 @@ func dialFastest(ctx context.Context, client *clientv3.Client, key string) (*grp
 	if len(endpoints) == 0 {
 		return nil, clientv3.ErrNoAvailableEndpoints
 	}
-	conns, errs := make([]*grpc.ClientConn, len(endpoints)), make([]error, len(endpoints))
+	conns := make([]*grpc.ClientConn, len(endpoints))
+	errs := make([]error, len(endpoints))
 	var dials sync.WaitGroup
 	for i, endpoint := range endpoints {
 		dials.Go(func() {

@@ -10,8 +10,8 @@ import (
 	"github.com/spillway-go/spillway/datasource"
 )
 
-// restatePause is how long the stated cause of an outage stands. Causes can
-// differ at each attempt, if only by a port number, and each new one is logged.
+// restatePause is the least time between two reports of one outage. The cause can differ at each
+// attempt, if only by a port number, and the Guard logs each new cause.
 const restatePause = 30 * time.Second
 
 // A publisher tells the Guard of documents and outages, and keeps the cache file
@@ -30,13 +30,15 @@ type publisher struct {
 
 // publish delivers all the documents that etcd has.
 func (p *publisher) publish(ctx context.Context, docs documents) {
-	p.started, p.failedAt = true, time.Time{}
+	p.started = true
+	p.failedAt = time.Time{}
 	refused := p.deliver(p.update(docs))
 	if p.cache == nil || len(docs) == 0 {
 		return
 	}
 
-	inForce, accepted := make(documents, len(docs)), 0
+	inForce := make(documents, len(docs))
+	accepted := 0
 	for key, data := range docs {
 		if refused[key] == nil {
 			inForce[key] = data
@@ -48,7 +50,8 @@ func (p *publisher) publish(ctx context.Context, docs documents) {
 	if accepted == 0 && ctx.Err() != nil {
 		return // a Guard that has stopped listening refuses good documents too
 	}
-	p.inForce, p.refusals = inForce, accepted < len(docs)
+	p.inForce = inForce
+	p.refusals = accepted < len(docs)
 
 	// Only the first of a run of errors is shown: each names a new temporary file.
 	if err := p.cache.save(inForce); (err == nil) != (p.cacheErr == nil) {
@@ -78,7 +81,8 @@ func (p *publisher) fail(cause error) {
 			p.deliver(p.update(docs))
 		}
 	}
-	p.started, p.failedAt = true, time.Now()
+	p.started = true
+	p.failedAt = time.Now()
 	p.deliver(datasource.Update{Err: cause})
 }
 

@@ -1,9 +1,12 @@
 // Package etcd reads rules from a key or a prefix in etcd, and follows their
-// changes. Each key is a document, and a transaction applies as one swap.
+// changes. Each key is a document, and a transaction applies as one update.
+//
+//	err := guard.Watch(ctx, etcd.NewPrefix(client, "/spillway/shop"))
 //
 // The source recovers by itself from a restart, a compaction, a lost leader, a
 // silent partition and a restore to an older revision. Meanwhile the rules stay
-// in force, and the Guard's Sources shows the outage.
+// in force, and the Guard's Sources method shows the outage. With [WithCacheFile],
+// a program can also start while etcd is down.
 package etcd
 
 import (
@@ -17,7 +20,7 @@ import (
 )
 
 // A Source is a [datasource.Source] for a key or a prefix. It holds no state, so
-// several Guards may watch the same one.
+// several Guards may watch the same Source.
 type Source struct {
 	keys      keyRange
 	client    *clientv3.Client
@@ -39,7 +42,7 @@ func WithCacheFile(path string) Option {
 }
 
 // WithClientFunc has the source make its own clients, for which [New] or
-// [NewPrefix] must be given a nil one. It is for programs that log in with a
+// [NewPrefix] must be given a nil client. It is for programs that log in with a
 // password, since they cannot make a client while etcd is down.
 //
 // The source calls newClient each time that it connects, and closes the result.

@@ -1,5 +1,7 @@
 // Package file reads rules from a file or a folder, and follows their changes.
 //
+//	err := guard.Watch(ctx, file.New("rules.yaml"))
+//
 // In a folder, each *.yaml, *.yml and *.json file is a document. Subfolders are
 // not searched, and *.schema.json and names that begin with '.', '#' or '~' are
 // skipped. Symbolic links are followed.
@@ -23,19 +25,21 @@
 //
 // # Changing several files together
 //
-// A file that gives up a rule waits, for two seconds at most, while another is
-// held, since the rule may be moving there. So does a changed file of Sentinel's
-// rules, whatever the change. Otherwise the files of a folder do
-// not hold each other back, except in a swap: when the link to the folder is
-// pointed elsewhere, or the ..data link in it, which is how Kubernetes updates a
-// ConfigMap. A swap applies as one update, so a rule that it moves between files
-// is never lost or doubled. If it shortens or removes a file, all of it waits for
-// a second.
+// The files of a folder usually change independently. There are two exceptions.
+//
+// A rule may be moving from one file to another. So a file that loses a rule waits,
+// for at most two seconds, while another file's change is being held back. So does
+// any change to a file of Sentinel's rules.
+//
+// In a swap, the link to the folder is pointed elsewhere, or the ..data link inside
+// it is, as when Kubernetes updates a ConfigMap. A swap applies as one update, so a
+// rule that it moves between files is never lost or doubled. If a swap shortens or
+// removes a file, the whole swap waits for a second.
 //
 // # Polling
 //
-// The source looks at its files ten times a second. File events would not spare
-// it that: none come from network file systems, from the target of a link, or
-// from a folder that was deleted and made again. It writes nothing, holds no
+// The source looks at its files ten times a second. It does not use file events,
+// because none come from network file systems, from the target of a link, or from
+// a folder that was deleted and made again. It writes nothing, holds no
 // file open between looks, and works inside a [testing/synctest] bubble.
 package file

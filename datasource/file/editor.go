@@ -28,8 +28,8 @@ func (e editor) Read(context.Context) ([]byte, error) {
 	return data, nil
 }
 
-// Replace compares last, when the new file is safely on disk. No lock keeps a text editor
-// out, so that leaves its save the least time in which to be lost.
+// Replace writes the new file first, and compares just before the rename. No lock keeps a text
+// editor out, so the time in which that editor's save could be lost must be as short as possible.
 func (e editor) Replace(_ context.Context, old, data []byte) error {
 	path, err := filepath.EvalSymlinks(e.path) // a link stays a link
 	if errors.Is(err, fs.ErrNotExist) {

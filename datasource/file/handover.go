@@ -28,24 +28,24 @@ func (t *tracker) awaitHandover(ready map[string]version, now time.Time) {
 		if !v.exists() || !h.changed() || h.seen.lasted(handoverTime, now) {
 			continue
 		}
-		if h.seen.givesUp == nil {
-			h.seen.givesUp = new(givesUpRule(t.parser, h.inForce.data, v.data))
+		if h.seen.dropsRule == nil {
+			h.seen.dropsRule = new(dropsRule(t.parser, h.inForce.data, v.data))
 		}
-		if *h.seen.givesUp {
+		if *h.seen.dropsRule {
 			delete(ready, name)
 		}
 	}
 }
 
-// givesUpRule reports whether the next version of a document is good, and leaves
-// some resource with fewer rules of a kind than the one in force.
+// dropsRule reports whether the next version of a document is good, and leaves
+// some resource with fewer rules of a kind than the version in force does.
 //
-// Sentinel's JSON is read further on, with a dialect and a kind that are not known
-// here, so any change to it may give up a rule.
-func givesUpRule(parser rules.Parser, inForce, next []byte) bool {
+// Sentinel's JSON is parsed later, with a dialect and a kind that are not known here. So any
+// change to it may give up a rule.
+func dropsRule(parser rules.Parser, inForce, next []byte) bool {
 	before, err := parser.Parse(inForce)
 	if err != nil {
-		return isSentinels(inForce)
+		return isSentinelJSON(inForce)
 	}
 	after, err := parser.Parse(next)
 	if err != nil {
@@ -60,8 +60,8 @@ func givesUpRule(parser rules.Parser, inForce, next []byte) bool {
 	return false
 }
 
-// isSentinels reports whether data is a JSON list with something in it.
-func isSentinels(data []byte) bool {
+// isSentinelJSON reports whether data is a JSON list with something in it.
+func isSentinelJSON(data []byte) bool {
 	text, err := doctree.Decode(data)
 	if err != nil {
 		return false

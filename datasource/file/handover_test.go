@@ -27,7 +27,7 @@ func TestGivesUpRule(t *testing.T) {
 		{"[]", `[{"resource": "a", "count": 1}]`, false},
 		{"", pair, false},
 	} {
-		if got := givesUpRule(rules.Parser{}, []byte(tc.current), []byte(tc.next)); got != tc.want {
+		if got := dropsRule(rules.Parser{}, []byte(tc.current), []byte(tc.next)); got != tc.want {
 			t.Errorf("from %s to %s: got %v", tc.current, tc.next, got)
 		}
 	}

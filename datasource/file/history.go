@@ -14,7 +14,7 @@ type sighting struct {
 	version
 	since     time.Time
 	confirmed bool  // by a second scan
-	givesUp   *bool // whether it drops a rule that is in force, once that has been asked
+	dropsRule *bool // whether it drops a rule that is in force, once that has been asked
 }
 
 func (s *sighting) see(v version, now time.Time) {
@@ -42,7 +42,7 @@ const (
 type history struct {
 	seen      sighting // on disk
 	delivered version  // in the last update
-	inForce   version  // the last one that the Guard accepted
+	inForce   version  // the last version that the Guard accepted
 }
 
 func (h *history) changed() bool { return h.seen.id != h.delivered.id }

@@ -22,7 +22,7 @@ var (
 	errTooLarge   = fmt.Errorf("larger than the limit of %d MiB", rules.MaxDocumentSize>>20)
 )
 
-// A reading is a file's version, with what it takes not to read it again.
+// A reading is a file's version, and the metadata that tells whether it must be read again.
 type reading struct {
 	version
 	// stamp, if set, is metadata that any later write would change.
@@ -50,7 +50,7 @@ func reread(loc location, last reading) reading {
 		return reading{version: v} // no stamp, so that a second read confirms it
 	}
 	// In a synctest bubble every file seems to be from the future, so it gets no
-	// stamp. It must not: there, hours can pass within one step.
+	// stamp. That is as it must be, since hours of the bubble can pass within one timestampStep.
 	if now.Sub(changeTime(info)) <= timestampStep {
 		return reading{version: last.version}
 	}
@@ -71,7 +71,7 @@ func unreadable(loc location, err error) reading {
 
 // readFile returns a file's content, and its metadata from before the read.
 func readFile(path string) ([]byte, fs.FileInfo, error) {
-	// Without O_NONBLOCK, a FIFO that has just taken the file's place would hang us.
+	// Without O_NONBLOCK, a FIFO that has just taken the file's place would block the open.
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, nil, err

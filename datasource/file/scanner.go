@@ -46,7 +46,8 @@ func (s *scanner) scan() (snap snapshot, whole bool) {
 		snap.generation = generation(s.root)
 		whole = snap.generation == before
 	} else {
-		snap, whole = s.scanFile(audit), true
+		snap = s.scanFile(audit)
+		whole = true
 	}
 
 	s.last = snap.files

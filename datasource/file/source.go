@@ -9,15 +9,15 @@ import (
 	"github.com/spillway-go/spillway/rules"
 )
 
-// The pause between two scans. A save is noticed after one idle pause at most,
-// and confirmed after one or two busy ones.
+// The pause between two scans. A save is noticed after at most one idle pause, and confirmed after
+// one or two busy pauses.
 const (
 	idlePause = 100 * time.Millisecond
 	busyPause = 20 * time.Millisecond
 )
 
 // A Source is a [datasource.Source] for a file or a folder. It holds no state,
-// so several Guards may watch the same one.
+// so several Guards may watch the same Source.
 type Source struct {
 	path string
 	key  string
@@ -79,7 +79,7 @@ func (s *Source) Run(ctx context.Context, deliver datasource.Deliver) error {
 	return ctx.Err()
 }
 
-// complete says how to parse and to edit each document.
+// complete sets the Parse or the Editor of each document.
 func (s *Source) complete(docs []datasource.Document, root location) {
 	for i, doc := range docs {
 		switch {

@@ -13,7 +13,7 @@ import (
 // setTimeout is how long a set of files waits for one that keeps changing.
 const setTimeout = 3 * time.Second
 
-var errRestless = errors.New("the file keeps changing and may be half-written")
+var errKeepsChanging = errors.New("the file keeps changing and may be half-written")
 
 // A tracker decides what to deliver, given snapshots and the times at which
 // they were taken. It does no I/O and reads no clock.
@@ -48,7 +48,7 @@ func (t *tracker) observe(snap snapshot, now time.Time) (datasource.Update, bool
 			return datasource.Update{}, false
 		}
 		if t.phase == starting {
-			t.failRestless(ready)
+			t.failUnready(ready)
 		}
 		t.phase = steady
 	} else {
@@ -109,7 +109,8 @@ func (t *tracker) record(snap snapshot, now time.Time) {
 	case len(t.files) == 0:
 		t.phaseSince = now
 	case t.phase != starting && snap.generation != t.generation:
-		t.phase, t.phaseSince = swapping, now
+		t.phase = swapping
+		t.phaseSince = now
 	}
 	t.generation = snap.generation
 
@@ -142,18 +143,19 @@ func (t *tracker) readyFiles(now time.Time) map[string]version {
 	// is known to be whole, and its old name must leave in the same update.
 	for name, h := range t.files {
 		if old, ok := gone[h.seen.id]; ok && h.seen.confirmed && h.changed() {
-			ready[name], ready[old] = h.seen.version, version{}
+			ready[name] = h.seen.version
+			ready[old] = version{}
 		}
 	}
 	return ready
 }
 
-// failRestless gives an error to each file that is not ready. To leave it out
+// failUnready gives an error to each file that is not ready. To leave it out
 // of the first update would start the program without some of its rules.
-func (t *tracker) failRestless(ready map[string]version) {
+func (t *tracker) failUnready(ready map[string]version) {
 	for name, h := range t.files {
 		if _, ok := ready[name]; !ok && h.seen.exists() {
-			ready[name] = errorVersion(location{name: name}.wrap(errRestless))
+			ready[name] = errorVersion(location{name: name}.wrap(errKeepsChanging))
 		}
 	}
 }
@@ -195,7 +197,8 @@ func (t *tracker) isNews(ready map[string]version) bool {
 // commit returns the update in which the ready files have their new versions,
 // and the others keep those that were last delivered.
 func (t *tracker) commit(ready map[string]version) datasource.Update {
-	t.reported, t.postponed = versionID{}, false
+	t.reported = versionID{}
+	t.postponed = false
 	var update datasource.Update
 	for _, name := range slices.Sorted(maps.Keys(t.files)) {
 		h := t.files[name]

@@ -55,7 +55,8 @@ func countLines(data []byte) (lines int, terminated bool) {
 	if !bytes.Contains(text, newline) {
 		newline = []byte("\r")
 	}
-	lines, terminated = bytes.Count(text, newline), bytes.HasSuffix(text, newline)
+	lines = bytes.Count(text, newline)
+	terminated = bytes.HasSuffix(text, newline)
 	if !terminated && len(text) > 0 {
 		lines++
 	}

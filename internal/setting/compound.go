@@ -47,7 +47,8 @@ func (f *file) readRecords(s Setting, e doctree.Entry) {
 		return
 	}
 	for i := 0; i < len(e.Value.Items) && !f.full(); i++ {
-		v, record := viper.New(), newFile(s.record(), f.path, f.ours)
+		v := viper.New()
+		record := newFile(s.record(), f.path, f.ours)
 		record.readSection(s.Key+".", &e.Value.Items[i])
 		f.faults = append(f.faults, record.faults...)
 		place := func(s Setting) origin { return record.origins[s.Key] }

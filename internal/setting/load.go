@@ -17,7 +17,7 @@ func (t Table) Load(flags *pflag.FlagSet) error {
 	return t.load(flags, func(name string) bool { return !inGateway(name) })
 }
 
-// load passes over the keys and variables, less their prefix, that are not ours.
+// load ignores the keys and variables for whose name, without its prefix, ours returns false.
 func (t Table) load(flags *pflag.FlagSet, ours func(name string) bool) error {
 	path := os.Getenv(fileVariable)
 	if flag := givenFlag(flags, fileFlag); flag != nil {
@@ -27,7 +27,8 @@ func (t Table) load(flags *pflag.FlagSet, ours func(name string) bool) error {
 		path = defaultFile
 	}
 
-	v, file := viper.New(), newFile(t, path, ours)
+	v := viper.New()
+	file := newFile(t, path, ours)
 	faults := []error{t.checkEnvironment(ours)}
 	if path != "" {
 		faults = append(faults, file.read(), v.MergeConfigMap(file.values))

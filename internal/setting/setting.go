@@ -88,18 +88,20 @@ func fold(name string) string {
 	return strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(name))
 }
 
-// unknown refuses a name, and suggests the known one that it is a likely typo of.
-// Both are shown after prefix, which does not count towards their likeness.
+// unknown refuses a name, and suggests the known name that it is a likely typo of. Both names are
+// shown after prefix, but the prefix is not compared.
 func unknown(prefix, name string, known []string) error {
 	const longest = 60
 	if letters := []rune(name); len(letters) > longest {
 		name = string(letters[:longest]) + "..."
 	}
 	// Two edits, because swapping two letters takes as many.
-	hint, tooFar := "", max(2, len(name)/4)+1
+	hint := ""
+	tooFar := max(2, len(name)/4) + 1
 	for _, k := range known {
 		if d := levenshtein.ComputeDistance(fold(name), fold(k)); d < tooFar {
-			hint, tooFar = "; did you mean "+prefix+k+"?", d
+			hint = "; did you mean " + prefix + k + "?"
+			tooFar = d
 		}
 	}
 	return fmt.Errorf("%s%s is not a setting%s", prefix, name, hint)

@@ -68,8 +68,8 @@ func leaves(prefix string, section map[string]any) (keys []string) {
 	return keys
 }
 
-// inFile tells a key that was written with no value from one that is only bound to a
-// variable. InConfig denies both.
+// inFile tells a key that was written with no value from a key that is only bound to a
+// variable. InConfig returns false for both.
 func inFile(v *viper.Viper, key string) bool {
 	dot := strings.LastIndexByte(key, '.')
 	_, ok := v.GetStringMap(key[:dot])[key[dot+1:]]

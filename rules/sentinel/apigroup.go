@@ -17,7 +17,8 @@ type apiGroup struct {
 }
 
 func (r *record) convertAPIGroup() {
-	name, group := r.requiredText("apiName"), &apiGroup{record: r}
+	name := r.requiredText("apiName")
+	group := &apiGroup{record: r}
 	for _, item := range r.parts("predicateItems", predicateFields) {
 		if item.has("items") {
 			item.note("items", "a nested group is left out, as Sentinel's Spring Cloud Gateway adapter skips it")
@@ -75,9 +76,11 @@ func antPatterns(ant string) []string {
 	default:
 		return []string{base, base + "/*"}
 	}
-	expr, done := []string{regexPrefix}, 0
+	expr := []string{regexPrefix}
+	done := 0
 	for _, at := range antWildcard.FindAllStringIndex(ant, -1) {
-		expr, done = append(expr, quoteRegex(ant[done:at[0]]), wildcardRegex(ant[at[0]:at[1]])), at[1]
+		expr = append(expr, quoteRegex(ant[done:at[0]]), wildcardRegex(ant[at[0]:at[1]]))
+		done = at[1]
 	}
 	return []string{strings.Join(expr, "") + quoteRegex(ant[done:])}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/spillway-go/spillway/rules"
 )
 
-// convertAuthority is told which resources have a rule already.
+// convertAuthority converts an authority rule. guarded has the resources that have such a rule already.
 func (r *record) convertAuthority(guarded map[string]bool) {
 	rule := rules.Access{Resource: r.resource()}
 	allows := r.choice("strategy", 0, "allow list", "deny list") == 0
@@ -26,7 +26,8 @@ func (r *record) convertAuthority(guarded map[string]bool) {
 		r.refuse("limitApp", "names no caller; write their names between the commas")
 	case allows:
 		// A call with no origin passes.
-		rule.Allow, rule.When = rules.Match{originAttribute: names}, rules.Match{originAttribute: anyValue()}
+		rule.Allow = rules.Match{originAttribute: names}
+		rule.When = rules.Match{originAttribute: anyValue()}
 	default:
 		rule.Deny = rules.Match{originAttribute: names}
 	}

@@ -49,7 +49,8 @@ func (c cluster) apply(r *record, rule *rules.Flow, isRate bool, perSecond float
 	if !isRate {
 		r.refuse("clusterMode", "a concurrency limit for a whole cluster cannot be expressed; divide it among the processes, and turn clusterMode off")
 	}
-	rule.Limit, rule.Cluster = rules.Rate(r.wholeCalls("count", c.inWindow(perSecond)), c.window), true
+	rule.Limit = rules.Rate(r.wholeCalls("count", c.inWindow(perSecond)), c.window)
+	rule.Cluster = true
 	if !c.fallsBack {
 		rule.OnStoreError = rules.AllowAll
 	}

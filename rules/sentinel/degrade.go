@@ -50,7 +50,7 @@ func (r *record) convertJavaDegrade() {
 	r.addBreaker(rule)
 }
 
-// above returns the ratio that is reached when one of Java's is exceeded. A millionth
+// above converts a ratio that Java must exceed into a ratio that Spillway must reach. A millionth
 // more is exact for a whole percentage in windows of up to 10,000 calls.
 func (r *record) above(field string, ratio float64) float64 {
 	if r.isRatio(field, ratio) && ratio < 1 {
@@ -86,7 +86,8 @@ func (r *record) convertGoDegrade() {
 	switch r.breakerStrategy("strategy") {
 	case slowRatio:
 		r.isRatio("threshold", limit)
-		rule.SlowRatio, rule.SlowAfter = limit, slowAfter(r.duration("maxAllowedRtMs", time.Millisecond, 0, 0))
+		rule.SlowRatio = limit
+		rule.SlowAfter = slowAfter(r.duration("maxAllowedRtMs", time.Millisecond, 0, 0))
 	case errorRatio:
 		r.isRatio("threshold", limit)
 		rule.ErrorRatio = limit

@@ -37,7 +37,8 @@ func (e exceptions) add(item *record, field, valueType, value string, err error,
 	if valueType != stringType {
 		item.file.noteOnce("", "exceptions match an argument by its text, where Sentinel also asks for its type")
 	}
-	e.limits[value], e.types[value] = limit, valueType
+	e.limits[value] = limit
+	e.types[value] = valueType
 }
 
 func (r *record) javaExceptions() map[string]float64 {

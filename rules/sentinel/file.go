@@ -38,7 +38,7 @@ type file struct {
 	names   map[string]string // what fieldName has returned, as the same keys come again and again
 }
 
-// open parses a document and tells its form.
+// open parses a document and detects its form.
 func (r *reading) open(d Document) *file {
 	f := &file{reading: r, report: report{name: d.Name}, names: make(map[string]string)}
 	var err error
@@ -55,7 +55,7 @@ func (r *reading) open(d Document) *file {
 		f.records = append(f.records, f.newRule(&f.root.Items[i], i+1))
 	}
 	if len(f.records) > 0 && len(f.faults) == 0 {
-		f.form, err = tell(f.records, d.Dialect, d.Kind)
+		f.form, err = detectForm(f.records, d.Dialect, d.Kind)
 		if err != nil {
 			f.addFault(f.root, "", "", err.Error())
 		}

@@ -37,7 +37,8 @@ func pace(rule *rules.Flow, wait time.Duration) {
 	if fastest == 0 {
 		return
 	}
-	rule.Algorithm, rule.Wait = rules.LeakyBucket, wait
+	rule.Algorithm = rules.LeakyBucket
+	rule.Wait = wait
 	const longestQueue = 1_000_000_000
 	if waiters := math.Ceil(fastest * wait.Seconds() / rule.Limit.Period().Seconds()); waiters > defaultQueue {
 		rule.Queue = int(min(waiters, longestQueue))

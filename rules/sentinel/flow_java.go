@@ -179,7 +179,8 @@ func findCallers(records []*record) callers {
 		}
 		pattern := literal(resource.Text)
 		if r.flag("regex", false) {
-			pattern, c.byRegex = regexPrefix+resource.Text, true
+			pattern = regexPrefix + resource.Text
+			c.byRegex = true
 		}
 		c.on[pattern] = append(c.on[pattern], literal(strings.Clone(caller.Text)))
 	}

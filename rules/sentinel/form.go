@@ -11,7 +11,7 @@ type form struct {
 	kind    Kind
 	// fields are those that Sentinel reads, whether or not a given rule uses them.
 	fields []string
-	// marks are those of them that give the form away.
+	// marks are the fields that identify the form.
 	marks []string
 }
 
@@ -88,7 +88,7 @@ var markedBy = func() map[string]string {
 	owners["threshold"] = "Go's rules for flow, isolation, degrade and hot spots"
 	owners["metricType"] = "Go's rules for isolation, hot spots and the system"
 	for _, name := range []string{"grade", "burst", "burstCount", "durationInSec", "intervalSec"} {
-		delete(owners, name) // people add these to other kinds, in hope
+		delete(owners, name) // people add these to other kinds of rule, where Sentinel ignores them
 	}
 	return owners
 }()

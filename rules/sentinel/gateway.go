@@ -45,7 +45,8 @@ func (r *record) limitGroup(rule rules.Flow, group *apiGroup) {
 		r.note("resource", "is an API group that matches no path, so that group gets no rule")
 		return
 	}
-	rule.Resource, rule.Shared = "*", true
+	rule.Resource = "*"
+	rule.Shared = true
 	when(&rule, "direction", "inbound")
 	when(&rule, "path", r.borrow("resource", group.paths)...)
 	r.addFlow(rule)

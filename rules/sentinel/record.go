@@ -42,7 +42,8 @@ func (f *file) newRule(n *doctree.Node, number int) *record {
 	if inner := r.value("rule"); inner != nil && inner.Kind == doctree.Map {
 		// Some dashboards repeat the rule's fields around it.
 		outer := r.fields
-		r.fields, r.isNested = nil, true
+		r.fields = nil
+		r.isNested = true
 		r.gather(inner)
 		for _, o := range outer {
 			if o.name != "rule" && !r.has(o.name) {

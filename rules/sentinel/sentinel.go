@@ -2,7 +2,7 @@
 // Spillway's.
 //
 // It keeps what a rule does, which is often not what its fields suggest, and drops
-// nothing in silence. Where Spillway will decide otherwise there is a [Note]. A rule
+// nothing silently. Where Spillway will decide differently, there is a [Note]. A rule
 // that cannot be expressed, or that Sentinel itself would drop, is an error.
 //
 // The rules use the attributes "origin" for Java's caller, "entrance" for its context,
@@ -47,17 +47,17 @@ const (
 type Document struct {
 	// Name is shown in notes and errors.
 	Name string
-	// Data may have comments, single quotes, unquoted keys and extra commas. No rules
-	// are written as []: empty content is an error.
+	// Data may have comments, single quotes, unquoted keys and extra commas. A document with no
+	// rules is written as []. Empty content is an error.
 	Data []byte
-	// Dialect and Kind are told from the fields if they are empty. It is an error if
+	// Dialect and Kind are detected from the fields if they are empty. It is an error if
 	// the fields do not settle them, or contradict them.
 	Dialect Dialect
 	Kind    Kind
 }
 
 // A Note says where an imported rule differs from Sentinel's, or what was left out. It
-// quotes no attribute value. One about a whole document has no Rule.
+// quotes no attribute value. A note about a whole document has no Rule.
 type Note rules.Fault
 
 // String returns the note as "file:line:column: rule: field: message".
@@ -88,7 +88,8 @@ func Read(documents ...Document) (rules.Set, []Note, error) {
 	var notes []Note
 	var faults []rules.Fault
 	for _, f := range files {
-		notes, faults = append(notes, f.sortedNotes()...), append(faults, f.sortedFaults()...)
+		notes = append(notes, f.sortedNotes()...)
+		faults = append(faults, f.sortedFaults()...)
 	}
 	if n := r.size(); n > maxRules {
 		faults = append(faults, rules.Fault{Message: fmt.Sprintf("the files make %d rules, and one document holds 100,000; import them in parts", n)})

@@ -37,9 +37,11 @@ func (f *file) convertJavaSystem() {
 			if !ok || value < 0 || metric == cpuMetric && !r.isRatio(field, value) {
 				continue
 			}
-			isSet, anySet = true, true
+			isSet = true
+			anySet = true
 			if low := &lowest[metric]; low.rule == nil || value < low.value {
-				low.rule, low.value = r, value
+				low.rule = r
+				low.value = value
 			}
 		}
 		switch {

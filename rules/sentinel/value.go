@@ -103,8 +103,8 @@ func (r *record) limit(name string) float64 {
 	return r.amount(name, 0)
 }
 
-// whole returns a whole number that is at least least. A standard below that makes the
-// field required.
+// whole returns a whole number that is not below least. standard is the default. If the default is
+// below least, the field is required.
 func (r *record) whole(name string, standard, least int64) int64 {
 	if standard < least && !r.required(name) {
 		return least

@@ -25,8 +25,8 @@ func Label(text string) string {
 	return kept + suffix
 }
 
-// A namer gives labels to things that must not share one, for a series that is repeated fails
-// the whole scrape. It holds how often each has been wanted.
+// A namer gives out unique labels, because a repeated series would fail the whole scrape. It holds
+// how often each label has been asked for.
 type namer map[string]int
 
 // label returns the [Label] of name, with a number if that is taken.

@@ -21,7 +21,8 @@ func Read(guard *spillway.Guard, sink Sink) {
 	readSources(guard, sink)
 
 	list := guard.Rules()
-	names, hasCluster := make(namer, len(list)), false
+	names := make(namer, len(list))
+	hasCluster := false
 	for i := range list {
 		r := &list[i]
 		readRule(r, names.label(r.Name), sink)

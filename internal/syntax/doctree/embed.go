@@ -10,8 +10,8 @@ import (
 )
 
 // FromDecoder returns the tree of the value that a YAML library is decoding, given the
-// function that it passes to UnmarshalYAML. Every library calls that form of the method,
-// where it would pass over one that takes another's nodes and fill in what fields it could.
+// function that it passes to UnmarshalYAML. Every YAML library calls that form of the method. If the
+// method took one library's nodes, another library would ignore it and fill in the fields unchecked.
 func FromDecoder(decode func(any) error) (*Node, error) {
 	var c capture
 	err := decode(&c)
@@ -32,7 +32,7 @@ func (c *capture) UnmarshalYAML(y *yaml.Node) error {
 }
 
 // Plain returns a tree of scalars, lists and maps as Go values, which any YAML library can
-// write. So many of the outer levels of maps become structs, to keep their order. Their
+// write. The outer ordered levels of maps become structs, which keep their order. Their
 // keys must be from a fixed set of plain words, since a type is never freed.
 func (n *Node) Plain(ordered int) any {
 	switch {

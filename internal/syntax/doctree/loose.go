@@ -62,7 +62,8 @@ func tighten(text string) ([]byte, error) {
 	text = lineEnds.Replace(text)
 	var s scanner.Scanner
 	s.Init(strings.NewReader(text))
-	s.Mode, s.Whitespace = scanner.GoTokens&^(scanner.SkipComments|scanner.ScanRawStrings), 0
+	s.Mode = scanner.GoTokens &^ (scanner.SkipComments | scanner.ScanRawStrings)
+	s.Whitespace = 0
 	s.Error = func(*scanner.Scanner, string) {}
 
 	out := make([]byte, 0, len(text))
@@ -87,7 +88,9 @@ func tighten(text string) ([]byte, error) {
 		case last == ',' && (token == ']' || token == '}'):
 			out[lastAt] = ' '
 		}
-		last, lastAt, lastSize = token, len(out), len(word)
+		last = token
+		lastAt = len(out)
+		lastSize = len(word)
 		out = append(out, word...)
 	}
 	return out, nil

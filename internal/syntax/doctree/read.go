@@ -91,7 +91,8 @@ func (c *cursor) moveTo(text string, offset int) (line, column int32) {
 	for ; c.offset < offset; c.offset++ {
 		switch b := text[c.offset]; {
 		case b == '\n', b == '\r' && !strings.HasPrefix(text[c.offset:], "\r\n"):
-			c.line, c.column = c.line+1, 0
+			c.line++
+			c.column = 0
 		case utf8.RuneStart(b):
 			c.column++
 		}

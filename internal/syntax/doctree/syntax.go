@@ -13,11 +13,13 @@ const maxBisect = 128 << 10
 
 // explain gives an error of the YAML parser a position and a likely fix.
 func explain(text string, err error) error {
-	problem, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	line := 1
 	if rest, ok := strings.CutPrefix(problem, "line "); ok {
 		number, rest, _ := strings.Cut(rest, ": ")
 		if n, err := strconv.Atoi(number); err == nil {
-			problem, line = rest, n
+			problem = rest
+			line = n
 		}
 	}
 	if strings.HasPrefix(problem, "unknown anchor") {
@@ -25,7 +27,8 @@ func explain(text string, err error) error {
 	}
 	where := "at or after this line"
 	if len(text) <= maxBisect {
-		where, line = "near here", firstFailingLine(text, err)
+		where = "near here"
+		line = firstFailingLine(text, err)
 	}
 	content := lineOf(text, line)
 	indent := content[:len(content)-len(strings.TrimLeft(content, " \t"))]

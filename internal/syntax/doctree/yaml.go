@@ -109,7 +109,8 @@ func (a anchors) convert(y *yaml.Node) Node {
 	case Tagged:
 		n.Text = y.Tag
 	default:
-		n.Text, n.isMergeKey = y.Value, y.Tag == "!!merge"
+		n.Text = y.Value
+		n.isMergeKey = y.Tag == "!!merge"
 	}
 	return n
 }

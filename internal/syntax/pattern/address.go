@@ -71,7 +71,9 @@ func isIPv4(s string) bool {
 	for i := range len(s) {
 		switch c := s[i]; {
 		case c == '.' && digits > 0:
-			dots, digits, n = dots+1, 0, 0
+			dots++
+			digits = 0
+			n = 0
 		case '0' <= c && c <= '9' && (digits == 0 || n > 0):
 			digits++
 			n = n*10 + int(c-'0')

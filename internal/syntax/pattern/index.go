@@ -10,12 +10,12 @@ import (
 type Index[T comparable] struct {
 	byPrefix trie[branch[T]]
 	items    map[T]*item[T]
-	turn     int // counts the calls of Add
+	turn     int // counts the calls of Add, and so orders the items
 }
 
 // A branch holds the patterns that have one literal prefix.
 type branch[T comparable] struct {
-	literals []entry[T] // which are that prefix and no more
+	literals []entry[T] // the patterns that are exactly that prefix
 	name     string     // what the literals match
 	bySuffix *trie[[]entry[T]]
 }
@@ -47,7 +47,8 @@ func (x *Index[T]) Add(patterns []string, v T) {
 	for _, p := range patterns {
 		if name, ok := Literal(p); ok {
 			b := x.byPrefix.put(name, front, x.turn)
-			b.name, b.literals = name, append(b.literals, entry[T]{it, nil, x.turn})
+			b.name = name
+			b.literals = append(b.literals, entry[T]{it, nil, x.turn})
 			continue
 		}
 		m := compile(p)

@@ -2,10 +2,11 @@ package pattern
 
 import "slices"
 
-// Overlapping returns the first values, no more than most and in the order they
-// were added, that may match a name which one of some checked patterns matches
-// too. That is exact where either pattern is a literal. Two others are taken to
-// overlap unless their literal prefixes or suffixes rule it out.
+// Overlapping returns the values whose patterns may match the same name as one of the given
+// checked patterns. It returns at most the first most, in the order in which they were added.
+//
+// The answer is exact where either pattern is a literal. Otherwise two patterns are taken to
+// overlap unless their literal prefixes or suffixes rule that out.
 func (x *Index[T]) Overlapping(patterns []string, most int) []T {
 	if most <= 0 || len(x.items) == 0 { // as on a first load, which need not compile them twice
 		return nil

@@ -36,7 +36,7 @@ func cutRegex(p string) (expr string, ok bool) {
 // anchor returns an expression that matches where expr matches a whole text,
 // and its tree.
 func anchor(expr string) (string, *syntax.Regexp, error) {
-	// That it parses alone shows that it cannot close the group around it.
+	// If the expression parses by itself, it cannot close the group that is put around it.
 	if _, err := syntax.Parse(expr, syntax.Perl); err != nil {
 		return "", nil, err
 	}

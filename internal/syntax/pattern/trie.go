@@ -62,7 +62,8 @@ type trie[V any] struct {
 	value    V
 }
 
-// put returns the value under key, which it adds if need be. Turns never fall.
+// put returns the value under key, which it adds if need be. turn must not be lower than in
+// any earlier call.
 func (t *trie[V]) put(key string, s side, turn int) *V {
 	for key != "" {
 		i := bytes.IndexByte(t.initials, s.at(key, 0))

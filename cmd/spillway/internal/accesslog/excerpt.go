@@ -31,8 +31,8 @@ var (
 )
 
 // excerpt returns the beginning of an unreadable line in a form that may be shown. A broken
-// record may be cut anywhere, so only its frame is kept, and the values that are no attributes.
-// Other text loses what looks like one.
+// record may be cut anywhere, so it keeps only its structure and the values that cannot be
+// attributes. Any other text loses whatever looks like an attribute.
 func excerpt(line []byte) string {
 	text := string(line[:min(len(line), maxExcerpt)])
 	if structured.MatchString(text) {

@@ -89,7 +89,7 @@ var fieldsByName = func() map[string]meaning {
 
 var separators = strings.NewReplacer("_", "", "-", "", ".", "", "@", "", " ", "")
 
-// fold makes one name of request_time, requestTime and request.time.
+// fold gives request_time, requestTime and request.time the same spelling.
 func fold(name string) string { return separators.Replace(strings.ToLower(name)) }
 
 // A field is a place in the lines of a JSON log.
@@ -105,7 +105,8 @@ func newField(path string) *field {
 	f := &field{path: path, folded: fold(path), name: chain.CanonicalAttr(path), alias: aliasOf(path)}
 	f.meaning = fieldsByName[f.folded]
 	if outer, inner, _ := strings.Cut(path, "."); outer == "attrs" || outer == "attributes" {
-		f.name, f.alias = chain.CanonicalAttr(inner), f.name
+		f.alias = f.name
+		f.name = chain.CanonicalAttr(inner)
 	}
 	return f
 }

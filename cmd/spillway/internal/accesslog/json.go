@@ -46,8 +46,8 @@ type jsonLine struct {
 	record    *Record
 	found     [roleCount]finding
 	otherTime finding // the runner-up
-	repeated  *field  // one that has a role and two values
-	isRequest bool    // it has a field for one, if only a blank
+	repeated  *field  // a field that has a role and appears twice
+	isRequest bool    // the line has a request or a target field, even if that is blank
 	numbers   []byte
 }
 
@@ -106,7 +106,8 @@ func (p *jsonParser) child(parent *field, key []byte) *field {
 	f := newField(strings.TrimPrefix(parent.path+"."+string(key), "."))
 	p.fields++
 	if p.fields > maxFields {
-		p.root.children, p.fields = nil, 0
+		p.root.children = nil
+		p.fields = 0
 	}
 	if parent.children == nil {
 		parent.children = make(map[string]*field)
@@ -125,7 +126,8 @@ func (p *jsonParser) note(f *field, value []byte) {
 	if isBlank(value) {
 		return
 	}
-	best, other := &p.found[f.role], finding{f, value}
+	best := &p.found[f.role]
+	other := finding{f, value}
 	switch {
 	case best.field == nil:
 		*best = other
@@ -162,7 +164,9 @@ func (p *jsonParser) text(of role) string { return string(p.found[of].value) }
 
 func (p *jsonParser) readCall() error {
 	r := p.record
-	r.Resource, r.Host, r.Peer = p.text(roleResource), p.text(roleHost), p.text(rolePeer)
+	r.Resource = p.text(roleResource)
+	r.Host = p.text(roleHost)
+	r.Peer = p.text(rolePeer)
 	if r.Peer == "" { // Envoy logs its peer as the last hop
 		hops := r.Attr("header.x-forwarded-for")
 		r.Peer = strings.TrimSpace(hops[strings.LastIndexByte(hops, ',')+1:])
@@ -214,7 +218,8 @@ var statusWords = map[string]Outcome{
 // noFailure is how programs print that there was none.
 var noFailure = []string{"false", "0", "no", "none", "null", "nil", "<nil>", "undefined", "ok"}
 
-// outcome goes by the status before an error, since a client's own mistake has one too.
+// outcome goes by the status before an error, since a client's own mistake is logged
+// with an error too.
 func (p *jsonParser) outcome() Outcome {
 	status, _ := cutWord(p.found[roleStatus].value) // as in "503 Service Unavailable"
 	var outcome Outcome

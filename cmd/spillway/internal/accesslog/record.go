@@ -59,7 +59,7 @@ const (
 	Canceled // the client went away
 )
 
-// statusClientClosed is nginx's, and Traefik and Caddy have taken it over.
+// statusClientClosed is the status that nginx, Traefik and Caddy log when the client has left.
 const statusClientClosed = 499
 
 func outcomeOf(status int) Outcome {
@@ -84,7 +84,7 @@ func (r *Record) Attr(name string) string {
 	return ""
 }
 
-// Attrs yields the names of the fields that mean nothing else than an attribute.
+// Attrs yields the names of the fields that are only attributes, and have no other role.
 func (r *Record) Attrs() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for _, a := range r.attrs {

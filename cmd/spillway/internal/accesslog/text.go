@@ -85,8 +85,8 @@ func readClient(head []byte, r *Record) {
 // quotedFields are in the order of the combined format, and of nginx's "main", which adds the last.
 var quotedFields = []string{"header.referer", "header.user-agent", "header.x-forwarded-for"}
 
-// readTail reads what comes after the size. The latency is the first word that looks like
-// one, since the times of upstreams come later, or else a whole number at the very end.
+// readTail reads what comes after the size. The latency is the first word that looks like a
+// latency, since the times of upstreams come later. Failing that, it is a whole number at the end.
 func (p *textParser) readTail(tail []byte, r *Record) error {
 	var word []byte
 	for quoted := 0; len(tail) > 0; {
@@ -97,7 +97,7 @@ func (p *textParser) readTail(tail []byte, r *Record) error {
 			if quoted < len(quotedFields) {
 				r.addAttr(quotedFields[quoted], "", unescape(word))
 			}
-			// The last of those may as well be something else.
+			// The last quoted field may instead be the latency, so it is kept for that test.
 			quoted++
 			if quoted < len(quotedFields) || isRatio(word) {
 				word = nil
@@ -172,7 +172,8 @@ func unescape(text []byte) []byte {
 		if err != nil || isRune {
 			c, after = rune(rest[0]), rest[1:]
 		}
-		plain, rest = append(plain, byte(c)), after
+		plain = append(plain, byte(c))
+		rest = after
 	}
 	return plain
 }

@@ -82,7 +82,8 @@ func (p *timeParser) parse(text []byte, scale time.Duration, r *Record) error {
 		}
 		p.text = append(p.text[:0], text...)
 	}
-	r.Time, r.Precise = p.time, p.precise
+	r.Time = p.time
+	r.Precise = p.precise
 	return nil
 }
 
@@ -97,7 +98,9 @@ func (p *timeParser) parseDate(text string) error {
 			return errTimeRange
 		}
 		_, clock, _ := strings.Cut(text, ":")
-		p.layout, p.time, p.precise = layout, time.Duration(t.UnixNano()), strings.ContainsAny(clock, ".,")
+		p.layout = layout
+		p.time = time.Duration(t.UnixNano())
+		p.precise = strings.ContainsAny(clock, ".,")
 		return nil
 	}
 	if yearLast.MatchString(text) {
@@ -149,7 +152,7 @@ func isDigits(text []byte) bool {
 	return true
 }
 
-// times returns n of a scale of up to a second, and reports whether that is less than limit.
+// times returns n × scale, where scale is at most a second, and reports whether that is below limit.
 func (n decimal) times(scale, limit time.Duration) (time.Duration, bool) {
 	return time.Duration(n.whole)*scale + time.Duration(n.billionths)*scale/time.Second, n.whole < int64(limit/scale)
 }
@@ -167,7 +170,8 @@ func (r *Record) setLatency(text []byte, scale time.Duration, field string) erro
 		r.Latency, r.Timed = n.times(scale, maxLatency)
 	default:
 		latency, err := unit.ParseDuration(string(text))
-		r.Latency, r.Timed = latency, err == nil && 0 <= latency && latency < maxLatency
+		r.Latency = latency
+		r.Timed = err == nil && 0 <= latency && latency < maxLatency
 	}
 	if !r.Timed {
 		r.Latency = 0

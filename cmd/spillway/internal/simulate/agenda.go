@@ -19,7 +19,7 @@ type flight struct {
 	agenda   *agenda
 	due      time.Duration
 	position int  // in the agenda, or -1
-	woken    bool // during its own step
+	woken    bool // a queue has woken it since its step began
 }
 
 // Wake implements [chain.Waker].
@@ -55,7 +55,7 @@ func (a *agenda) next(by time.Duration) *flight {
 
 func (a *agenda) Len() int { return len(a.flights) }
 
-// Less lets a call exit before one that waits for its permit gives up.
+// Less puts an exit ahead of a timeout at the same instant, so that the waiter gets the permit.
 func (a *agenda) Less(i, j int) bool {
 	switch x, y := a.flights[i], a.flights[j]; {
 	case x.due != y.due:
@@ -69,19 +69,25 @@ func (a *agenda) Less(i, j int) bool {
 
 func (a *agenda) Swap(i, j int) {
 	x, y := a.flights[i], a.flights[j]
-	a.flights[i], a.flights[j], x.position, y.position = y, x, j, i
+	a.flights[i] = y
+	a.flights[j] = x
+	x.position = j
+	y.position = i
 }
 
 func (a *agenda) Push(x any) {
 	f := x.(*flight)
-	f.position, a.flights = len(a.flights), append(a.flights, f)
+	f.position = len(a.flights)
+	a.flights = append(a.flights, f)
 	a.size += f.size + flightSize
 }
 
 func (a *agenda) Pop() any {
 	last := len(a.flights) - 1
 	f := a.flights[last]
-	f.position, a.flights[last], a.flights = -1, nil, a.flights[:last]
+	f.position = -1
+	a.flights[last] = nil
+	a.flights = a.flights[:last]
 	a.size -= f.size + flightSize
 	return f
 }

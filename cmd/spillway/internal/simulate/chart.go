@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// A chart has up to maxColumns, each the sum of a few of the bins that are counted in.
+	// Calls are counted in bins. A chart has up to maxColumns, each the sum of a few bins.
 	maxColumns = 60
 	maxBins    = 5 * maxColumns
 	day        = 24 * time.Hour
@@ -75,13 +75,15 @@ func binWidth(offset time.Duration) (width time.Duration) {
 func (s *series) add(offset time.Duration) {
 	if offset >= s.width*time.Duration(len(s.bins)) {
 		width := binWidth(offset)
-		s.bins, s.width = s.regroup(width, offset), width
+		s.bins = s.regroup(width, offset)
+		s.width = width
 	}
 	s.bins[offset/s.width]++
 	s.total++
 }
 
-// regroup returns the counts in steps of a multiple of their width, up to an offset that none is past.
+// regroup returns the counts in wider bins. width is a multiple of the present width, and no call
+// is later than the offset end.
 func (s *series) regroup(width, end time.Duration) []int64 {
 	steps := make([]int64, end/width+1)
 	for i, n := range s.bins {
@@ -92,7 +94,7 @@ func (s *series) regroup(width, end time.Duration) []int64 {
 
 var bars = []rune(" ▁▂▃▄▅▆▇█")
 
-// sparkline draws columns, with top as a full bar. Only an empty one has no bar.
+// sparkline draws columns, with top as a full bar. Only an empty column has no bar.
 func sparkline(columns []int64, top int64) string {
 	var line strings.Builder
 	for _, n := range columns {

@@ -16,8 +16,8 @@ import (
 // batchSize is how many bytes of calls go to the replay together.
 const batchSize = 256 << 10
 
-// A feed turns a log into calls, in the order of their arrival. Only its own goroutine may use
-// any other field than batches until that is closed.
+// A feed turns a log into calls, in the order of their arrival. Until batches is closed, the
+// other fields belong to the feed's goroutine.
 type feed struct {
 	batches chan []*call
 	err     error
@@ -62,7 +62,8 @@ func (f *feed) send(ctx context.Context) {
 	case f.batches <- f.batch:
 	case <-ctx.Done():
 	}
-	f.batch, f.size = make([]*call, 0, len(f.batch)), 0
+	f.batch = make([]*call, 0, len(f.batch))
+	f.size = 0
 }
 
 func (f *feed) read(ctx context.Context, log io.Reader) error {

@@ -88,7 +88,8 @@ func (n *namer) name(r *accesslog.Record) *call {
 		if value == "" {
 			value = r.Attr(name)
 		}
-		c.values[i], n.had[i] = value, n.had[i] || value != ""
+		c.values[i] = value
+		n.had[i] = n.had[i] || value != ""
 		c.size += len(value) + 16
 		if isRequest {
 			c.keepReadings(name, n.source.Readings(name))
@@ -99,7 +100,9 @@ func (n *namer) name(r *accesslog.Record) *call {
 
 // describe makes the request of a line, and reports whether it has a valid one.
 func (n *namer) describe(r *accesslog.Record) bool {
-	n.native.Method, n.native.Host, n.native.RemoteAddr = r.Method, r.Host, r.Peer
+	n.native.Method = r.Method
+	n.native.Host = r.Host
+	n.native.RemoteAddr = r.Peer
 	n.setHeader("Cookie", r.Attr("header.cookie"))
 	n.setHeader("X-Forwarded-For", r.Attr("header.x-forwarded-for"))
 	if r.Target == "" || r.Method == http.MethodConnect {

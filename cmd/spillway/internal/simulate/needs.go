@@ -26,7 +26,8 @@ func needsOf(rule *rulebook.Rule) (n needs) {
 	}
 	n.dryRun = rule.Common.DryRun
 	if per := rule.Common.Per; len(per) > 0 {
-		n.attributes, n.keys = slices.Clone(per), [][]string{per}
+		n.attributes = slices.Clone(per)
+		n.keys = [][]string{per}
 	}
 	for _, m := range rule.Matches() {
 		n.attributes = slices.AppendSeq(n.attributes, maps.Keys(m))
@@ -35,13 +36,16 @@ func needsOf(rule *rulebook.Rule) (n needs) {
 }
 
 func (n *needs) add(more needs) {
-	n.attributes, n.keys = append(n.attributes, more.attributes...), append(n.keys, more.keys...)
-	n.latency, n.outcome = n.latency || more.latency, n.outcome || more.outcome
+	n.attributes = append(n.attributes, more.attributes...)
+	n.keys = append(n.keys, more.keys...)
+	n.latency = n.latency || more.latency
+	n.outcome = n.outcome || more.outcome
 }
 
 // compact drops what is there twice.
 func (n *needs) compact() {
 	slices.Sort(n.attributes)
 	slices.SortFunc(n.keys, slices.Compare)
-	n.attributes, n.keys = slices.Compact(n.attributes), slices.CompactFunc(n.keys, slices.Equal)
+	n.attributes = slices.Compact(n.attributes)
+	n.keys = slices.CompactFunc(n.keys, slices.Equal)
 }

@@ -76,8 +76,8 @@ func (t *ruleTally) notes(status *rulebook.Status, a *axis, f *feed) []string {
 	return n
 }
 
-// missingFrom returns what a rule needs that a log cannot give, and whether that is all that
-// it goes by.
+// missingFrom returns what a rule needs that the log cannot give, and whether the rule has
+// nothing else to decide by.
 func (n *needs) missingFrom(f *feed) (missing notes, all bool) {
 	hasLatency, hasOutcome := f.timed > 0, f.withOutcome > 0
 	missing.addIf(n.latency && !hasLatency, "latency, which the log does not have")

@@ -6,15 +6,15 @@ import (
 )
 
 const (
-	// An order holds this many calls, or bytes of them, to sort them, and as many to spread them.
+	// These bound the calls that an order holds for sorting, and again those that it holds for spreading.
 	heldCalls = 100_000
 	heldBytes = 64 << 20
 	// maxLateness is how far behind the replay a line may be and still take part.
 	maxLateness = time.Minute
 )
 
-// An order sorts calls by their arrival. It holds a number of them and not a span of time, so
-// that one wild time does not make all that follows late.
+// An order sorts calls by their arrival. It holds back a fixed number of calls, not a span of time,
+// so that one wrong timestamp does not make all later calls seem late.
 //
 // While no time has had a fraction, it also spreads the calls of each second evenly over that
 // second. Left at its start they would be a burst that never happened.
@@ -67,7 +67,8 @@ func (o *order) release() {
 	o.heldSize -= c.size
 	if c.at != o.last {
 		o.spread(time.Second)
-		o.last, o.used = c.at, 0
+		o.last = c.at
+		o.used = 0
 	} else if len(o.second) >= heldCalls || o.secondSize >= heldBytes {
 		o.spread((o.used + time.Second) / 2) // nothing says how many more will come
 	}
@@ -84,7 +85,9 @@ func (o *order) spread(end time.Duration) {
 		o.emit(c)
 	}
 	clear(o.second)
-	o.second, o.secondSize, o.used = o.second[:0], 0, end
+	o.second = o.second[:0]
+	o.secondSize = 0
+	o.used = end
 }
 
 // space gives the calls of the present second equal shares of a span. A share is rounded up,
@@ -103,7 +106,7 @@ func (o *order) space(span time.Duration) {
 	o.spreadOut += int64(n)
 }
 
-// An arrival has what calls are sorted by at hand, which saves most cache misses.
+// An arrival keeps a call's sort key beside the pointer, which saves most cache misses.
 type arrival struct {
 	at   time.Duration
 	line int64
@@ -122,6 +125,7 @@ func (a *arrivals) Push(x any) { *a = append(*a, x.(arrival)) }
 
 func (a *arrivals) Pop() any {
 	last := len(*a) - 1
-	(*a)[last], *a = arrival{}, (*a)[:last]
+	(*a)[last] = arrival{}
+	*a = (*a)[:last]
 	return nil
 }

@@ -83,9 +83,11 @@ func (r *Rule) printRule(w io.Writer) {
 }
 
 func (r *Report) printRates(w io.Writer) {
-	names, traffic := []string{"Rates seen"}, []Traffic{}
+	names := []string{"Rates seen"}
+	traffic := []Traffic{}
 	for _, resource := range r.Resources[:min(len(r.Resources), printedResources)] {
-		names, traffic = append(names, resource.Name), append(traffic, resource.Traffic)
+		names = append(names, resource.Name)
+		traffic = append(traffic, resource.Traffic)
 		for _, k := range resource.Keys {
 			names = append(names, fmt.Sprintf("  per %s (%s%s)", k.Per, counted(k.Keys, "key"), estimate(k.Estimated)))
 			traffic = append(traffic, k.Traffic)
@@ -121,7 +123,7 @@ func counted(n int64, noun string) string {
 	return number(n) + " " + noun
 }
 
-// percent never rounds to none or to all.
+// percent never rounds to 0% or to 100%.
 func percent(part, whole int64) string {
 	share := 100 * float64(part) / float64(whole)
 	switch {

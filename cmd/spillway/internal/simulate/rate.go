@@ -70,7 +70,7 @@ func (p *period) settle(ends func(counter) bool) {
 // exactRates is the greatest rate that a histogram keeps to the last digit.
 const exactRates = 10_000
 
-// A histogram says how often each rate was seen. A higher one is rounded up to four digits.
+// A histogram says how often each rate was seen. A rate above exactRates is rounded up to four digits.
 type histogram struct {
 	times       map[int64]int64
 	total, peak int64
@@ -93,7 +93,7 @@ func (h *histogram) rates() Rates {
 	return Rates{Median: h.percentile(50), P99: h.percentile(99), Peak: h.peak}
 }
 
-// percentile returns the least rate that so many in a hundred stay within.
+// percentile returns the lowest rate that the given percentage of periods did not exceed.
 func (h *histogram) percentile(percent int64) int64 {
 	var within int64
 	for _, rate := range slices.Sorted(maps.Keys(h.times)) {

@@ -16,8 +16,8 @@ import (
 const (
 	// flightSize is what a flight adds to its call in memory, with what the chain keeps.
 	flightSize = 1024
-	// maxAloft bounds the bytes of the calls that are waiting or under way at one time.
-	maxAloft = 512 << 20
+	// maxBytesInFlight bounds the bytes of the calls that are waiting or under way at one time.
+	maxBytesInFlight = 512 << 20
 )
 
 // A replay takes calls through the chains of a rulebook, on the clock of its agenda.
@@ -26,7 +26,7 @@ type replay struct {
 	book   *rulebook.Book
 	needs  needs
 	agenda agenda
-	spare  *flight // one that has ended
+	spare  *flight // a flight that has ended, for reuse
 
 	rules  map[string]*ruleTally // by name
 	total  tally
@@ -70,7 +70,7 @@ func (r *replay) play(calls []*call) error {
 		r.catchUp(c.at)
 		r.agenda.now = max(r.agenda.now, c.at)
 		r.arrive(c)
-		if r.agenda.size > maxAloft {
+		if r.agenda.size > maxBytesInFlight {
 			return fmt.Errorf("line %d: %s calls are waiting or under way at once, too many to replay; check the unit of the latencies, or shorten the rules' wait",
 				c.line, number(int64(r.agenda.Len())))
 		}
@@ -121,7 +121,8 @@ func (r *replay) step(f *flight) {
 	r.count(f)
 
 	handle, err := f.attempt.End()
-	f.handle, f.running = handle, true
+	f.handle = handle
+	f.running = true
 	switch {
 	case err != nil:
 		r.spare = f

@@ -137,7 +137,7 @@ func (t *ruleTally) report(status *rulebook.Status, a *axis, f *feed) Rule {
 	}
 	rule.Name = printable(rule.Name)
 
-	// What a rule cannot know never makes it block, so it has stayed in the chain: a default
+	// A rule never blocks for what the log lacks, so such a rule was left in the chain: a default
 	// still yields to it, and its resources are still routes.
 	missing, all := t.needs.missingFrom(f)
 	if all && t.blocked.total == 0 {

@@ -19,7 +19,7 @@ type tally struct {
 	passed, blocked series
 }
 
-// add counts a call, which was refused or waited here, or not.
+// add counts a call. refused and waited say whether this tally's rule refused it or made it wait.
 func (t *tally) add(f fate, refused, waited bool) {
 	t.calls++
 	switch {
@@ -28,19 +28,20 @@ func (t *tally) add(f fate, refused, waited bool) {
 	case f.blockedBy == "":
 		t.passed.add(f.offset)
 		if waited && f.waited > 0 {
-			t.waited, t.longestWait = t.waited+1, max(t.longestWait, f.waited)
+			t.waited++
+			t.longestWait = max(t.longestWait, f.waited)
 		}
 	}
 }
 
-// A ruleTally is the tally of the calls that a rule applies to. Blocked are those that
-// it blocks itself, or as a dry run would; passed are the others, if no rule blocks them.
+// A ruleTally is the tally of the calls that a rule applies to. A call counts as blocked if
+// this rule blocks it, or would in a dry run. Otherwise it counts as passed if no rule blocks it.
 type ruleTally struct {
 	tally
 	needs needs
 
 	isAccess bool
-	concerns *scope.Condition // its when and unless, if it is and has any
+	concerns *scope.Condition // the when and unless of an access rule, if it has any
 
 	keys                  *scope.Keys // nil if it has none
 	seenKeys, blockedKeys distinct
@@ -51,7 +52,8 @@ func newRuleTally(rule *rulebook.Rule, env *chain.Env) *ruleTally {
 	t := &ruleTally{needs: needsOf(rule), seenKeys: distinct{most: exactKeys}, blockedKeys: distinct{most: exactKeys}}
 	resources := rule.Resources()
 	if a, ok := rule.Written.(*rules.Access); ok {
-		t.concerns, t.isAccess = scope.NewCondition(a.When, a.Unless, resources), true
+		t.concerns = scope.NewCondition(a.When, a.Unless, resources)
+		t.isAccess = true
 	}
 	for _, per := range t.needs.keys {
 		t.keys = newKeys(per, env)
@@ -75,7 +77,8 @@ func hashOf(keys *scope.Keys, c *chain.Call) (hash uint64, complete bool) {
 	complete = true
 	for _, attribute := range keys.Per {
 		value := keys.Value(c, attribute)
-		hash, complete = combine(hash, xxhash.Sum64String(value)), complete && value != ""
+		hash = combine(hash, xxhash.Sum64String(value))
+		complete = complete && value != ""
 	}
 	return hash, complete
 }
@@ -93,7 +96,8 @@ type fate struct {
 
 // count adds a call that has been decided to the tallies.
 func (r *replay) count(f *flight) {
-	c, fate := f.attempt.Call(), fate{offset: f.offset, waited: f.attempt.Waited()}
+	c := f.attempt.Call()
+	fate := fate{offset: f.offset, waited: f.attempt.Waited()}
 	if block, ok := f.attempt.Err().(*entry.BlockError); ok { //nolint:errorlint // Rules do not wrap it.
 		fate.blockedBy = block.Rule
 	}

@@ -35,10 +35,10 @@ func kindsOf(list []*form) (kinds []string) {
 	return slices.Compact(kinds)
 }
 
-// tell returns the form of a document's rules. What the caller names is believed: if the
+// detectForm returns the form of a document's rules. What the caller names is believed: if the
 // fields contradict it, each rule says so as it is read.
-func tell(records []*record, dialect Dialect, kind Kind) (*form, error) {
-	p := make(pool)
+func detectForm(records []*record, dialect Dialect, kind Kind) (*form, error) {
+	p := make(fieldSet)
 	for _, r := range records {
 		for _, f := range r.fields {
 			p[f.name] = true
@@ -68,17 +68,17 @@ func tell(records []*record, dialect Dialect, kind Kind) (*form, error) {
 	return nil, fmt.Errorf("the fields fit several kinds of rule; say which with --kind %s", orList(kindsOf(fitting)))
 }
 
-// A pool is the fields of all the rules of a document, since one rule may leave out
-// those that would give it away.
-type pool map[string]bool
+// A fieldSet has the fields of all the rules of a document together, since a single rule may
+// leave out the fields that would identify its form.
+type fieldSet map[string]bool
 
-func (p pool) hasAny(names ...string) bool {
+func (p fieldSet) hasAny(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return p[name] })
 }
 
 // readings returns the forms that the fields can be, the likeliest first. The order of
 // the tests matters: later ones look for fields that earlier forms have too.
-func (p pool) readings() []*form {
+func (p fieldSet) readings() []*form {
 	switch {
 	case p.hasAny(javaAPIGroup.marks...):
 		return []*form{javaAPIGroup}
@@ -119,7 +119,7 @@ func (p pool) readings() []*form {
 }
 
 // unlessAny returns all the readings, or only the first if one of some fields settles it.
-func (p pool) unlessAny(readings []*form, settling ...string) []*form {
+func (p fieldSet) unlessAny(readings []*form, settling ...string) []*form {
 	if p.hasAny(settling...) {
 		return readings[:1]
 	}
