@@ -24,8 +24,8 @@ const (
 	ReasonCustom      Reason = "custom"       // a custom slot that gave no reason of its own
 )
 
-// A BlockError says why a call was refused. Calls may share one, so it must not
-// be modified.
+// A BlockError says why a call was refused. Several calls may get the same
+// BlockError, so it must not be modified.
 type BlockError struct {
 	// Resource is the resource that was called.
 	Resource string
@@ -34,12 +34,12 @@ type BlockError struct {
 	// Reason is the kind of that rule.
 	Reason Reason
 	// RetryAfter is how long until that rule would admit the same call, rounded
-	// up to a millisecond. It is 0 if that is unknown, or never.
+	// up to a millisecond. It is 0 if that is unknown, or if the block is permanent.
 	RetryAfter time.Duration
 	// Permanent is set if the call cannot be admitted until the rules change.
 	Permanent bool
-	// Key is the call's values of the rule's per attributes, if the rule has
-	// show_keys. Several are joined by commas.
+	// Key has the call's values of the rule's per attributes, joined by commas. It
+	// is empty unless the rule has show_keys.
 	Key string
 	// DryRun is set if the rule only would have blocked the call. Such an error goes
 	// to the Guard's OnBlock functions, and is never returned by Entry.

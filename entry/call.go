@@ -25,7 +25,7 @@ func (c *Call) Weight() int { return int(c.inner().Weight()) }
 // Attr returns the value of an attribute, or "" if the call lacks it.
 func (c *Call) Attr(name string) string { return c.inner().Attr(chain.CanonicalAttr(name)) }
 
-// Priority returns the call's level: its own, or the one that rules give it.
+// Priority returns the call's level: its own, or else the level that priority rules give it.
 func (c *Call) Priority() Level { return c.inner().Level() }
 
 // Start returns when the rules admitted the call, after any waiting.

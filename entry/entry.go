@@ -1,7 +1,3 @@
-// Package entry is one call through a Guard: its options, the [Entry] that
-// ends it, and the [BlockError] that says why it was refused.
-//
-// To add a check of your own to every call, implement [Slot].
 package entry
 
 import (
@@ -47,13 +43,16 @@ func (e Entry) fail(err error) {
 // The call still needs [Entry.Exit].
 func (e Entry) Ignore() { chain.Handle(e).Mark(chain.MarkIgnored) }
 
-// Untimed keeps the call's outcome but not its latency, as suits a stream. The
-// call is left out of the quantiles, and is never slow.
+// Untimed counts the call's outcome but not its latency, which suits a stream. The
+// call is left out of the quantiles, and no breaker takes it for slow.
 func (e Entry) Untimed() { chain.Handle(e).Mark(chain.MarkUntimed) }
 
-// Settle gives the call's true weight, once it is known: the tokens used, say, or
-// 0 for a good login. Rate rules that count weight get the difference back at
-// once, or go into debt for it. It may be called again; a negative n does nothing.
+// Settle corrects the call's weight once the true weight is known, such as the tokens
+// that were used, or 0 for a login that succeeded. If n is less than the call has
+// paid, its rate rules get the difference back at once. If n is more, they are charged
+// the difference even beyond their limit, and later calls wait for that.
+//
+// Settle may be called more than once. A negative n does nothing.
 func (e Entry) Settle(n int) {
 	if n >= 0 {
 		chain.Handle(e).Settle(int64(n))
@@ -64,8 +63,8 @@ func (e Entry) Settle(n int) {
 // methods, it works after Exit too.
 func (e Entry) Waited() time.Duration { return chain.Handle(e).Waited() }
 
-// Quota returns the present state of the tightest rate rule that admitted the call:
-// the one with the fewest permits left. It reports false if there is none. Dry
+// Quota returns the present state of the rate rule that has the fewest permits left,
+// among those that admitted the call. It reports false if there is no such rule. Dry
 // runs and relate rules do not count.
 func (e Entry) Quota() (Quota, bool) {
 	q, ok := chain.Handle(e).Quota()

@@ -1,7 +1,5 @@
 package entry
 
-import "github.com/spillway-go/spillway/internal/engine/chain"
-
 // A Slot is a program's own check of calls, added with the Guard's WithSlot
 // option. A Slot must be safe for concurrent use, and must not keep the [*Call]
 // after a method returns.
@@ -16,19 +14,19 @@ type Slot interface {
 	Exit(c *Call, t Ticket, o Outcome)
 }
 
-// A Ticket carries whatever a slot likes from Enter to Exit.
+// A Ticket is a number of the slot's choice, which the Guard carries from Enter to Exit.
 type Ticket uint64
 
 // An Outcome is how a call ended.
 type Outcome uint8
 
-// The outcomes of a call.
+// The outcomes of a call. On Blocked, a slot should give back whatever its Enter granted.
 const (
-	Succeeded = Outcome(chain.Succeeded) // it exited with no error
-	Failed    = Outcome(chain.Failed)    // it exited after Fail
-	Ignored   = Outcome(chain.Ignored)   // it exited after Ignore, or its error was a block
-	Canceled  = Outcome(chain.Canceled)  // its error was context.Canceled
-	Blocked   = Outcome(chain.Blocked)   // a later slot refused it: give back what it was granted
+	Succeeded Outcome = iota // it exited with no error
+	Failed                   // it exited after Fail
+	Ignored                  // it exited after Ignore, or its error was a block
+	Canceled                 // its error was context.Canceled
+	Blocked                  // a later slot blocked it, so it never started
 )
 
 // String returns the outcome's name in lower case.

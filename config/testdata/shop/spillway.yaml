@@ -1,0 +1,3 @@
+rules: rules.yaml
+log:
+  level: warn

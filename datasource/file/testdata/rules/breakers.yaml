@@ -1,0 +1,3 @@
+degrade:
+  - resource: payments
+    error_ratio: 50%

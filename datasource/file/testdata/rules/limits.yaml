@@ -1,0 +1,3 @@
+flow:
+  - resource: checkout
+    qps: 20
