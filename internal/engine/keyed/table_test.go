@@ -17,7 +17,9 @@ type lease struct {
 
 type leaseLifecycle struct{}
 
-func (leaseLifecycle) Idle(_ *struct{}, _ ID, s *lease, now time.Duration) bool { return now >= s.until }
+func (leaseLifecycle) Idle(_ *struct{}, _ ID, s *lease, now time.Duration) bool {
+	return now >= s.until
+}
 
 func (leaseLifecycle) Fork(_ *struct{}, _ ID, s *lease) (lease, bool) { return *s, !s.rooted }
 
