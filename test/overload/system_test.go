@@ -164,7 +164,7 @@ func TestSystemRuleAcrossReloads(t *testing.T) {
 func samplers() int {
 	synctest.Wait()
 	stacks := make([]byte, 1<<20)
-	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "overload.(*Monitor).sample(")
+	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "overload.(*Monitor).run(")
 }
 
 func TestSamplingLastsAsLongAsItsRules(t *testing.T) {
