@@ -31,14 +31,16 @@ var errConflict = refuse(http.StatusConflict, "%v", datasource.ErrConflict)
 
 // open reads the document that a request's query names.
 func (a *api) open(r *http.Request) (d opened, err error) {
-	d.source, d.name = r.URL.Query().Get("source"), r.URL.Query().Get("document")
+	d.source = r.URL.Query().Get("source")
+	d.name = r.URL.Query().Get("document")
 	d.draft, err = a.guard.Edit(r.Context(), d.source, d.name)
 	if errors.Is(err, spillway.ErrNotEditable) {
 		return d, refuse(http.StatusNotFound, "the source %q has no editable document %q", d.source, d.name)
 	} else if err != nil {
 		return d, err
 	}
-	if d.text, err = decodeText(d.draft.Data()); err != nil {
+	d.text, err = decodeText(d.draft.Data())
+	if err != nil {
 		return d, refuse(http.StatusUnprocessableEntity, "%s cannot be edited here: %v", d.name, err)
 	}
 	return d, nil
@@ -67,7 +69,8 @@ func (a *api) readEdit(r *http.Request) (e edit, err error) {
 	if c.Version == "" {
 		return e, refuse(http.StatusBadRequest, "the body has no version; send the one that came with the document")
 	}
-	if e.opened, err = a.open(r); err != nil {
+	e.opened, err = a.open(r)
+	if err != nil {
 		return e, err
 	}
 	if c.Version != e.draft.Version() {
@@ -143,7 +146,7 @@ func (a *api) save(r *http.Request, _ role) (saved, error) {
 	return saved{e.draft.Version()}, nil
 }
 
-// A rebase is how an edit stands to the change that overtook it.
+// A rebase compares an edit with the change that someone else saved first.
 type rebase struct {
 	content
 	// Diff is what the other change did.

@@ -26,9 +26,11 @@ type query struct {
 func parseQuery(r *http.Request) (q query, err error) {
 	q.Values = r.URL.Query()
 	q.search = strings.ToLower(strings.TrimSpace(q.Get("q")))
-	if q.offset, err = q.number("offset", 0, math.MaxInt32); err == nil {
-		q.limit, err = q.number("limit", defaultLimit, maxLimit)
+	q.offset, err = q.number("offset", 0, math.MaxInt32)
+	if err != nil {
+		return q, err
 	}
+	q.limit, err = q.number("limit", defaultLimit, maxLimit)
 	return q, err
 }
 
@@ -56,7 +58,7 @@ type page[T any] struct {
 	Items []T `json:"items"`
 }
 
-// paginate pays for present only on the rows that are asked for.
+// paginate returns the page that q asks for. It calls present only for the rows on that page.
 func paginate[R, T any](q query, rows []R, keep func(R) bool, present func(R) T) page[T] {
 	p := page[T]{Items: []T{}}
 	for _, row := range rows {

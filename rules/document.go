@@ -85,7 +85,8 @@ func checkVersion(d *draft) {
 // one, so having no rules takes an explicit empty list.
 func checkLists(d *draft) (count int) {
 	lists := d.entries[:len(sections)]
-	stated, blank := false, true
+	stated := false
+	blank := true
 	for i, e := range lists {
 		stated = stated || d.states[i] != absent
 		if e.Value != nil && e.Value.Kind != doctree.Null {
@@ -97,7 +98,8 @@ func checkLists(d *draft) (count int) {
 		d.refuse("", noContent)
 	}
 	for i, e := range lists {
-		switch name := d.names[i]; {
+		name := d.names[i]
+		switch {
 		case e.Value == nil, e.Value.Kind == doctree.List:
 		case e.Value.Kind != doctree.Null:
 			d.refuse(name, "is a list of rules, not "+e.Value.Kind.String()+`; start each rule with "- "`)

@@ -11,7 +11,7 @@ import (
 var bounds = measure.Bounds()
 
 // A series is a point as a [prometheus.Metric]. The library's constant metrics allocate each
-// label, bucket and number, which would be the dearest part of a scrape.
+// label, bucket and number, which would be the most costly part of a scrape.
 type series struct {
 	desc    *prometheus.Desc
 	kind    measure.Kind
@@ -46,7 +46,8 @@ type labeler map[string]*dto.LabelPair
 func (last labeler) series(p measure.Point, desc *prometheus.Desc) series {
 	labels := make([]*dto.LabelPair, len(p.Metric.Labels))
 	for i, name := range p.Metric.Labels {
-		if labels[i] = last[name]; labels[i] == nil || labels[i].GetValue() != p.Labels[i] {
+		labels[i] = last[name]
+		if labels[i] == nil || labels[i].GetValue() != p.Labels[i] {
 			labels[i] = &dto.LabelPair{Name: &p.Metric.Labels[i], Value: new(p.Labels[i])}
 			last[name] = labels[i]
 		}
@@ -65,7 +66,8 @@ func histogramOf(h *stat.Histogram) *dto.Histogram {
 		p := &parts[i]
 		below += h.Counts[i]
 		p.count = below
-		p.bucket.UpperBound, p.bucket.CumulativeCount = &bounds[i], &p.count
+		p.bucket.UpperBound = &bounds[i]
+		p.bucket.CumulativeCount = &p.count
 		buckets[i] = &p.bucket
 	}
 	return &dto.Histogram{SampleCount: new(h.Count()), SampleSum: &h.Seconds, Bucket: buckets}

@@ -28,7 +28,8 @@ func (s *slot) Check(ctx *base.EntryContext) *base.TokenResult {
 		return nil
 	}
 	c := newCall(in, ctx)
-	if c.enter(); c.refusal != nil && !in.shadow {
+	c.enter()
+	if c.refusal != nil && !in.shadow {
 		defer c.release()
 		return blocked(ctx, c.refusal)
 	}
@@ -54,9 +55,11 @@ func newCall(in *Installation, ctx *base.EntryContext) *call {
 	c, ok := calls.Get().(*call)
 	if !ok {
 		c = new(call)
-		c.attributes, c.onExit = c, c.exit
+		c.attributes = c
+		c.onExit = c.exit
 	}
-	c.in, c.sentinel = in, ctx
+	c.in = in
+	c.sentinel = ctx
 	return c
 }
 
@@ -73,10 +76,12 @@ func (c *call) enter() {
 	if c.in.shadow {
 		rehearse = chain.Rehearse()
 	}
-	resource, weight := c.sentinel.Resource.Name(), entry.Weight(int(min(uint(c.sentinel.Input.BatchCount), math.MaxInt)))
+	resource := c.sentinel.Resource.Name()
+	weight := entry.Weight(int(min(uint(c.sentinel.Input.BatchCount), math.MaxInt)))
 
 	var err error
-	if c.entry, err = c.in.guard.Entry(context.Background(), resource, weight, direction, rehearse, chain.Lazy(&c.attributes)); err != nil {
+	c.entry, err = c.in.guard.Entry(context.Background(), resource, weight, direction, rehearse, chain.Lazy(&c.attributes))
+	if err != nil {
 		c.refusal = refusalOf(resource, err)
 	}
 }

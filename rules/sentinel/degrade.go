@@ -30,7 +30,8 @@ func (r *record) convertJavaDegrade() {
 		r.file.noteOnce("", "passCount and rtSlowRequestAmount are from before Sentinel 1.8 and are left out; "+
 			"the rules are read as 1.8 reads them, which judges each call's latency and not the mean")
 	}
-	switch limit := r.limit("count"); r.breakerStrategy("grade") {
+	limit := r.limit("count")
+	switch r.breakerStrategy("grade") {
 	case slowRatio:
 		rule.SlowAfter = slowAfter(r.times("count", math.Round(limit), time.Millisecond))
 		rule.SlowRatio = r.above("slowRatioThreshold", r.amount("slowRatioThreshold", 1))
@@ -49,7 +50,7 @@ func (r *record) convertJavaDegrade() {
 	r.addBreaker(rule)
 }
 
-// above returns the ratio that is reached when one of Java's is exceeded. A millionth
+// above converts a ratio that Java must exceed into a ratio that Spillway must reach. A millionth
 // more is exact for a whole percentage in windows of up to 10,000 calls.
 func (r *record) above(field string, ratio float64) float64 {
 	if r.isRatio(field, ratio) && ratio < 1 {
@@ -85,7 +86,8 @@ func (r *record) convertGoDegrade() {
 	switch r.breakerStrategy("strategy") {
 	case slowRatio:
 		r.isRatio("threshold", limit)
-		rule.SlowRatio, rule.SlowAfter = limit, slowAfter(r.duration("maxAllowedRtMs", time.Millisecond, 0, 0))
+		rule.SlowRatio = limit
+		rule.SlowAfter = slowAfter(r.duration("maxAllowedRtMs", time.Millisecond, 0, 0))
 	case errorRatio:
 		r.isRatio("threshold", limit)
 		rule.ErrorRatio = limit

@@ -26,14 +26,14 @@ func (l *limiter) enter(c *chain.Call, g *chain.Grant) error {
 	level, w := l.levelOf(c), l.placeOf(c, g.Key)
 
 	d := l.open(g.Key, c.Start())
-	d.lane = c.Lane()
+	d.lane = c.Stripe()
 	turn := admitted
 	if w != nil && d.redeem(w) {
 		g.Charge, g.Place = w.held, w
 	} else {
 		turn = l.decide(d, c, g, d.request(permits, level), laneOf(level, w != nil && w.hadTurn))
 	}
-	returning, overflowed := w != nil && w.hadTurn, d.id.Shared()
+	returning, overflowed := w != nil && w.hadTurn, d.id.IsOverflow()
 	l.state.close(d)
 	if overflowed {
 		l.issuer.Overflowed(c)

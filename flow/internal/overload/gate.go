@@ -12,7 +12,7 @@ import (
 // A Policy is one version of a system rule.
 type Policy struct {
 	thresholds Values
-	latency    time.Duration
+	latency    time.Duration // the threshold, or 0
 	issuer     *refusal.Issuer
 }
 
@@ -21,46 +21,50 @@ func NewPolicy(rule *rules.System, issuer *refusal.Issuer) *Policy {
 	return &Policy{thresholds: thresholdsOf(rule), latency: rule.Latency, issuer: issuer}
 }
 
-// A Gate is a policy bound to a state, as a step. It counts calls, whatever their weight.
+// A Gate is the step of a system rule: a policy bound to a shedder. It counts calls, whatever
+// their weight.
 type Gate struct {
 	*Policy
 	shedder *Shedder
 }
 
-// Enter sheds the call if it is ahead of the pace.
+// Enter sheds the call if it is too far ahead of the pace. The grant has a permit only if the call
+// has taken a turn.
 func (g *Gate) Enter(c *chain.Call, grant *chain.Grant) error {
 	grant.Permits = 0
 	p := g.shedder.pace.Load()
 	if p == nil {
 		return nil
 	}
-	if !g.shedder.admit(p, c.Level(), c.Lane(), c.Start()) {
+	if !g.shedder.admit(p, c.Level(), c.Stripe(), c.Start()) {
 		return g.issuer.Refuse(c, entry.ReasonOverload, chain.Unknown)
 	}
 	grant.Permits = 1
 	return nil
 }
 
-// Exit counts the call, or gives its turn back if it did not start after all.
+// Exit counts the call as completed, or gives its turn back if a later step blocked it.
 func (g *Gate) Exit(c *chain.Call, grant *chain.Grant, o chain.Outcome) {
 	s := g.shedder
 	if o == chain.Blocked {
 		if p := s.pace.Load(); p != nil && grant.Permits > 0 {
 			p.giveBack()
-			count(&s.admitted, c.Lane(), -1)
+			count(&s.admitted, c.Stripe(), -1)
 		}
 		return
 	}
-	count(&s.completed, c.Lane(), 1)
+	count(&s.completed, c.Stripe(), 1)
 	if g.latency == 0 || o == chain.Ignored {
 		return
 	}
 	switch latency := c.Latency(); {
-	case o == chain.Canceled && latency <= g.latency: // a caller who gave up tells only that it was too long
+	case o == chain.Canceled && latency <= g.latency:
+		// The call would have taken longer, but it is not known by how much.
 	case latency > 0:
-		s.time(c.Lane(), latency)
+		s.recordLatency(c.Stripe(), latency)
 	default:
-		// It was untimed, or quicker than the clock. Only the latter has a weight in the statistics.
-		count(&s.timed, c.Lane(), c.Sample())
+		// The call was either untimed or too quick for the clock. Sample is 0 for an untimed call,
+		// so only the quick calls count, with a latency of 0.
+		count(&s.timed, c.Stripe(), c.Sample())
 	}
 }

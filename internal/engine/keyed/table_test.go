@@ -15,13 +15,15 @@ type lease struct {
 	rooted bool // it cannot be forked
 }
 
-type leaseRules struct{}
+type leaseLifecycle struct{}
 
-func (leaseRules) Idle(_ *struct{}, _ ID, s *lease, now time.Duration) bool { return now >= s.until }
+func (leaseLifecycle) Idle(_ *struct{}, _ ID, s *lease, now time.Duration) bool {
+	return now >= s.until
+}
 
-func (leaseRules) Fork(_ *struct{}, _ ID, s *lease) (lease, bool) { return *s, !s.rooted }
+func (leaseLifecycle) Fork(_ *struct{}, _ ID, s *lease) (lease, bool) { return *s, !s.rooted }
 
-func newLeases() *Table[lease, struct{}] { return New(leaseRules{}) }
+func newLeases() *Table[lease, struct{}] { return New(leaseLifecycle{}) }
 
 // An address names a state in the whole table.
 type address struct {
@@ -49,10 +51,10 @@ func (m *mirror) live(s lease) lease {
 
 // want returns what a key must find: its own state, or else that of its overflow.
 func (m *mirror) want(sh *Shard[lease, struct{}], key Key, hadOwn bool) lease {
-	if own := m.live(m.written[address{sh, key.own()}]); own != (lease{}) || hadOwn {
+	if own := m.live(m.written[address{sh, key.ownID()}]); own != (lease{}) || hadOwn {
 		return own
 	}
-	return m.live(m.written[address{sh, key.shared()}])
+	return m.live(m.written[address{sh, key.overflowID()}])
 }
 
 // use checks a key's state, and replaces it.
@@ -60,7 +62,7 @@ func (m *mirror) use(key Key, next lease) {
 	m.t.Helper()
 	before := m.Len()
 	sh, peeked, id := m.Peek(key, m.now)
-	hadOwn := peeked != nil && !id.Shared()
+	hadOwn := peeked != nil && !id.IsOverflow()
 	want := m.want(sh, key, hadOwn)
 	if peeked == nil {
 		peeked = new(lease)
@@ -71,21 +73,21 @@ func (m *mirror) use(key Key, next lease) {
 	sh.Unlock()
 
 	before = m.Len()
-	sh, s, id := m.Open(key, m.now, m.most)
+	sh, s, id := m.Lock(key, m.now, m.most)
 	defer sh.Unlock()
 	at := address{sh, id}
 	switch group, seen := m.groups[at]; {
 	case m.live(*s) != want:
-		m.t.Fatalf("Open(%x) = %+v, want %+v", key, *s, want)
+		m.t.Fatalf("Lock(%x) = %+v, want %+v", key, *s, want)
 	case m.Len() > max(m.most, before):
 		m.t.Fatalf("%d states, want at most %d", m.Len(), m.most)
-	case !id.Shared() && !hadOwn && want.rooted:
+	case !id.IsOverflow() && !hadOwn && want.rooted:
 		m.t.Fatalf("%x left a state that cannot be forked", key)
-	case id.Shared() && (hadOwn || m.Len() < m.most && !want.rooted):
+	case id.IsOverflow() && (hadOwn || m.Len() < m.most && !want.rooted):
 		m.t.Fatalf("%x overflows at %d of %d states", key, m.Len(), m.most)
 	case seen && group != key.Group:
 		m.t.Fatalf("%x shares a state with group %x", key, group)
-	case id.Shared():
+	case id.IsOverflow():
 		m.groups[at] = key.Group
 	}
 	*s, m.written[at] = next, next
@@ -96,8 +98,8 @@ func (m *mirror) audit() {
 	m.t.Helper()
 	stored := make(map[*Shard[lease, struct{}]]int)
 	for at, want := range m.written {
-		got := at.shard.shared[at.id]
-		if !at.id.Shared() {
+		got := at.shard.overflow[at.id]
+		if !at.id.IsOverflow() {
 			if got = at.shard.find(at.id); got != nil {
 				stored[at.shard]++
 			}
@@ -143,7 +145,7 @@ func TestTableAgreesWithMap(t *testing.T) {
 						m.use(keys[r.IntN(len(keys))], lease{m.now + time.Duration(r.Int64N(int64(life))), i, r.IntN(8) == 0})
 					}
 					m.audit()
-					m.now += []time.Duration{0, 0, tidyEvery, time.Hour}[r.IntN(4)]
+					m.now += []time.Duration{0, 0, sweepInterval, time.Hour}[r.IntN(4)]
 				}
 			})
 		}
@@ -152,10 +154,10 @@ func TestTableAgreesWithMap(t *testing.T) {
 
 // put gives a key a state that lasts until a time, and reports whether it is the key's own.
 func put(table *Table[lease, struct{}], hash uint64, now, until time.Duration, most int) bool {
-	sh, s, id := table.Open(Key{Hash: hash}, now, most)
+	sh, s, id := table.Lock(Key{Hash: hash}, now, most)
 	defer sh.Unlock()
 	s.until = until
-	return !id.Shared()
+	return !id.IsOverflow()
 }
 
 func TestFullTableReusesIdleStates(t *testing.T) {
@@ -178,12 +180,12 @@ func TestOverflowIsBounded(t *testing.T) {
 	table, r := newLeases(), rand.New(rand.NewPCG(1, 0))
 	states := make(map[*lease]bool)
 	for range 100_000 {
-		sh, s, _ := table.Open(Key{Hash: r.Uint64()}, 0, 0)
+		sh, s, _ := table.Lock(Key{Hash: r.Uint64()}, 0, 0)
 		states[s], s.until = true, time.Hour
 		sh.Unlock()
 	}
-	if len(states) < 4096 || len(states) > shardCount*sharedPerShard {
-		t.Errorf("%d overflow states, want 4096 to %d", len(states), shardCount*sharedPerShard)
+	if len(states) < 4096 || len(states) > shardCount*overflowPerShard {
+		t.Errorf("%d overflow states, want 4096 to %d", len(states), shardCount*overflowPerShard)
 	}
 }
 
@@ -192,22 +194,22 @@ func TestShardShrinksAfterFlood(t *testing.T) {
 	for range 10_000 {
 		put(table, inShard(r.Uint64(), 1), 0, time.Second, math.MaxInt)
 	}
-	sh, _, _ := table.Peek(Key{}, tidyEvery)
+	sh, _, _ := table.Peek(Key{}, sweepInterval)
 	defer sh.Unlock()
-	if table.Len() != 0 || len(sh.entries) > 2*overhang {
+	if table.Len() != 0 || len(sh.entries) > 2*spareSlots {
 		t.Errorf("%d states in %d entries are left", table.Len(), len(sh.entries))
 	}
 }
 
-// countingRules count the states that sweeps visit.
-type countingRules struct {
-	leaseRules
+// A countingLifecycle counts the states that sweeps visit.
+type countingLifecycle struct {
+	leaseLifecycle
 	visits int
 }
 
-func (r *countingRules) Idle(x *struct{}, id ID, s *lease, now time.Duration) bool {
+func (r *countingLifecycle) Idle(x *struct{}, id ID, s *lease, now time.Duration) bool {
 	r.visits++
-	return r.leaseRules.Idle(x, id, s, now)
+	return r.leaseLifecycle.Idle(x, id, s, now)
 }
 
 func TestVirtualTimePaysForNoSweeps(t *testing.T) {
@@ -220,17 +222,17 @@ func TestVirtualTimePaysForNoSweeps(t *testing.T) {
 		{most: calls / 4, longest: calls / 4, lasts: calls * time.Minute},
 		{most: calls, longest: shardCount * 2 * smallShard, lasts: time.Minute},
 	} {
-		rules, random := new(countingRules), rand.New(rand.NewPCG(1, 2))
-		table := New(rules)
+		lifecycle, random := new(countingLifecycle), rand.New(rand.NewPCG(1, 2))
+		table := New(lifecycle)
 		table.UseVirtualTime()
 		for i := range calls {
 			now := time.Duration(i) * time.Minute
-			sh, s, _ := table.Open(Key{Hash: random.Uint64()}, now, c.most)
+			sh, s, _ := table.Lock(Key{Hash: random.Uint64()}, now, c.most)
 			s.until = now + c.lasts
 			sh.Unlock()
 		}
-		if rules.visits > 2*visitsPerCall*calls || table.Len() > c.longest {
-			t.Errorf("%+v: %d visits, and %d states", c, rules.visits, table.Len())
+		if lifecycle.visits > 2*visitsPerPausedCall*calls || table.Len() > c.longest {
+			t.Errorf("%+v: %d visits, and %d states", c, lifecycle.visits, table.Len())
 		}
 	}
 }

@@ -102,13 +102,15 @@ func (a anchors) convert(y *yaml.Node) Node {
 	if y.Alias != nil {
 		y = y.Alias
 	}
-	switch n.Kind = kindOf(y); n.Kind {
+	n.Kind = kindOf(y)
+	switch n.Kind {
 	case List, Map:
 		n.Items = a.items(y)
 	case Tagged:
 		n.Text = y.Tag
 	default:
-		n.Text, n.isMergeKey = y.Value, y.Tag == "!!merge"
+		n.Text = y.Value
+		n.isMergeKey = y.Tag == "!!merge"
 	}
 	return n
 }

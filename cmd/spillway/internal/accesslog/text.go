@@ -60,7 +60,8 @@ func readClient(head []byte, r *Record) {
 	peer, user, position := first, rest, 0
 	for word, i := first, 0; len(rest) > 0; i++ {
 		var next []byte
-		if next, rest = cutWord(rest); i == 0 {
+		next, rest = cutWord(rest)
+		if i == 0 {
 			user = rest
 		}
 		if string(next) == "-" && len(rest) > 0 { // the last word is the user
@@ -75,7 +76,8 @@ func readClient(head []byte, r *Record) {
 	if position == 1 && !bytes.HasSuffix(first, []byte(",")) { // or else it is a list of hops
 		r.Host = string(first)
 	}
-	if user = bytes.TrimSpace(user); string(user) != `""` {
+	user = bytes.TrimSpace(user)
+	if string(user) != `""` {
 		r.addAttr("user", "", unescape(user))
 	}
 }
@@ -83,19 +85,21 @@ func readClient(head []byte, r *Record) {
 // quotedFields are in the order of the combined format, and of nginx's "main", which adds the last.
 var quotedFields = []string{"header.referer", "header.user-agent", "header.x-forwarded-for"}
 
-// readTail reads what comes after the size. The latency is the first word that looks like
-// one, since the times of upstreams come later, or else a whole number at the very end.
+// readTail reads what comes after the size. The latency is the first word that looks like a
+// latency, since the times of upstreams come later. Failing that, it is a whole number at the end.
 func (p *textParser) readTail(tail []byte, r *Record) error {
 	var word []byte
 	for quoted := 0; len(tail) > 0; {
 		if tail[0] != '"' {
 			word, tail = cutWord(tail)
 		} else {
-			if word, tail, _ = cutQuoted(tail[1:]); quoted < len(quotedFields) {
+			word, tail, _ = cutQuoted(tail[1:])
+			if quoted < len(quotedFields) {
 				r.addAttr(quotedFields[quoted], "", unescape(word))
 			}
-			// The last of those may as well be something else.
-			if quoted++; quoted < len(quotedFields) || isRatio(word) {
+			// The last quoted field may instead be the latency, so it is kept for that test.
+			quoted++
+			if quoted < len(quotedFields) || isRatio(word) {
 				word = nil
 			}
 		}
@@ -168,7 +172,8 @@ func unescape(text []byte) []byte {
 		if err != nil || isRune {
 			c, after = rune(rest[0]), rest[1:]
 		}
-		plain, rest = append(plain, byte(c)), after
+		plain = append(plain, byte(c))
+		rest = after
 	}
 	return plain
 }

@@ -16,8 +16,8 @@ import (
 const (
 	// flightSize is what a flight adds to its call in memory, with what the chain keeps.
 	flightSize = 1024
-	// maxAloft bounds the bytes of the calls that are waiting or under way at one time.
-	maxAloft = 512 << 20
+	// maxBytesInFlight bounds the bytes of the calls that are waiting or under way at one time.
+	maxBytesInFlight = 512 << 20
 )
 
 // A replay takes calls through the chains of a rulebook, on the clock of its agenda.
@@ -26,7 +26,7 @@ type replay struct {
 	book   *rulebook.Book
 	needs  needs
 	agenda agenda
-	spare  *flight // one that has ended
+	spare  *flight // a flight that has ended, for reuse
 
 	rules  map[string]*ruleTally // by name
 	total  tally
@@ -39,7 +39,7 @@ func newReplay(ctx context.Context, set rules.Set) *replay {
 	r.env = &chain.Env{
 		Now:      func() time.Duration { return r.agenda.now },
 		OnDryRun: func(context.Context, error) {},
-		Life:     context.WithoutCancel(ctx),
+		Lifetime: context.WithoutCancel(ctx),
 	}
 	r.book = rulebook.New(rulebook.Config{
 		Env:          r.env,
@@ -69,7 +69,8 @@ func (r *replay) play(calls []*call) error {
 	for _, c := range calls {
 		r.catchUp(c.at)
 		r.agenda.now = max(r.agenda.now, c.at)
-		if r.arrive(c); r.agenda.size > maxAloft {
+		r.arrive(c)
+		if r.agenda.size > maxBytesInFlight {
 			return fmt.Errorf("line %d: %s calls are waiting or under way at once, too many to replay; check the unit of the latencies, or shorten the rules' wait",
 				c.line, number(int64(r.agenda.Len())))
 		}
@@ -92,7 +93,8 @@ func (r *replay) catchUp(until time.Duration) {
 
 func (r *replay) arrive(c *call) {
 	f := r.spare
-	if r.spare = nil; f == nil {
+	r.spare = nil
+	if f == nil {
 		f = new(flight)
 	}
 	now := r.agenda.now
@@ -102,7 +104,7 @@ func (r *replay) arrive(c *call) {
 	if ch == nil {
 		ch = r.book.Resources().Add(c.resource, now)
 	}
-	f.attempt.Begin(r.env.Life, ch, c.resource, []chain.Option{chain.Lazy(&f.source), chain.Weight(c.weight), c.level}, f)
+	f.attempt.Begin(r.env.Lifetime, ch, c.resource, []chain.Option{chain.Lazy(&f.source), chain.Weight(c.weight), c.level}, f)
 	r.survey.add(f.attempt.Call(), c.schema.keys)
 	r.step(f)
 }
@@ -119,7 +121,8 @@ func (r *replay) step(f *flight) {
 	r.count(f)
 
 	handle, err := f.attempt.End()
-	f.handle, f.running = handle, true
+	f.handle = handle
+	f.running = true
 	switch {
 	case err != nil:
 		r.spare = f
