@@ -42,7 +42,7 @@ func (l *limiter) enter(c *chain.Call, g *chain.Grant) error {
 	switch {
 	case turn == admitted:
 		return nil
-	case l.wait > 0 && !l.pretends(c) && inTime(turn, c.Start(), c.LastTurn(l.wait, l.limitsRate())):
+	case l.wait > 0 && !l.pretends(c) && inTime(turn, c.Start(), c.Deadline(l.wait, l.limitsRate())):
 		return c.Postpone(l, g, turn, returning)
 	}
 	return l.issuer.Refuse(c, l.Reason(), turn)
@@ -97,7 +97,7 @@ func (l *limiter) Join(c *chain.Call, g *chain.Grant, waker chain.Waker) (chain.
 	if w == nil {
 		w = &waiter{state: l.state, waker: waker}
 	}
-	level, lastTurn := l.levelOf(c), c.LastTurn(l.wait, l.limitsRate())
+	level, lastTurn := l.levelOf(c), c.Deadline(l.wait, l.limitsRate())
 
 	d := l.open(g.Key, c.Start())
 	w.policy, w.key = l.Policy, g.Key

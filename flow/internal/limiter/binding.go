@@ -71,7 +71,7 @@ type clusterBinding struct {
 
 func (b *clusterBinding) Links(link chain.Link, storeID string) []chain.Link {
 	step := b.policy.Step(storeID)
-	link.Step, link.Needs, link.Last = step, chain.NeedsWalk, true
+	link.Step, link.Needs, link.Costly = step, chain.NeedsWalk, true
 	links := []chain.Link{link}
 	if b.policy.fallback == rules.CountLocally {
 		link.Step = step.Standby(b.local)

@@ -95,7 +95,7 @@ func (b *booking) Leave(now time.Duration) {
 	}
 }
 
-func (*booking) Lasting() bool { return false }
+func (*booking) IsRate() bool { return true }
 
 // enqueue counts the call as waiting, unless so many are already.
 func (b *booking) enqueue(most int) bool {

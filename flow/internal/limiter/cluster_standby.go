@@ -20,12 +20,12 @@ func (s *ClusterStep) Standby(local Limiter) chain.Step { return &standby{local.
 func (s *standby) Enter(c *chain.Call, g *chain.Grant) error {
 	main := c.GrantOf(s.main)
 	if main == nil { // a dry run would have blocked the call
-		g.Charge, g.Remote = chain.Charge{}, chain.Remote{}
+		g.Charge, g.Store = chain.Charge{}, chain.StoreAnswer{}
 		g.Key = s.keys.Of(c)
 		return nil
 	}
-	g.Key, g.Remote = main.Key, main.Remote
-	if main.Remote.Lost {
+	g.Key, g.Store = main.Key, main.Store
+	if main.Store.Lost {
 		return s.enter(c, g)
 	}
 	g.Charge = s.observe(g.Key, s.permitsOf(c), c.Start())
@@ -33,14 +33,14 @@ func (s *standby) Enter(c *chain.Call, g *chain.Grant) error {
 }
 
 func (s *standby) Owe(c *chain.Call, g *chain.Grant, permits int64, now time.Duration) chain.Charge {
-	if g.Remote.Lost {
+	if g.Store.Lost {
 		return s.limiter.Owe(c, g, permits, now)
 	}
 	return s.observe(g.Key, permits, now)
 }
 
 func (s *standby) Quota(c *chain.Call, g *chain.Grant, now time.Duration) (chain.Quota, bool) {
-	if !g.Remote.Lost {
+	if !g.Store.Lost {
 		return chain.Quota{}, false
 	}
 	return s.limiter.Quota(c, g, now)

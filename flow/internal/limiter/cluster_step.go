@@ -65,7 +65,7 @@ func (s *ClusterStep) heir(c *chain.Call, key keyed.Key) (*ClusterStep, keyed.Ke
 // Enter takes the call's permits from the store, or books its turn there.
 func (s *ClusterStep) Enter(c *chain.Call, g *chain.Grant) error {
 	p := s.policy
-	g.Key, g.Charge, g.Remote = p.keys.Of(c), chain.Charge{}, chain.Remote{}
+	g.Key, g.Charge, g.Store = p.keys.Of(c), chain.Charge{}, chain.StoreAnswer{}
 	permits := p.permitsOf(c)
 	if permits == 0 {
 		return nil
@@ -79,11 +79,11 @@ func (s *ClusterStep) Enter(c *chain.Call, g *chain.Grant) error {
 		return nil
 	}
 
-	patience := max(c.LastTurn(p.wait, true)-c.Start(), 0)
+	patience := max(c.Deadline(p.wait, true)-c.Start(), 0)
 	if turn := s.refusedUntil(g.Key, permits, c.Start()); turn > c.Start()+patience {
 		return p.issuer.Refuse(c, entry.ReasonRate, turn)
 	}
-	if c.StoreLost { // asking again would cost the call a timeout for each rule
+	if c.StoreLost() { // asking again would cost the call a timeout for each rule
 		return s.fallBack(c, g)
 	}
 	r := s.request(store.Take, c, g.Key, permits)
@@ -96,7 +96,7 @@ func (s *ClusterStep) Enter(c *chain.Call, g *chain.Grant) error {
 	case store.Interrupted(c.Context(), err):
 		return c.Interrupt()
 	case err != nil:
-		c.StoreLost = true
+		c.NoteStoreLost()
 		return s.fallBack(c, g)
 	case !reply.Granted:
 		s.noteRefusal(g.Key, permits, c.Start(), turn)
@@ -107,7 +107,7 @@ func (s *ClusterStep) Enter(c *chain.Call, g *chain.Grant) error {
 	if reply.Wait > 0 && !p.pretends(c) {
 		return s.postpone(c, g, b, r, turn)
 	}
-	g.Remote = chain.Remote{Known: true, Remaining: reply.Remaining, FreeAt: c.Start() + reply.Reset}
+	g.Store = chain.StoreAnswer{Current: true, Remaining: reply.Remaining, FreeAt: c.Start() + reply.Reset}
 	return nil
 }
 
@@ -127,7 +127,7 @@ func (s *ClusterStep) fallBack(c *chain.Call, g *chain.Grant) error {
 	if s.fallback == rules.BlockAll {
 		return s.policy.issuer.Refuse(c, entry.ReasonStore, chain.Unknown)
 	}
-	g.Remote.Lost = true
+	g.Store.Lost = true
 	return nil
 }
 
@@ -137,19 +137,19 @@ func (s *ClusterStep) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
 		return
 	}
 	s, key := s.heir(c, g.Key)
-	if r := s.request(store.Refund, c, key, 0); c.StoreLost {
+	if r := s.request(store.Refund, c, key, 0); c.StoreLost() {
 		go s.refund(r, key, g.Charge, c.Start()) // the call has had its timeout
 	} else {
 		s.refund(r, key, g.Charge, c.Start())
 	}
 }
 
-// Weighs is as in [chain.Meter].
+// Weighs is as in [chain.Metered].
 func (s *ClusterStep) Weighs() bool { return !s.policy.countsCalls }
 
-// Owe is as in [chain.Meter]. If the store is lost, so is the debt.
+// Owe is as in [chain.Metered]. If the store is lost, so is the debt.
 func (s *ClusterStep) Owe(c *chain.Call, g *chain.Grant, permits int64, now time.Duration) chain.Charge {
-	g.Remote.Known = false
+	g.Store.Current = false
 	s, key := s.heir(c, g.Key)
 	reply, err := s.tell(s.request(store.Owe, c, key, permits))
 	s.forgetRefusal(key, now)
@@ -159,9 +159,9 @@ func (s *ClusterStep) Owe(c *chain.Call, g *chain.Grant, permits int64, now time
 	return chain.Charge{Ticket: reply.Ticket, Permits: permits}
 }
 
-// Refund is as in [chain.Meter].
+// Refund is as in [chain.Metered].
 func (s *ClusterStep) Refund(c *chain.Call, g *chain.Grant, part chain.Charge, now time.Duration) {
-	g.Remote.Known = false
+	g.Store.Current = false
 	s, key := s.heir(c, g.Key)
 	s.refund(s.request(store.Refund, c, key, 0), key, part, now)
 }
@@ -180,13 +180,13 @@ func (s *ClusterStep) tell(r store.Request) (store.Reply, error) {
 	return s.store.Do(context.Background(), r)
 }
 
-// Quota is as in [chain.Meter]. It repeats what the store said when it admitted the call,
+// Quota is as in [chain.Metered]. It repeats what the store said when it admitted the call,
 // unless that has been settled since.
 func (s *ClusterStep) Quota(c *chain.Call, g *chain.Grant, now time.Duration) (chain.Quota, bool) {
-	switch known := g.Remote; {
+	switch known := g.Store; {
 	case known.Lost || s.policy.issuer.DryRun:
 		return chain.Quota{}, false
-	case known.Known:
+	case known.Current:
 		return chain.Quota{Limit: s.policy.limitOf(g.Key.Group).permits, Remaining: known.Remaining, Reset: max(known.FreeAt-now, 0)}, true
 	}
 	s, key := s.heir(c, g.Key)

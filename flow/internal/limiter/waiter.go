@@ -141,4 +141,4 @@ func (d *desk) takeBack(w *waiter) {
 	w.held = chain.Charge{}
 }
 
-func (w *waiter) Lasting() bool { return !w.policy.limitsRate() }
+func (w *waiter) IsRate() bool { return w.policy.limitsRate() }

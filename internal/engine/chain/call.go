@@ -8,50 +8,79 @@ import (
 	"time"
 )
 
-// A Call is what steps know of a call. It is pooled, so they must not keep it.
+// A Call is what steps know of a call. It is pooled, so a step must not keep it.
+//
+// A Call must have no exported field, because programs see it as an entry.Call.
 type Call struct {
-	state atomic.Uint64 // the generation and marks; see Handle
+	state atomic.Uint64 // the generation and the marks; see [Mark]
 
+	// Every call has these.
 	chain      *Chain
 	resource   string
-	steps      []Step  // those that have admitted the call
-	grants     []Grant // one for each of them, and perhaps more
+	steps      []Step  // the steps that have admitted the call
+	grants     []Grant // grants[i] belongs to steps[i]; the rest are spare
 	afterExit  []func()
 	weight     int64
 	start, end time.Duration
-	sample     uint32 // the weight of its latency in the statistics
+	sample     uint32 // see [Call.Sample]
 	stripe     uint32 // kept from call to call
 
-	// Unless its plan needs options, a call has a nil ctx and none of these.
+	// These are set only if the plan needs options. Otherwise ctx is nil, and the rest are left
+	// over from an earlier call.
 	ctx        context.Context
-	hash       uint64
+	hash       uint64 // of the resource, on an overflow chain
 	plan       *Plan
 	traits     traits
-	applied    []Step // the storage of steps
-	candidates []int  // the links to try, if the plan has an index
-	custom     []Grant
-	dryRuns    []dryRun
-	waiting    waiting
-	// interrupted is set if its error is not a block.
-	interrupted bool
-	// StoreLost is set once the store of cluster rules has failed it, until it next wakes.
-	StoreLost bool
+	seenBefore bool
 
-	settled  settlement
-	latency  time.Duration // see StopClock
-	discount time.Duration // see Discount
+	// These are set only if the plan needs a walk.
+	interrupted  bool // the call's error is not a block
+	storeLost    bool
+	stepBuffer   []Step  // the storage of steps
+	candidates   []int   // the positions of the links to try, if the plan has an index
+	customGrants []Grant // one for each custom step that has admitted the call
+	dryRuns      []dryRun
+	waiting      waiting
+
+	// Each of these is valid only if the call has the mark that goes with it.
+	settlement settlement    // see [Handle.Settle]
+	latency    time.Duration // see [Handle.StopClock]
+	discount   time.Duration // see [Handle.Discount]
 }
 
+// notEnded is the end of a call until somebody asks for it.
 const notEnded = -1
 
-// calls hands a processor the Call that it used last, which is also what keeps
-// a stripe with a processor.
+// calls is the pool of Calls. It tends to hand a processor the Call which that processor used
+// last, and so a stripe stays with a processor.
 var calls = sync.Pool{New: func() any {
 	return &Call{stripe: rand.Uint32(), grants: make([]Grant, 4)}
 }}
 
-// Query returns a call that is only there to be looked at: for the key and the
-// priority that one with these options would have.
+// begin sets what every call has.
+func (c *Call) begin(ch *Chain, resource string, weight int64, now time.Duration) {
+	c.chain = ch
+	c.resource = resource
+	c.weight = weight
+	c.start = now
+	c.end = notEnded
+}
+
+// reserveGrants makes sure that the call has room for n grants.
+func (c *Call) reserveGrants(n int) {
+	if n > len(c.grants) {
+		c.grants = make([]Grant, n)
+	}
+}
+
+// release returns the call to the pool.
+func (c *Call) release() {
+	c.ctx = nil
+	calls.Put(c)
+}
+
+// Query returns a call that never enters. It serves to ask which key and which priority a call
+// with these options would have.
 func (e *Env) Query(resource string, opts []Option) *Call {
 	c := &Call{chain: e.NewOverflow(), weight: 1}
 	c.chain.query = true
@@ -59,16 +88,17 @@ func (e *Env) Query(resource string, opts []Option) *Call {
 	return c
 }
 
-// Reset makes a query stand for another call, which costs less than a new one.
+// Reset makes a query stand for another call, which costs less than a new query.
 func (c *Call) Reset(resource string, opts []Option) {
 	env := c.chain.env
 	c.chain.SetPlan(nil)
-	c.resource, c.start = resource, env.Now()
+	c.resource = resource
+	c.start = env.Now()
 	c.describe(context.Background(), env.Resolve(c.chain, resource), opts)
-	c.waiting.again = true
+	c.seenBefore = true // a query is not to be counted as a call
 }
 
-// Context returns the context that was given to Entry. It is for steps that need options.
+// Context returns the context that was given to Entry. A step that uses it needs [NeedsOptions].
 func (c *Call) Context() context.Context { return c.ctx }
 
 // Resource returns the name that was given to Entry.
@@ -82,8 +112,8 @@ func (c *Call) ResourceName() string {
 	return c.chain.name
 }
 
-// IsNamed reports whether [Call.ResourceName] would return name, given that the name is that of
-// a resource with the call's hash. It does not allocate.
+// IsNamed reports whether [Call.ResourceName] would return name, which must be the name of a
+// resource with the call's hash. Unlike ResourceName, it never allocates.
 func (c *Call) IsNamed(name string) bool { return c.chain.overflow || c.chain.name == name }
 
 // ResourceHash returns the number by which the resource is known, in any spelling.
@@ -100,11 +130,15 @@ func (c *Call) Env() *Env { return c.chain.env }
 // Weight returns the number of permits that the call asked for.
 func (c *Call) Weight() int64 { return c.weight }
 
-// Start returns when the call entered, or last woke.
+// Start returns when the call entered, or last woke. During Enter, steps take it as the present.
 func (c *Call) Start() time.Duration { return c.start }
 
-// End returns when the call exited, for use in a step's Exit. The clock is read
-// only if someone asks, and only once.
+// Restart moves Start to the present. A step calls it if its Enter has held the call up, so that
+// the delay does not count as the resource's latency.
+func (c *Call) Restart() { c.start = c.chain.env.Now() }
+
+// End returns when the call exited, for use in a step's Exit. Reading the clock is a large part of
+// a call's cost, so it is read only if somebody asks, and only once.
 func (c *Call) End() time.Duration {
 	if c.end == notEnded {
 		c.end = c.chain.env.Now()
@@ -115,25 +149,26 @@ func (c *Call) End() time.Duration {
 // Latency returns the time from Start to End, for use in a step's Exit.
 func (c *Call) Latency() time.Duration { return c.End() - c.start }
 
-// Sample returns how many calls this one stands for in the statistics of latency, which is 0
-// if those do not time it. It is for use in a step's Exit.
+// Sample returns how many calls this call stands for in the statistics of latency, or 0 if the
+// statistics do not time it. It is for use in a step's Exit.
 func (c *Call) Sample() int64 { return int64(c.sample) }
 
-// Stripe returns a number that tends to be the same for calls on one processor
-// and to differ between processors.
+// Stripe returns a number that tends to be the same for calls on one processor, and to differ
+// between processors. It chooses the stripe of a striped counter.
 func (c *Call) Stripe() uint32 { return c.stripe }
 
-// Restart moves Start to the present. A step calls it if its Enter has held the
-// call up, so that the delay does not count as the resource's latency.
-func (c *Call) Restart() { c.start = c.chain.env.Now() }
+// SeenBefore reports whether steps have looked at this call already, as on an earlier walk. A step
+// that keeps figures about calls uses it to count each call once.
+func (c *Call) SeenBefore() bool { return c.seenBefore }
 
-// AfterExit has f called once all steps have had their Exit. It is for the program's code,
+// AfterExit has f called once all steps have had their Exit. It is for running the program's code,
 // which should find the call's permits free.
 func (c *Call) AfterExit(f func()) { c.afterExit = append(c.afterExit, f) }
 
-// leave calls Exit on the steps that have admitted the call. Breakers come before limits, so
-// a waiter that gets the call's permits meets a breaker that knows how the call ended.
-func (c *Call) leave(o Outcome) {
+// exitSteps calls Exit on the steps that have admitted the call, in the order of the plan. Breakers
+// come before limits there. So when a waiter gets this call's permits, the breaker already knows
+// how this call ended.
+func (c *Call) exitSteps(o Outcome) {
 	for i, step := range c.steps {
 		step.Exit(c, &c.grants[i], o)
 	}
@@ -144,7 +179,7 @@ func (c *Call) leave(o Outcome) {
 
 func (c *Call) runAfterExit() {
 	pending := c.afterExit
-	c.afterExit = nil
+	c.afterExit = nil // first, since a function may panic
 	for _, f := range pending {
 		f()
 	}

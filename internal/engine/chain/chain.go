@@ -10,17 +10,16 @@ import (
 	"github.com/spillway-go/spillway/stat"
 )
 
-// A Chain is the way through one resource: its statistics, then its plan. It is
-// safe for concurrent use.
+// A Chain holds the statistics and the plan of one resource. It is safe for concurrent use.
 type Chain struct {
-	plan  atomic.Pointer[Plan] // nil if it must be resolved
+	plan  atomic.Pointer[Plan] // nil if the next call must resolve it
 	env   *Env
 	stats Window
-	hash  uint64 // of the resource's key, so alike for all spellings of a route
-	name  string // shortened
+	hash  uint64 // of the resource's key, so it is the same for all spellings of a route
+	name  string // as it is shown
 
 	routes      []Route
-	knowsRoutes bool // or else each call works them out
+	knowsRoutes bool // if it is not set, each call works out its own routes
 	overflow    bool
 	query       bool
 	dropped     atomic.Bool
@@ -45,47 +44,58 @@ type Window interface {
 // NewChain returns the chain of one resource.
 func (e *Env) NewChain(resource string) *Chain {
 	ch := &Chain{env: e, stats: stat.NewWindow(), hash: e.Hash(route.Key(resource)), name: e.Shorten(resource)}
-	if len(resource) <= MaxName { // a long name is not kept
-		ch.routes, ch.knowsRoutes = e.Routes(resource), true
+	if len(resource) <= MaxName { // routes hold the whole name, which is not kept if it is long
+		ch.routes = e.Routes(resource)
+		ch.knowsRoutes = true
 	}
 	return ch
 }
 
-// NewOverflow returns a chain for the calls of many resources. They share its
-// statistics, but each has its own plan.
+// NewOverflow returns a chain for all the resources that have no room for a chain of their own.
+// Their calls share its statistics, but each call follows the plan of its own resource.
 func (e *Env) NewOverflow() *Chain { return &Chain{env: e, stats: stat.NewWindow(), overflow: true} }
 
-// Joined returns a chain for one call to a [route.Join] of resources, of which ch has the first.
-// The call has a plan of its own, and is in the statistics of ch.
+// Joined returns a chain for one call to a [route.Join] of resources, given the chain of the first
+// of them. The call has a plan of its own, and is counted in the statistics of ch.
 func (ch *Chain) Joined(resource string) *Chain {
-	joined := &Chain{env: ch.env, stats: ch.stats, hash: ch.hash, name: ch.name, overflow: ch.overflow}
-	joined.routes, joined.knowsRoutes = ch.env.Routes(resource), true
+	joined := &Chain{
+		env: ch.env, stats: ch.stats, hash: ch.hash, name: ch.name, overflow: ch.overflow,
+		routes: ch.env.Routes(resource), knowsRoutes: true,
+	}
 	joined.Drop()
 	return joined
 }
 
-// SetPlan sets the plan for new calls. With nil, the next call resolves it.
-// Calls in flight exit through the steps that admitted them.
+// SetPlan sets the plan for new calls. If p is nil, the next call resolves the plan. Calls in
+// flight exit through the steps that admitted them.
 func (ch *Chain) SetPlan(p *Plan) {
-	if ch.plan.Store(p); ch.dropped.Load() {
+	ch.plan.Store(p)
+	if ch.dropped.Load() { // read after the store, so that a Drop at the same moment is not undone
 		ch.plan.Store(nil)
 	}
 }
 
-// Drop notes that the chain will not be told of changes any more. The calls that are
-// still on it then resolve their plan whenever they need it.
+// Drop notes that the chain will not be told of reloads any more. It then keeps no plan, and the
+// calls that are still on it resolve theirs each time that they need it.
 func (ch *Chain) Drop() {
 	ch.dropped.Store(true)
 	ch.plan.Store(nil)
 }
 
-// Name returns the resource as it is shown, or "" for a pool.
+func (ch *Chain) currentPlan(resource string) *Plan {
+	if plan := ch.plan.Load(); plan != nil {
+		return plan
+	}
+	return ch.env.Resolve(ch, resource)
+}
+
+// Name returns the resource as it is shown, or "" for an overflow chain.
 func (ch *Chain) Name() string { return ch.name }
 
-// IsOverflow reports whether the chain serves many resources.
+// IsOverflow reports whether the chain serves many resources; see [Env.NewOverflow].
 func (ch *Chain) IsOverflow() bool { return ch.overflow }
 
-// IsQuery reports whether the chain is that of a [Env.Query], which is no real call.
+// IsQuery reports whether the chain belongs to an [Env.Query], which is not a real call.
 func (ch *Chain) IsQuery() bool { return ch.query }
 
 // Hash returns the number by which the chain's resource is known, in any spelling.
@@ -94,30 +104,31 @@ func (ch *Chain) Hash() uint64 { return ch.hash }
 // Stats returns the chain's statistics.
 func (ch *Chain) Stats() Window { return ch.stats }
 
-// Enter takes a call that arrives at the time now through the chain.
+// Enter takes a call that arrives at the time now through the chain. It sleeps while the call waits.
 func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, opts []Option) (Handle, error) {
 	weight := weightOf(opts)
 	if weight < 0 {
 		return Handle{}, fmt.Errorf("spillway: weight %d is negative", weight)
 	}
 	c := calls.Get().(*Call)
-	c.chain, c.resource, c.weight, c.start, c.end = ch, resource, weight, now, notEnded
+	c.begin(ch, resource, weight, now)
 
 	plan := ch.plan.Load()
 	if plan == nil || plan.needs == NeedsWalk {
 		return c.enter(ctx, plan, opts)
 	}
+
+	// In most plans every step applies, and simply admits or blocks. A plain loop then does all
+	// that [Call.walk] would.
 	if plan.needs == NeedsOptions {
 		c.describe(ctx, plan, opts)
 	}
 	c.steps = plan.steps
-	if len(c.steps) > len(c.grants) {
-		c.grants = make([]Grant, len(c.steps))
-	}
+	c.reserveGrants(len(c.steps))
 	for i, step := range c.steps {
 		if err := step.Enter(c, &c.grants[i]); err != nil {
 			c.steps = c.steps[:i]
-			c.leave(Blocked)
+			c.exitSteps(Blocked)
 			ch.stats.Block(c.start, &c.stripe)
 			c.release()
 			return Handle{}, err
@@ -125,11 +136,4 @@ func (ch *Chain) Enter(ctx context.Context, resource string, now time.Duration, 
 	}
 	c.sample = ch.stats.Pass(c.start, &c.stripe)
 	return Handle{call: c, generation: c.state.Load()}, nil
-}
-
-func (ch *Chain) currentPlan(resource string) *Plan {
-	if plan := ch.plan.Load(); plan != nil {
-		return plan
-	}
-	return ch.env.Resolve(ch, resource)
 }

@@ -12,12 +12,18 @@ import (
 
 // An Option describes a call. The zero Option changes nothing.
 //
-// It is packed into four words, much as a [log/slog.Value] is, because the compiler
-// builds anything larger in memory and then copies it.
+// It is a plain value, so passing it allocates nothing.
 type Option struct {
-	name   string         // of an attribute, or else of a setting
-	ref    unsafe.Pointer // the start of an attribute's value, or a *Source; nil for a setting
-	number int64          // the length of that value, or the setting
+	// An Option is packed into four words, much as a [log/slog.Value] is, because the compiler
+	// builds anything larger in memory and then copies it. It has one of three forms:
+	//
+	//	              name            ref                     number
+	//	an attribute  its name        the bytes of its value  the length of its value
+	//	a source      ""              a *Source               0
+	//	a setting     settingWeight…  nil                     its value
+	name   string
+	ref    unsafe.Pointer
+	number int64
 }
 
 const (
@@ -33,11 +39,12 @@ type Source interface {
 	Attr(name string) string
 }
 
-// A Request is a [Source] for an HTTP request, of which servers may make different things.
+// A Request is a [Source] for an HTTP request. Servers may read one request in different ways: of
+// a parameter that is given twice, some take the first value and others the last.
 type Request interface {
 	Source
-	// Readings returns every value that a server could give an attribute, or nil if there is
-	// none but that of Attr.
+	// Readings returns every value that a server could give an attribute, or nil if the only such
+	// value is the result of Attr.
 	Readings(name string) []string
 }
 
@@ -74,11 +81,11 @@ func Priority(l Level) Option {
 // MaxWait returns the option for a call's longest wait.
 func MaxWait(d time.Duration) Option { return Option{name: settingMaxWait, number: int64(d)} }
 
-// Rehearse returns the option for a call that is never kept waiting. As in a dry run, it
-// is counted at the turn that it would have waited for, and blocked if that is unknown.
+// Rehearse returns the option for a call that is never kept waiting. As in a dry run, the call is
+// counted at the turn that it would have waited for. If that turn is unknown, it is blocked.
 func Rehearse() Option { return Option{name: settingRehearse} }
 
-// A Level is a priority.
+// A Level is the priority of a call.
 type Level int8
 
 // The levels.
@@ -90,16 +97,16 @@ const (
 
 type attr struct{ name, value string }
 
-// traits are what options say of a call, but for its weight.
+// traits are what options say about a call, except for its weight.
 type traits struct {
-	attrs     []attr // the last of a name counts
+	attrs     []attr // if a name is there twice, the later value counts
 	source    *Source
 	level     Level
 	hasLevel  bool
 	rehearsed bool
 	maxWait   time.Duration
 
-	inherited *traits // from the context; nil until it has been asked
+	inherited *traits // the traits in the call's context; nil until they are needed
 }
 
 func weightOf(opts []Option) int64 {
@@ -112,6 +119,16 @@ func weightOf(opts []Option) int64 {
 	return weight
 }
 
+// reset makes t the traits of a call with no options, and keeps the storage of its attributes.
+func (t *traits) reset() {
+	t.attrs = t.attrs[:0]
+	t.source = nil
+	t.hasLevel = false
+	t.rehearsed = false
+	t.maxWait = Never
+	t.inherited = nil
+}
+
 func (t *traits) apply(opts []Option) {
 	for _, o := range opts {
 		switch {
@@ -120,7 +137,8 @@ func (t *traits) apply(opts []Option) {
 		case o.ref != nil:
 			t.source = (*Source)(o.ref)
 		case o.name == settingLevel:
-			t.level, t.hasLevel = Level(o.number), true
+			t.level = Level(o.number)
+			t.hasLevel = true
 		case o.name == settingMaxWait:
 			t.maxWait = time.Duration(o.number)
 		case o.name == settingRehearse:
@@ -131,7 +149,8 @@ func (t *traits) apply(opts []Option) {
 
 func (t *traits) attr(name string) string {
 	for i := len(t.attrs) - 1; i >= 0; i-- {
-		if a := &t.attrs[i]; a.name == name || len(a.name) == len(name) && sameHeader(a.name, name) {
+		a := &t.attrs[i]
+		if a.name == name || len(a.name) == len(name) && sameHeader(a.name, name) {
 			return a.value
 		}
 	}
@@ -168,19 +187,21 @@ func traitsOf(ctx context.Context) *traits {
 // NewContext returns a context that adds attributes and a level to those of ctx.
 func NewContext(ctx context.Context, opts []Option) context.Context {
 	t := *traitsOf(ctx)
-	t.attrs = slices.Clip(t.attrs)
+	t.attrs = slices.Clip(t.attrs) // so that two children of one context do not append to one array
 	t.apply(opts)
 	return context.WithValue(ctx, contextKey{}, &t)
 }
 
+// describe sets what a call has if its plan needs options.
 func (c *Call) describe(ctx context.Context, plan *Plan, opts []Option) {
-	c.ctx, c.plan, c.waiting.again = ctx, plan, false
+	c.ctx = ctx
+	c.plan = plan
+	c.seenBefore = false
 	if c.chain.overflow {
 		c.hash = c.chain.env.Hash(route.Key(c.resource))
 	}
-	t := &c.traits
-	t.attrs, t.hasLevel, t.rehearsed, t.maxWait, t.source, t.inherited = t.attrs[:0], false, false, Never, nil, nil
-	t.apply(opts)
+	c.traits.reset()
+	c.traits.apply(opts)
 }
 
 func (c *Call) inherited() *traits {
@@ -190,8 +211,8 @@ func (c *Call) inherited() *traits {
 	return c.traits.inherited
 }
 
-// Attr returns the value of an attribute, or "" if the call lacks it. It may run
-// the program's code, so no lock may be held.
+// Attr returns the value of an attribute, or "" if the call lacks it. The call's own options come
+// first, then its source, and then its context. It may run the program's code, so no lock may be held.
 func (c *Call) Attr(name string) string {
 	if c.ctx == nil {
 		return ""
@@ -207,8 +228,8 @@ func (c *Call) Attr(name string) string {
 	return c.inherited().attr(name)
 }
 
-// Readings returns every value that a server could give an attribute, or nil if there is none
-// but that of [Call.Attr].
+// Readings returns every value that a server could give an attribute, or nil if the only such value
+// is the result of [Call.Attr].
 func (c *Call) Readings(name string) []string {
 	if request, ok := c.source().(Request); ok && c.traits.attr(name) == "" {
 		return request.Readings(name)
@@ -232,8 +253,8 @@ func (c *Call) source() Source {
 // Rehearsed reports whether the call has the option [Rehearse].
 func (c *Call) Rehearsed() bool { return c.ctx != nil && c.traits.rehearsed }
 
-// Level returns the call's priority: its own, its context's, or that of the
-// rules. No lock may be held.
+// Level returns the call's priority. That is its own if it has any, or else its context's, or else
+// what the rules give it. It may run the program's code, so no lock may be held.
 func (c *Call) Level() Level {
 	t := &c.traits
 	switch {

@@ -1,53 +1,61 @@
 package chain
 
-// A Link is a step in its place in a plan.
+// A Plan is the compiled rules of a resource. It is never modified: a reload makes a new plan.
+type Plan struct {
+	needs Needs  // the greatest of the links' needs
+	steps []Step // the step of each link
+
+	links   []Link
+	levelOf func(*Call) Level // nil if no rule gives calls a priority
+	index   Index             // nil if every link is to be tried
+}
+
+// A Link is a step, together with what a walk must know about it.
 type Link struct {
 	Step Step
 	// Rule is the name of the rule whose decisions the step makes, if it makes any.
 	Rule string
-	// Applies reports whether the step concerns a call. Nil stands for all calls.
+	// Applies reports whether the step concerns a call. If it is nil, the step concerns all calls.
 	Applies func(*Call) bool
-	// DryRun is set if the step's errors are only to be reported.
+	// DryRun is set if the step's errors are reported, and not enforced.
 	DryRun bool
-	// Last is set if the step is so dear that it is not asked while another postpones the call.
-	Last bool
+	// Costly is set if asking the step takes a round trip. A walk skips a costly step once an
+	// earlier step has postponed the call.
+	Costly bool
 	// Needs is what the step needs of a call.
 	Needs Needs
 }
 
-// Needs says what a step needs of a call. Each includes the one before, and a call
-// pays only for the greatest in its plan.
+func (l *Link) appliesTo(c *Call) bool { return l.Applies == nil || l.Applies(c) }
+
+// Needs says how much of a call must be prepared for a step. Each value includes those before it,
+// and a call pays only for the greatest need in its plan.
 type Needs uint8
 
 // The needs.
 const (
-	NeedsWeight  Needs = iota // and its times
-	NeedsOptions              // and its context
-	NeedsWalk                 // it may be skipped, postponed or only pretend to block
+	// NeedsWeight is for a step that reads only the call's resource, weight and times.
+	NeedsWeight Needs = iota
+	// NeedsOptions is for a step that also reads its context, attributes or priority.
+	NeedsOptions
+	// NeedsWalk is for a step that may be skipped, may postpone the call, or is a dry run.
+	NeedsWalk
 )
 
-// A Plan is the compiled rules of a resource. It is never modified.
-type Plan struct {
-	needs Needs
-	steps []Step // those of the links
-
-	links   []Link
-	levelOf func(*Call) Level
-	index   Index // nil if every link is to be tried
-}
-
-// An Index spares a call the links that cannot apply to it.
+// An Index finds the few links that may apply to a call, in a plan that has many: one for each
+// tenant, for example.
 type Index interface {
-	// Candidates returns the positions of the others, in order. It may use the storage of buffer.
+	// Candidates returns the positions of those links, in order. It may use the storage of buffer.
 	Candidates(c *Call, buffer []int) []int
 }
 
-// NewPlan returns the plan with these links. levelOf gives the priority of a call
-// that has none of its own. It and the index may be nil.
+// NewPlan returns the plan with these links. levelOf gives the priority of a call that has none of
+// its own. Both levelOf and index may be nil.
 func (e *Env) NewPlan(links []Link, levelOf func(*Call) Level, index Index) *Plan {
 	p := &Plan{steps: make([]Step, len(links)), links: links, levelOf: levelOf, index: index}
 	for i, link := range links {
-		p.steps[i], p.needs = link.Step, max(p.needs, link.Needs)
+		p.steps[i] = link.Step
+		p.needs = max(p.needs, link.Needs)
 		if link.DryRun || link.Applies != nil {
 			p.needs = NeedsWalk
 		}
@@ -56,4 +64,17 @@ func (e *Env) NewPlan(links []Link, levelOf func(*Call) Level, index Index) *Pla
 		p.needs = NeedsWalk
 	}
 	return p
+}
+
+// Successor finds the step that has taken over from a step that a reload replaced while the call
+// was in flight. It returns the first step of type S in the resource's present plan for which
+// inherits reports true. No lock may be held.
+func Successor[S Step](c *Call, inherits func(S) bool) (successor S, found bool) {
+	c.seenBefore = true // the successor will work out the call's key, and must not count it as new
+	for _, step := range c.chain.currentPlan(c.resource).steps {
+		if next, ok := step.(S); ok && inherits(next) {
+			return next, true
+		}
+	}
+	return successor, false
 }

@@ -8,7 +8,7 @@ import (
 
 // A Route is a resource that names HTTP requests, such as "GET /users/{id}".
 type Route struct {
-	// Name is the resource as it was given, and Key what all its spellings have in common.
+	// Name is the resource as it was given, and Key is what all its spellings have in common.
 	Name, Key string
 	// Path and PathKey are the same without the method. They are empty for [route.Unmatched].
 	Path, PathKey string
@@ -31,12 +31,14 @@ func (e *Env) Routes(resource string) []Route {
 	routes := make([]Route, len(names))
 	for i, name := range names {
 		r := &routes[i]
-		r.Name = strings.Clone(name) // the caller's may be a part of something large
+		r.Name = strings.Clone(name) // the caller's string may be part of a large buffer
 		r.Key = route.Key(r.Name)
 		if slash := strings.IndexByte(r.Name, '/'); slash >= 0 {
-			r.Path, r.PathKey = r.Name[slash:], r.Key[strings.IndexByte(r.Key, '/'):]
+			r.Path = r.Name[slash:]
+			r.PathKey = r.Key[strings.IndexByte(r.Key, '/'):]
 		}
-		r.Hash, r.PathHash = e.Hash(r.Key), e.Hash(r.PathKey)
+		r.Hash = e.Hash(r.Key)
+		r.PathHash = e.Hash(r.PathKey)
 		parsed, _ := route.Parse(name)
 		for _, param := range parsed.Params() {
 			r.Params = append(r.Params, "param."+param)

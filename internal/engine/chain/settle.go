@@ -1,68 +1,77 @@
 package chain
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
-// A settlement is what the meters have counted for a call whose weight changed.
+// A settlement is what the steps have counted for a call whose weight has changed.
+//
+// A call may have several charges at one step. If it enters with weight 10 and settles at 15, it
+// has charges of 10 and 5. If it then settles at 8, all of the 5 and 2 of the 10 are refunded.
 type settlement struct {
 	weight  int64
 	charges []stepCharge // oldest first
 }
 
 type stepCharge struct {
-	step int
+	step int // a position in the call's steps
 	Charge
 }
 
-// Settle makes the call count with another weight at its meters.
+// Settle gives the call another weight at the steps that count weight.
 func (h Handle) Settle(weight int64) {
-	marked, ok := h.lock()
+	marks, ok := h.lock()
 	if !ok {
 		return
 	}
 	defer h.unlock()
 
-	c, s := h.call, &h.call.settled
-	first := marked&markSettled == 0
-	if first {
+	c := h.call
+	s := &c.settlement
+	isFirst := marks&markSettled == 0
+	if isFirst {
 		h.Mark(markSettled)
-		s.weight, s.charges = c.weight, s.charges[:0]
+		*s = settlement{weight: c.weight, charges: s.charges[:0]}
 	}
 	now := c.chain.env.Now()
 	for i, step := range c.steps {
-		meter, ok := step.(Meter)
-		if !ok || !meter.Weighs() {
+		metered, ok := step.(Metered)
+		if !ok || !metered.Weighs() {
 			continue
 		}
-		if first {
-			s.note(i, c.grants[i].Charge)
+		if isFirst {
+			s.charges = append(s.charges, stepCharge{i, c.grants[i].Charge})
 		}
 		if weight > s.weight {
-			s.note(i, meter.Owe(c, &c.grants[i], weight-s.weight, now))
+			owed := metered.Owe(c, &c.grants[i], weight-s.weight, now)
+			s.charges = append(s.charges, stepCharge{i, owed})
 		} else {
-			c.refund(i, meter, s.weight-weight, now)
+			c.refund(i, metered, s.weight-weight, now)
 		}
 	}
 	s.weight = weight
 }
 
-func (s *settlement) note(step int, charge Charge) {
-	s.charges = append(s.charges, stepCharge{step, charge})
-}
-
 // refund gives permits back to one step, from its newest charges first.
-func (c *Call) refund(step int, meter Meter, permits int64, now time.Duration) {
-	for i := len(c.settled.charges) - 1; i >= 0 && permits > 0; i-- {
-		if charge := &c.settled.charges[i]; charge.step == step && charge.Permits > 0 {
-			part := Charge{charge.Ticket, min(permits, charge.Permits)}
-			meter.Refund(c, &c.grants[step], part, now)
-			charge.Permits -= part.Permits
-			permits -= part.Permits
+func (c *Call) refund(step int, metered Metered, permits int64, now time.Duration) {
+	charges := c.settlement.charges
+	for i, charge := range slices.Backward(charges) {
+		part := Charge{Ticket: charge.Ticket, Permits: min(permits, charge.Permits)}
+		if charge.step != step || part.Permits <= 0 {
+			continue
+		}
+		metered.Refund(c, &c.grants[step], part, now)
+		charges[i].Permits -= part.Permits
+		permits -= part.Permits
+		if permits == 0 {
+			return
 		}
 	}
 }
 
-// Quota returns the present quota of the meter that has the fewest permits left
-// for the call. It reports false if no meter limits it.
+// Quota returns the present quota of the step that has the fewest permits left for the call.
+// It reports false if no step has a quota.
 func (h Handle) Quota() (tightest Quota, found bool) {
 	if _, ok := h.lock(); !ok {
 		return Quota{}, false
@@ -72,14 +81,22 @@ func (h Handle) Quota() (tightest Quota, found bool) {
 	c := h.call
 	now := c.chain.env.Now()
 	for i, step := range c.steps {
-		meter, ok := step.(Meter)
+		metered, ok := step.(Metered)
 		if !ok {
 			continue
 		}
-		q, ok := meter.Quota(c, &c.grants[i], now)
-		if ok && (!found || q.Remaining < tightest.Remaining || q.Remaining == tightest.Remaining && q.Reset > tightest.Reset) {
+		q, ok := metered.Quota(c, &c.grants[i], now)
+		if ok && (!found || q.isTighterThan(tightest)) {
 			tightest, found = q, true
 		}
 	}
 	return tightest, found
+}
+
+// isTighterThan reports whether q has fewer permits left, or as many and a later reset.
+func (q Quota) isTighterThan(other Quota) bool {
+	if q.Remaining != other.Remaining {
+		return q.Remaining < other.Remaining
+	}
+	return q.Reset > other.Reset
 }

@@ -1,8 +1,3 @@
-// Package chain takes a call through the rules of its resource.
-//
-// A resource has a [Chain], which holds its statistics and a [Plan]: the steps
-// that its rules were compiled to. Steps are state machines that are handed the
-// time. Only this package sleeps.
 package chain
 
 import (
@@ -12,61 +7,22 @@ import (
 	"github.com/spillway-go/spillway/internal/engine/keyed"
 )
 
-// Two times that stand for a call's turn when it has none on the clock.
+// A call's turn is the time at which a rule would admit it. These two values stand for turns that
+// are not on the clock. Both are later than any real time.
 const (
-	Never   = time.Duration(math.MaxInt64) // not under these rules
-	Unknown = Never - 1                    // when other calls make room
+	// Never is the turn of a call that cannot be admitted until the rules change.
+	Never = time.Duration(math.MaxInt64)
+	// Unknown is the turn of a call that can be admitted when other calls make room.
+	Unknown = Never - 1
 )
 
 // A Step is one check of a call. It must be safe for concurrent use.
 type Step interface {
-	// Enter admits the call and fills in the grant, or returns the error that
-	// blocks it. A [Queue] may also return the result of [Call.Postpone].
+	// Enter admits the call and fills in the grant, or returns the error that blocks the call.
+	// A step that is a [Queue] may also return the result of [Call.Postpone].
 	Enter(c *Call, g *Grant) error
 	// Exit is called once for each grant.
 	Exit(c *Call, g *Grant, o Outcome)
-}
-
-// A Grant is what a step remembers of a call. It starts with arbitrary content.
-type Grant struct {
-	Charge
-	Key keyed.Key
-	// Place is set by a [Queue] if the permits are those of a place in it.
-	Place Place
-	// Remote is for the steps of a cluster rule.
-	Remote Remote
-}
-
-// Remote is what a store has said of a call.
-type Remote struct {
-	Lost      bool // nothing: it could not be asked
-	Known     bool // the rest still holds
-	Remaining int64
-	FreeAt    time.Duration
-}
-
-// A Charge is permits that a step has counted.
-type Charge struct {
-	Ticket  int64 // where they were counted, in the step's own terms
-	Permits int64
-}
-
-// A Meter is a step that counts permits over time.
-type Meter interface {
-	// Weighs reports whether the call's weight decides what it is charged.
-	Weighs() bool
-	// Owe counts more permits for an admitted call, whether or not they are free.
-	Owe(c *Call, g *Grant, permits int64, now time.Duration) Charge
-	// Refund gives back all or part of a charge.
-	Refund(c *Call, g *Grant, part Charge, now time.Duration)
-	// Quota returns what is left for calls like c, if the step limits them.
-	Quota(c *Call, g *Grant, now time.Duration) (Quota, bool)
-}
-
-// A Quota is the state of a limit.
-type Quota struct {
-	Limit, Remaining int64
-	Reset            time.Duration
 }
 
 // An Outcome is how a call ended.
@@ -78,5 +34,56 @@ const (
 	Failed
 	Ignored
 	Canceled
-	Blocked // it did not start after all
+	Blocked // the call did not start after all
 )
+
+// A Grant is what a step remembers of a call that it has admitted. Grants are reused without
+// being cleared, so a step must set each field that it will read.
+type Grant struct {
+	Charge
+	// Key names the state in which the call was counted.
+	Key keyed.Key
+	// Place is set by a [Queue] if the call has waited there for these permits.
+	Place Place
+	// Store is set by the steps of a cluster rule.
+	Store StoreAnswer
+}
+
+// A Charge is permits that a step has counted.
+type Charge struct {
+	// Ticket says where the permits were counted, so that a refund can find them. Only the step
+	// knows its meaning.
+	Ticket  int64
+	Permits int64
+}
+
+// A StoreAnswer is what the store of cluster rules said when it was asked to admit a call.
+type StoreAnswer struct {
+	// Lost is set if the store could not be asked.
+	Lost bool
+	// Current is set while Remaining and FreeAt are true of the call.
+	Current bool
+	// Remaining is the permits that were left, and FreeAt is when all permits will be free.
+	Remaining int64
+	FreeAt    time.Duration
+}
+
+// Metered is a [Step] that counts permits, so that an admitted call can change its weight and ask
+// what is left. See [Handle.Settle] and [Handle.Quota].
+type Metered interface {
+	// Weighs reports whether a change of the call's weight changes what the step has counted.
+	Weighs() bool
+	// Owe counts more permits for an admitted call, whether or not they are free.
+	Owe(c *Call, g *Grant, permits int64, now time.Duration) Charge
+	// Refund gives back all or part of a charge.
+	Refund(c *Call, g *Grant, part Charge, now time.Duration)
+	// Quota returns what is left for calls like c. It reports false if the step has no quota
+	// to show.
+	Quota(c *Call, g *Grant, now time.Duration) (Quota, bool)
+}
+
+// A Quota is the state of a limit, as entry.Quota describes it.
+type Quota struct {
+	Limit, Remaining int64
+	Reset            time.Duration
+}

@@ -1,0 +1,38 @@
+// Package chain takes a call through the rules of its resource.
+//
+// A resource has a [Chain], which holds its statistics and its [Plan]. A plan is a list of steps,
+// compiled from the rules. A call asks each [Step] in turn, and that pass is called a walk:
+//
+//	Enter ──▶ step ──▶ step ──▶ step ──▶ Handle ──▶ Exit
+//	           │        │        │                   │
+//	         Grant    Grant    Grant ◀───────────────┘ each step gets its grant back
+//
+// A step that admits the call fills in a [Grant]. The step gets that grant back exactly once, with
+// an [Outcome]: when the call exits, or at once if a later step blocks the call. This one path
+// frees permits, refunds them and counts failures.
+//
+// Steps never sleep and have no clock. They take the time from the [Call], so that tests and
+// replays run the real code on a clock of their own.
+//
+// # Waiting
+//
+// A step has a third answer beside admitting and blocking: it can postpone the call. Then:
+//
+//  1. The walk goes on, in case a later step blocks the call and waiting would be in vain.
+//  2. The steps that admitted the call get their grants back, so the call holds up nobody.
+//  3. The call joins the [Queue] of one step that postponed it, gets a [Place] there, and sleeps.
+//  4. When its turn comes, the queue sets the permits aside in that place, and wakes the call.
+//  5. The call walks its plan again, from the start. The step at which it waited finds the place,
+//     and admits the call with those permits.
+//
+// The second walk makes every rule judge the call at the moment when it really starts. Take a
+// breaker, followed by a limit of 1 call a second. A call waits 800 ms at the limit. If the breaker
+// opens meanwhile, it blocks the call on the second walk, and the place gives its permit back.
+//
+// A later walk may postpone the call at another queue. So a call is in one queue at a time, but
+// may have several places, of which the earlier ones hold permits. Call.releasePlaces decides
+// which of those permits the call may keep while it waits.
+//
+// Steps 3 to 5 are Call.advance, which never sleeps. [Chain.Enter] drives it with a timer, and an
+// [Attempt] lets a replay drive it.
+package chain
