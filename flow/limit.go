@@ -2,10 +2,9 @@ package flow
 
 import (
 	"errors"
-	"math"
 	"strings"
 
-	"github.com/spillway-go/spillway/flow/internal/limiter"
+	"github.com/spillway-go/spillway/flow/internal/meter"
 	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/internal/engine/refusal"
 	"github.com/spillway-go/spillway/internal/engine/scope"
@@ -24,7 +23,7 @@ func (l limits) Spec(rule rules.Rule) kind.Spec {
 	spec := kind.Spec{
 		Shape:  kind.Shape{Class: "concurrency", Shared: f.Shared || f.Relate != "", Relate: f.Relate},
 		Stage:  kind.StageLimit,
-		Rank:   [4]float64{heaviest(f), float64(f.Limit.Period()), f.Limit.Permits()},
+		Rank:   [4]float64{float64(meter.Heaviest(f)), float64(f.Limit.Period()), f.Limit.Permits()},
 		Stored: f.Cluster && l.host.Store != nil,
 	}
 	if f.Limit.Grade() == rules.GradeRate {
@@ -33,19 +32,6 @@ func (l limits) Spec(rule rules.Rule) kind.Spec {
 		spec.Inputs = kind.Latency
 	}
 	return spec
-}
-
-// heaviest returns the greatest weight that a rule can admit at once.
-func heaviest(f *rules.Flow) float64 {
-	burst, _ := f.Limit.Burst()
-	switch permits := f.Limit.Permits(); {
-	case permits > 0 && (f.CountsCalls || f.Algorithm == rules.LeakyBucket):
-		return math.Inf(1)
-	case permits > 0 && f.Algorithm == rules.TokenBucket:
-		return math.Floor(burst)
-	default:
-		return math.Ceil(permits)
-	}
 }
 
 var errNoStore = errors.New("cluster: this Guard has no store; give it one with WithStore, or count in this process with WithoutCluster")
@@ -60,9 +46,9 @@ func (l limits) Check(rule rules.Rule) error {
 func (l limits) Compile(rule rules.Rule, issuer *refusal.Issuer, keys *scope.Keys) kind.Policy {
 	f := rule.(*rules.Flow)
 	if f.Cluster && l.host.Store != nil {
-		return limiter.NewClusterPolicy(f, issuer, keys, l.host.Origin, l.host.Store)
+		return newClusterPolicy(f, issuer, keys, l.host)
 	}
-	return limiter.NewPolicy(f, issuer, keys, l.host.Origin)
+	return newPolicy(f, issuer, keys, l.host.Origin)
 }
 
 // Rekeys reports whether the overrides of a rate have changed so that a key cannot keep what it

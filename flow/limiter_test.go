@@ -1,4 +1,4 @@
-package limiter_test
+package flow
 
 import (
 	"context"
@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/entry"
-	"github.com/spillway-go/spillway/flow/internal/limiter"
 	"github.com/spillway-go/spillway/internal/engine/chain"
 	"github.com/spillway-go/spillway/internal/engine/refusal"
 	"github.com/spillway-go/spillway/rules"
@@ -30,10 +29,10 @@ type bench struct {
 	now   time.Duration
 	veto  func() bool
 
-	many    bool // the state is a table, as for a pattern
-	state   limiter.State
-	policy  *limiter.Policy
-	limiter limiter.Limiter
+	many   bool // the state is a table, as for a pattern
+	state  state
+	policy *policy
+	step   limitStep
 }
 
 func newBench(rule rules.Flow, many bool) *bench {
@@ -47,14 +46,14 @@ func newBench(rule rules.Flow, many bool) *bench {
 
 func (b *bench) load(rule rules.Flow) {
 	old := b.policy
-	b.policy = limiter.NewPolicy(new(rule.WithDefaults()), &refusal.Issuer{Tally: new(refusal.Tally)}, nil, origin)
+	b.policy = newPolicy(new(rule.WithDefaults()), &refusal.Issuer{Tally: new(refusal.Tally)}, nil, origin)
 	if old == nil {
-		b.state = b.policy.NewState(b.many).(limiter.State)
+		b.state = b.policy.NewState(b.many).(state)
 	} else {
 		defer old.Retire(b.now)
 	}
-	b.limiter = b.state.Bind(b.policy, b.now)
-	b.chain.SetPlan(b.env.NewPlan([]chain.Link{{Step: b.limiter}}, nil, nil))
+	b.step = b.state.bind(b.policy, b.now)
+	b.chain.SetPlan(b.env.NewPlan([]chain.Link{{Step: b.step}}, nil, nil))
 }
 
 func (b *bench) Enter(*chain.Call, *chain.Grant) error {
@@ -286,7 +285,7 @@ func TestConcurrencyDecidesAsTheModel(t *testing.T) {
 					calls, inFlight = append(calls, held{e, n}), inFlight+n
 				}
 			}
-			if got := b.limiter.Usage(b.env.Query("A", nil)).Used; got != float64(inFlight) {
+			if got := b.step.asLimiter().usageOf(b.env.Query("A", nil)).Used; got != float64(inFlight) {
 				t.Fatalf("seed %d, step %d: Used = %v, want %d", seed, step, got, inFlight)
 			}
 		}

@@ -1,0 +1,113 @@
+// Package clusterrule enforces the rates that processes count together in a store.
+//
+// A cluster rule is two steps of a plan. The first is this package's [Step], which asks the store.
+// The second is an ordinary local limit, which package flow adds. It only counts while the store
+// answers, and decides when the store is lost. The first step tells the second which is the case
+// through [chain.Grant.Store].
+//
+// The store keeps no rules. Each request carries its limit, and names its state by a hash that is the
+// same in every process. Processes cannot share a queue, so a call that must wait has its turn booked
+// in the store ahead of time.
+package clusterrule
+
+import (
+	"math/big"
+	"time"
+
+	"github.com/spillway-go/spillway/flow/internal/meter"
+	"github.com/spillway-go/spillway/flow/internal/queue"
+	"github.com/spillway-go/spillway/internal/engine/refusal"
+	"github.com/spillway-go/spillway/internal/engine/scope"
+	"github.com/spillway-go/spillway/internal/engine/store"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// A Policy is one version of a cluster rule, compiled. It is safe for concurrent use.
+type Policy struct {
+	limits   meter.Limits
+	inStore  map[*meter.Limit]store.Limit // each of the limits, as the store counts it
+	queue    queue.Policy
+	fallback rules.Fallback
+	shared   bool
+
+	issuer *refusal.Issuer
+	keys   *scope.Keys
+	store  store.Store
+
+	refusals refusals
+	waiting  waitCounts
+}
+
+// NewPolicy compiles a valid cluster rule that has its defaults filled in.
+func NewPolicy(rule *rules.Flow, issuer *refusal.Issuer, keys *scope.Keys, origin time.Time, s store.Store) *Policy {
+	p := &Policy{
+		limits:   meter.NewLimits(rule, keys, origin),
+		inStore:  make(map[*meter.Limit]store.Limit),
+		queue:    queue.PolicyOf(rule),
+		fallback: rule.OnStoreError,
+		shared:   rule.Shared,
+		issuer:   issuer,
+		keys:     keys,
+		store:    s,
+		refusals: newRefusals(),
+	}
+	for l := range p.limits.All() {
+		p.inStore[l] = l.ForStore()
+	}
+	return p
+}
+
+// Retire notes that the policy was replaced at now.
+func (p *Policy) Retire(now time.Duration) { p.limits.Retire(now) }
+
+// Waiting returns the number of this process's calls that wait for a booked turn.
+func (p *Policy) Waiting() int { return p.waiting.total() }
+
+// The bounds that all valid rules keep to, and that scaling must not carry a limit past.
+const (
+	mostPermits     = 1e15
+	longestInterval = 100 * 365 * 24 * time.Hour
+)
+
+// LocalRule returns a cluster rule as one process enforces it while the store is lost. Its limit is
+// the rule's local rate, and the bursts and overrides shrink in the same proportion.
+func LocalRule(rule *rules.Flow) *rules.Flow {
+	whole, own := rule.Limit, rule.LocalRate
+	if own.Grade() == 0 || whole.Permits() == 0 {
+		return rule
+	}
+	factor := own.Permits() / whole.Permits() * float64(whole.Period()) / float64(own.Period())
+
+	// withBurst gives a scaled limit the scaled burst of the original, if that has a burst.
+	withBurst := func(scaled, original rules.Limit) rules.Limit {
+		burst, ok := original.Burst()
+		if !ok {
+			return scaled
+		}
+		least := min(burst, 1) // a token bucket that holds less than a permit admits nothing
+		if rule.Algorithm == rules.LeakyBucket {
+			least = 0
+		}
+		return scaled.WithBurst(max(scale(burst, factor), least))
+	}
+
+	local := *rule
+	local.Limit = withBurst(own, whole)
+	local.Overrides = make(map[string]rules.Limit, len(rule.Overrides))
+	for value, override := range rule.Overrides {
+		permits := scale(override.Permits(), factor)
+		if permits > 0 {
+			permits = max(permits, float64(override.Period())/float64(longestInterval))
+		}
+		local.Overrides[value] = withBurst(rules.Rate(permits, override.Period()), override)
+	}
+	return &local
+}
+
+// scale multiplies some permits by a factor. It rounds away the last bits, in which floating point
+// has its errors: a burst of 2.9999999999999996 would lose a whole permit.
+func scale(permits, factor float64) float64 {
+	const bitsKept = 40
+	rounded, _ := new(big.Float).SetPrec(bitsKept).SetFloat64(permits * factor).Float64()
+	return min(rounded, mostPermits)
+}

@@ -1,0 +1,73 @@
+package clusterrule
+
+import (
+	"time"
+
+	"github.com/spillway-go/spillway/internal/engine/keyed"
+)
+
+const (
+	// refusalLasts is short, because another process may give permits back at any time.
+	refusalLasts = 50 * time.Millisecond
+	// mostRefusals bounds the keys whose refusals are remembered.
+	mostRefusals = 100_000
+)
+
+// refusals remembers for a short time which calls the store has refused. The same refusal is then
+// given again without asking, so a flood of blocked calls costs the store little.
+type refusals struct {
+	table *keyed.Table[recentRefusal, struct{}]
+}
+
+// A recentRefusal is the turn that the store gave to a call of some permits.
+type recentRefusal struct {
+	permits int64
+	turn    time.Duration
+	expires time.Duration
+}
+
+func newRefusals() refusals { return refusals{keyed.New(refusalRules{})} }
+
+// turnOf returns the turn that a call with this key and these permits was recently given, or else 0.
+func (rs refusals) turnOf(key keyed.Key, permits int64, now time.Duration) time.Duration {
+	if rs.table.Len() == 0 {
+		return 0
+	}
+	shard, r, id := rs.table.Peek(key, now)
+	defer shard.Unlock()
+	// What is in an overflow state may be the refusal of another key.
+	if r == nil || id.IsOverflow() || r.permits != permits || now >= r.expires {
+		return 0
+	}
+	return r.turn
+}
+
+// note remembers a refusal.
+func (rs refusals) note(key keyed.Key, permits int64, now, turn time.Duration) {
+	shard, r, _ := rs.table.Lock(key, now, mostRefusals)
+	defer shard.Unlock()
+	*r = recentRefusal{permits: permits, turn: turn, expires: now + refusalLasts}
+}
+
+// forget is for when this process has changed a key's count, and with the count its turn.
+func (rs refusals) forget(key keyed.Key, now time.Duration) {
+	if rs.table.Len() == 0 {
+		return
+	}
+	shard, r, _ := rs.table.Peek(key, now)
+	defer shard.Unlock()
+	if r != nil {
+		*r = recentRefusal{}
+	}
+}
+
+// refusalRules implements [keyed.Rules]. It is always safe to lose a refusal.
+type refusalRules struct{}
+
+func (refusalRules) Idle(_ *struct{}, id keyed.ID, r *recentRefusal, now time.Duration) bool {
+	return now >= r.expires || id.IsOverflow()
+}
+
+func (refusalRules) Fork(*struct{}, keyed.ID, *recentRefusal) (recentRefusal, bool) {
+	return recentRefusal{}, true
+}

@@ -1,0 +1,231 @@
+package clusterrule
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"time"
+
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
+	"github.com/spillway-go/spillway/internal/engine/kind"
+	"github.com/spillway-go/spillway/internal/engine/store"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// A Step is the step of a cluster rule that asks the store.
+type Step struct {
+	*Policy
+	storeID string
+}
+
+var (
+	_ chain.Queue   = (*Step)(nil)
+	_ chain.Metered = (*Step)(nil)
+)
+
+// Step returns the rule's step. storeID must name the rule alike in every process, and across the
+// reloads that are to keep its counts.
+func (p *Policy) Step(storeID string) *Step { return &Step{p, storeID} }
+
+// Enter takes the call's permits from the store, or books its turn there.
+func (s *Step) Enter(c *chain.Call, g *chain.Grant) error {
+	g.Key = s.keys.Of(c)
+	g.Charge = chain.Charge{}
+	g.Store = chain.StoreAnswer{}
+	permits := s.limits.PermitsFor(c.Weight())
+	if permits == 0 {
+		return nil
+	}
+
+	// Each of these cases is decided without a round trip.
+	claim := s.limits.Of(g.Key.Group).Request(chain.Normal, permits, c.Start())
+	if !claim.IsPossible(c.Patience(s.queue.Wait)) {
+		return s.issuer.Refuse(c, entry.ReasonRate, chain.Never)
+	}
+	if b := s.bookingOf(c); b != nil && b.redeem(c.Start(), permits) {
+		g.Charge = b.held
+		g.Place = b
+		return nil
+	}
+	patience := max(c.Deadline(s.queue.Wait, true)-c.Start(), 0)
+	if turn := s.refusals.turnOf(g.Key, permits, c.Start()); turn > c.Start()+patience {
+		return s.issuer.Refuse(c, entry.ReasonRate, turn)
+	}
+	if c.StoreLost() { // to ask again would cost the call a timeout for each rule
+		return s.fallBack(c, g)
+	}
+
+	r := s.request(store.Take, c, g.Key, permits)
+	r.Patience = patience
+	reply, err := s.store.Do(c.Context(), r)
+	c.Restart() // the round trip is not the resource's latency
+	switch {
+	case store.Interrupted(c.Context(), err):
+		return c.Interrupt()
+	case err != nil:
+		c.NoteStoreLost()
+		return s.fallBack(c, g)
+	}
+	return s.applyReply(c, g, r, reply)
+}
+
+// applyReply admits, postpones or blocks a call, as the store has replied to its request.
+func (s *Step) applyReply(c *chain.Call, g *chain.Grant, r store.Request, reply store.Reply) error {
+	now := c.Start()
+	turn := now + reply.Wait
+	if !reply.Granted {
+		s.refusals.note(g.Key, r.Permits, now, turn)
+		return s.issuer.Refuse(c, entry.ReasonRate, turn)
+	}
+	s.refusals.forget(g.Key, now)
+	g.Charge = chain.Charge{Ticket: reply.Ticket, Permits: r.Permits}
+	pretends := s.issuer.DryRun || c.Rehearsed() // the call is counted at its turn, and goes on at once
+	if reply.Wait > 0 && !pretends {
+		return s.postpone(c, g, r, turn)
+	}
+	g.Store = chain.StoreAnswer{Current: true, Remaining: reply.Remaining, FreeAt: now + reply.Reset}
+	return nil
+}
+
+// fallBack is Enter when the store is lost. If the rule counts locally, the next step decides.
+func (s *Step) fallBack(c *chain.Call, g *chain.Grant) error {
+	if s.fallback == rules.BlockAll {
+		return s.issuer.Refuse(c, entry.ReasonStore, chain.Unknown)
+	}
+	g.Store.Lost = true
+	return nil
+}
+
+// Exit gives the permits back if the call did not start after all.
+func (s *Step) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
+	if o != chain.Blocked || g.Permits == 0 {
+		return
+	}
+	s, key := s.inForce(c, g.Key)
+	r := s.request(store.Refund, c, key, 0)
+	if c.StoreLost() { // the call has been through one timeout already
+		go s.refund(r, key, g.Charge, c.Start())
+		return
+	}
+	s.refund(r, key, g.Charge, c.Start())
+}
+
+// Weighs implements [chain.Metered].
+func (s *Step) Weighs() bool { return s.limits.Weighs() }
+
+// Owe implements [chain.Metered]. If the store is lost, so is the debt.
+func (s *Step) Owe(c *chain.Call, g *chain.Grant, permits int64, now time.Duration) chain.Charge {
+	g.Store.Current = false
+	s, key := s.inForce(c, g.Key)
+	reply, err := s.send(s.request(store.Owe, c, key, permits))
+	s.refusals.forget(key, now)
+	if err != nil || !reply.Granted {
+		return chain.Charge{}
+	}
+	return chain.Charge{Ticket: reply.Ticket, Permits: permits}
+}
+
+// Refund implements [chain.Metered].
+func (s *Step) Refund(c *chain.Call, g *chain.Grant, part chain.Charge, now time.Duration) {
+	g.Store.Current = false
+	s, key := s.inForce(c, g.Key)
+	s.refund(s.request(store.Refund, c, key, 0), key, part, now)
+}
+
+// refund gives a charge back to the state that r is for.
+func (s *Step) refund(r store.Request, key keyed.Key, part chain.Charge, now time.Duration) {
+	r.Op = store.Refund
+	r.Ticket = part.Ticket
+	r.Permits = part.Permits
+	_, _ = s.send(r) // if this fails, the permits come free as time passes
+	s.refusals.forget(key, now)
+}
+
+// Quota implements [chain.Metered]. It repeats what the store said when it admitted the call, and
+// asks again only if that is no longer true.
+func (s *Step) Quota(c *chain.Call, g *chain.Grant, now time.Duration) (chain.Quota, bool) {
+	if g.Store.Lost || s.issuer.DryRun {
+		return chain.Quota{}, false
+	}
+	if g.Store.Current {
+		return s.quota(g.Key, g.Store.Remaining, max(g.Store.FreeAt-now, 0)), true
+	}
+	s, key := s.inForce(c, g.Key)
+	u, err := s.usage(c, key)
+	return u.Quota, err == nil
+}
+
+func (s *Step) quota(key keyed.Key, remaining int64, reset time.Duration) chain.Quota {
+	return chain.Quota{Limit: s.limits.Of(key.Group).Capacity(), Remaining: remaining, Reset: reset}
+}
+
+// Usage returns the state that a call like c would meet.
+func (s *Step) Usage(c *chain.Call) (kind.Usage, error) { return s.usage(c, s.keys.Of(c)) }
+
+func (s *Step) usage(c *chain.Call, key keyed.Key) (kind.Usage, error) {
+	reply, err := s.send(s.request(store.Read, c, key, 0))
+	return kind.Usage{Quota: s.quota(key, reply.Remaining, reply.Reset), Used: reply.Used, Waiting: s.waiting.of(key)}, err
+}
+
+// Reset makes the store forget what it has counted for calls like c.
+func (s *Step) Reset(c *chain.Call) error {
+	key := s.keys.Of(c)
+	_, err := s.send(s.request(store.Reset, c, key, 0))
+	s.refusals.forget(key, c.Start())
+	return err
+}
+
+// inForce returns the step and the key that now count what s granted to a call. After a reload that is
+// the successor of s. The store goes by the limit in each request, so an old limit must not reach it.
+func (s *Step) inForce(c *chain.Call, key keyed.Key) (*Step, keyed.Key) {
+	if !s.limits.Retired() {
+		return s, key
+	}
+	next, ok := chain.Successor(c, func(next *Step) bool { return next.storeID == s.storeID })
+	if !ok {
+		return s, key
+	}
+	nextKey := next.keys.Of(c)
+	if nextKey.Hash != key.Hash || next.limits.Of(nextKey.Group).Capacity() == 0 { // 0 is no rate to count at
+		return s, key
+	}
+	return next, nextKey
+}
+
+// send sends a request that must be carried out whatever becomes of the call's context. Under a limit
+// of 0 the store counts nothing, and is not asked.
+func (s *Step) send(r store.Request) (store.Reply, error) {
+	if r.Limit == (store.Limit{}) {
+		return store.Reply{}, nil
+	}
+	return s.store.Do(context.Background(), r)
+}
+
+// request returns a request for the state of a call, whose key in this process is given.
+func (s *Step) request(op store.Op, c *chain.Call, key keyed.Key, permits int64) store.Request {
+	return store.Request{Op: op, Key: s.storeKey(c, key), Limit: s.inStore[s.limits.Of(key.Group)], Permits: permits}
+}
+
+// storeKey returns the name of a call's state in the store. The key's own hash will not do, since each
+// process has its own seed. Stores hold these names across upgrades, so they must not change.
+func (s *Step) storeKey(c *chain.Call, key keyed.Key) store.Key {
+	name := appendText(make([]byte, 0, 256), s.storeID)
+	if !s.shared {
+		name = appendText(name, s.keys.Resource(c))
+	}
+	if s.keys.HasAttributes() {
+		name = binary.AppendUvarint(name, s.keys.Variant(key))
+		for _, attribute := range s.keys.Per {
+			name = appendText(name, s.keys.Value(c, attribute))
+		}
+	}
+	sum := sha256.Sum256(name)
+	return store.Key(sum[:])
+}
+
+// appendText appends text after its length, so that "ab", "c" differs from "a", "bc".
+func appendText(b []byte, text string) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
+}

@@ -1,0 +1,259 @@
+package queue
+
+import (
+	"time"
+
+	"github.com/spillway-go/spillway/flow/internal/meter"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
+)
+
+// A Waiter is one call at the queue of one key. The key's lock guards it, and only a [View] of that
+// key changes it. It is in one of four states, and these are all the moves between them:
+//
+//	from             to       when
+//	outside          queued   [View.Join] lets it in
+//	queued           served   its turn comes, and the meter is charged
+//	queued           outside  it is dropped: its deadline passes, a higher call takes its place in a
+//	                          full queue, its limit can no longer admit it, or it leaves
+//	served, holding  holding  [View.Redeem] lets its call walk on with the permits
+//	served, holding  outside  the permits go back: it leaves, it is too late to use them, or a reload
+//	                          changes what they are worth
+//
+// A waiter that is holding stays so if its call starts: the permits then belong to the call, and the
+// waiter is forgotten. If another rule holds the call back, the waiter may go round again. It is then
+// returning, and goes ahead of the calls of its priority that have not had a turn.
+//
+// A waiter is woken whenever another call moves it out of the queue.
+type Waiter struct {
+	// Waker wakes the call. It must be set before the waiter joins.
+	Waker chain.Waker
+
+	state     state
+	returning bool
+	terms     Terms
+
+	// These are set when the waiter joins.
+	id              keyed.ID // of the key whose queue it joined
+	band            band
+	since, deadline time.Duration
+	due             time.Duration // its turn, if it is first and the turn is known; or else chain.Unknown
+	previous, next  *Waiter       // for its [Order]
+
+	// These are set while it is served or holding.
+	held   chain.Charge
+	heldAt time.Duration // when the permits were counted
+}
+
+type state uint8
+
+const (
+	outside state = iota // it is not in the queue, and has no permits
+	queued               // it is in the queue
+	served               // it has its permits, and its call has yet to see them
+	holding              // it has its permits, and its call has walked with them
+)
+
+// Terms are what a waiter asks for.
+type Terms struct {
+	// Limit is the limit under which the permits and the level were worked out.
+	Limit   *meter.Limit
+	Permits int64
+	Level   chain.Level
+}
+
+// IsReturning reports whether the waiter has had a turn.
+func (w *Waiter) IsReturning() bool { return w.returning }
+
+func (w *Waiter) hasPermits() bool { return w.state == served || w.state == holding }
+
+// request returns the waiter's claim under a limit.
+func (w *Waiter) request(l *meter.Limit, now time.Duration) meter.Request {
+	r := l.Request(w.terms.Level, w.terms.Permits, now)
+	r.Since = w.since
+	return r
+}
+
+// InTime reports whether a call that will wait until a deadline has any hope of a turn.
+func InTime(turn, now, deadline time.Duration) bool {
+	return now < deadline && (turn <= deadline || turn == chain.Unknown)
+}
+
+// Join puts a waiter that is outside into the queue, unless its turn would come after its deadline
+// or the queue is full. It returns that turn in either case.
+func (v *View) Join(w *Waiter, terms Terms, deadline time.Duration, p Policy) (turn time.Duration, joined bool) {
+	w.terms = terms
+	w.id = v.ID
+	w.band = bandOf(terms.Level, w.returning)
+	w.since = v.Now
+	w.deadline = deadline
+	w.due = chain.Unknown
+
+	r := w.request(v.Limit, v.Now)
+	turn, behind := v.Turn(r, terms.Level, w.returning)
+	// Permits may have come free since the call was postponed. Then it is served as the view ends.
+	isFree := turn <= v.Now && !behind
+	if !isFree && (!InTime(turn, v.Now, deadline) || !v.makeRoom(w, p.Size)) {
+		return turn, false
+	}
+	w.state = queued
+	v.queue = v.set.push(w, p.NewOrder)
+	v.queue.forecastJoin(w.band, r)
+	return turn, true
+}
+
+// makeRoom reports whether the queue has room for a waiter. There is always room for a returning
+// waiter. A full queue for a concurrency limit drops its last waiter, if that has a lower priority.
+func (v *View) makeRoom(w *Waiter, size int) bool {
+	if v.queue == nil || v.queue.len < size || w.returning {
+		return true
+	}
+	last := v.queue.last()
+	if v.Limit.IsRate() || last.terms.Level >= w.terms.Level {
+		return false
+	}
+	v.drop(last)
+	last.Waker.Wake()
+	return true
+}
+
+// serve gives their permits to the waiters whose turn has come, and tells the next waiter when to
+// expect its own turn.
+func (v *View) serve() {
+	for v.queue != nil {
+		w := v.queue.first()
+		if w.terms.Limit != v.Limit {
+			// There has been a reload, and either the waiter or the view is from before it. Wake the
+			// waiter: it will follow the reload if it must, and begin a view under its own limit.
+			w.Waker.Wake()
+			return
+		}
+		r := w.request(v.Limit, v.Now)
+		turn := v.Meter.Turn(r)
+		switch {
+		case turn <= v.Now:
+			v.grant(w, r)
+			w.Waker.Wake()
+		case turn == chain.Never:
+			v.drop(w)
+			w.Waker.Wake()
+		case turn != w.due:
+			w.due = turn
+			w.Waker.Wake()
+			return
+		default:
+			return
+		}
+	}
+}
+
+// grant moves the first waiter from queued to served.
+func (v *View) grant(w *Waiter, r meter.Request) {
+	isLate := v.Now > w.due
+	isEarly := v.Now < w.due && w.due != chain.Unknown // as after a refund
+	if isLate {
+		v.spoilForecasts()
+	}
+	if isEarly && v.Limit.IsBucket() {
+		r.Since = v.Now // a bucket makes up for a late timer, and no timer was late
+	}
+	v.set.lastCharge = v.Now
+	w.held = v.Meter.Charge(r)
+	w.heldAt = v.Now
+	w.state = served
+	w.returning = true
+	v.queue = v.set.remove(v.queue, w)
+}
+
+// drop moves a waiter from queued to outside.
+func (v *View) drop(w *Waiter) {
+	w.state = outside
+	v.queue.forecastDrop()
+	v.queue = v.set.remove(v.queue, w)
+}
+
+// takeBack moves a waiter from served or holding to outside.
+func (v *View) takeBack(w *Waiter) {
+	w.state = outside
+	if w.terms.Limit == v.Limit || v.CanRefundOld(w.heldAt) {
+		v.Refund(w.held, w.terms.Level)
+	}
+}
+
+// Check is [chain.Place.Check] for a waiter. It drops a waiter whose deadline has come.
+func (v *View) Check(w *Waiter) (over bool, next time.Duration) {
+	v.dropStray(w)
+	if w.state == queued && v.Now >= w.deadline {
+		v.drop(w)
+	}
+	if w.state != queued {
+		return true, 0
+	}
+	if w != v.queue.first() { // a higher call may have gone ahead of it
+		w.due = chain.Unknown
+	}
+	return false, min(w.due, w.deadline)
+}
+
+// Redeem returns the waiter's permits if its call may start with them now.
+//
+// The permits of a rate must be counted at the time when they are used. Under 1 a second, a call that
+// got its permit at 0 s and started only at 0.9 s would otherwise be followed by another call at 1 s.
+// So if time has passed, the permits go back and are taken again, which may fail.
+func (v *View) Redeem(w *Waiter) (charge chain.Charge, ok bool) {
+	if !w.hasPermits() {
+		return chain.Charge{}, false
+	}
+	late := v.Now - w.heldAt
+	onlyWokeLate := w.state == served && v.Limit.IsBucket() && late <= meter.TimerSlack
+	if v.Limit.IsRate() && late != 0 && !onlyWokeLate {
+		r := v.Request(w.terms.Level, w.held.Permits)
+		v.takeBack(w)
+		charge, _, ok := v.set.Take(v.Meter, r) // it has had its turn, so no waiter is ahead of it
+		if !ok {
+			return chain.Charge{}, false
+		}
+		v.spoilForecasts()
+		w.held = charge
+		w.heldAt = v.Now
+	}
+	w.state = holding
+	return w.held, true
+}
+
+// Revise gives a waiter the terms that it has after a reload. A queued waiter keeps its place.
+func (v *View) Revise(w *Waiter, terms Terms) {
+	v.dropStray(w)
+	// A bucket can take permits back exactly only at the pace at which it counted them.
+	changesPace := terms.Limit != w.terms.Limit && terms.Limit.IsBucket()
+	if w.hasPermits() && (terms.Permits != w.terms.Permits || changesPace) {
+		v.takeBack(w)
+	}
+	w.terms = terms
+	v.spoilForecasts()
+}
+
+// Leave moves a waiter from any state to outside.
+func (v *View) Leave(w *Waiter) {
+	v.dropStray(w)
+	switch w.state {
+	case queued:
+		v.drop(w)
+	case served, holding:
+		v.takeBack(w)
+	case outside:
+	}
+}
+
+// dropStray drops a waiter that is queued under another ID than its key has now. That happens when
+// the key was in an overflow state, and a new override has moved it out.
+func (v *View) dropStray(w *Waiter) {
+	if w.state != queued || w.id == v.ID {
+		return
+	}
+	former := View{set: v.set, queue: v.set.queues[w.id]}
+	former.drop(w)
+	if former.queue != nil {
+		former.queue.first().Waker.Wake() // this view cannot serve that queue, so its first waiter must
+	}
+}

@@ -1,0 +1,277 @@
+package flow
+
+// How a flow rule is enforced:
+//
+//	rule ──▶ policy ──┐                        policy.go
+//	                  ├──▶ limiter             this file: the step, and its one decision
+//	         state ───┘                        state.go: one key, or a table of keys
+//	           └── for each key, a meter       internal/meter: the algorithms
+//	               and a queue                 internal/queue: the calls that wait
+//
+// A reload binds a new policy to the old state, so what has been counted stays counted. The files
+// shortcut.go and cluster.go build on the limiter: the first spares plain calls most of its work, and
+// the second puts a store in front.
+
+import (
+	"time"
+
+	"github.com/spillway-go/spillway/flow/internal/meter"
+	"github.com/spillway-go/spillway/flow/internal/queue"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/keyed"
+	"github.com/spillway-go/spillway/internal/engine/kind"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// A limiter is the step of a flow rule: a policy that counts in a state.
+//
+// A call's key and priority may come from the program's own code, and so may whatever follows from a
+// refusal. So a limiter works those out before it locks the state, and refuses after it has unlocked.
+type limiter struct {
+	*policy
+	state state
+}
+
+// A limitStep is a limiter, or a step that is built on a limiter.
+type limitStep interface {
+	chain.Step
+	chain.Metered
+	asLimiter() *limiter
+}
+
+func (l *limiter) asLimiter() *limiter { return l }
+
+// Enter implements [chain.Step].
+func (l *limiter) Enter(c *chain.Call, g *chain.Grant) error {
+	g.Key = l.keys.Of(c)
+	return l.enter(c, g)
+}
+
+// enter is Enter for a grant that has its key.
+func (l *limiter) enter(c *chain.Call, g *chain.Grant) error {
+	g.Charge = chain.Charge{}
+	permits := l.permitsOf(c)
+	if permits == 0 {
+		return nil
+	}
+	level := l.levelOf(c)
+	place := l.placeOf(c, g.Key)
+
+	var s lockedState
+	s.lock(l, g.Key, c.Start())
+	s.stripe = c.Stripe()
+	turn, admitted := l.decide(&s, c, g, place, level, permits)
+	s.unlock()
+
+	if s.ID.IsOverflow() {
+		l.issuer.Overflowed(c)
+	}
+	switch {
+	case admitted:
+		return nil
+	case l.mayWait() && !l.pretends(c) && queue.InTime(turn, c.Start(), l.deadlineOf(c)):
+		return c.Postpone(l, g, turn, place.isReturning())
+	}
+	return l.issuer.Refuse(c, l.reason, turn)
+}
+
+// decide is the decision of a limit: whether a call may start now. If it may, decide puts its permits
+// in the grant. If not, decide returns its turn. The place is nil unless the call has waited here.
+func (l *limiter) decide(s *lockedState, c *chain.Call, g *chain.Grant, place *place, level chain.Level, permits int64) (turn time.Duration, admitted bool) {
+	if place != nil {
+		if charge, ok := s.Redeem(&place.waiter); ok { // the queue has set its permits aside
+			g.Charge = charge
+			g.Place = place
+			return s.Now, true
+		}
+	}
+	if l.relates {
+		// The meter counts the calls to the related resource. This call only needs a permit to be free.
+		turn, _ := s.Turn(s.Request(level, 1), level, false)
+		return turn, turn <= s.Now
+	}
+
+	r := s.Request(level, permits)
+	g.Charge, turn, admitted = s.Take(r, level, place.isReturning())
+	if admitted {
+		return turn, true
+	}
+
+	patience := c.Patience(l.queue.Wait)
+	if !r.IsPossible(patience) {
+		turn = chain.Never
+	}
+	if l.pretends(c) && turn-s.Now <= patience {
+		r.Now = turn
+		g.Charge = s.Charge(r)
+		return turn, true
+	}
+
+	meter.NoteRefusal(s.Meter, r)
+	if permits == 1 && s.Waiting() == 0 { // the least that a call can ask for, so like calls need not ask again
+		s.fullUntil = turn
+	}
+	return turn, false
+}
+
+// Exit implements [chain.Step]. A call keeps the permits of a rate, unless it never started.
+func (l *limiter) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
+	switch {
+	case g.Permits == 0, l.isRate && o != chain.Blocked:
+	case l.isAuto && o != chain.Blocked:
+		l.learnFrom(c, g, o, 1)
+	default:
+		l.Refund(c, g, g.Charge, c.Start())
+	}
+}
+
+// learnFrom is Exit for a call that has run under an auto limit, and stands for sample calls.
+func (l *limiter) learnFrom(c *chain.Call, g *chain.Grant, o chain.Outcome, sample int64) {
+	now := c.End()
+	l, key := l.inForce(c, g.Key)
+
+	var s lockedState
+	s.lock(l, key, now)
+	s.stripe = c.Stripe()
+	charge := g.Charge
+	if learner := s.learner(); learner != nil {
+		charge = learner.Learn(c, charge, o, sample)
+	}
+	s.Refund(charge, chain.Normal)
+	s.unlock()
+}
+
+// Weighs implements [chain.Metered].
+func (l *limiter) Weighs() bool { return l.isRate && l.limits.Weighs() && !l.relates }
+
+// Owe implements [chain.Metered].
+func (l *limiter) Owe(c *chain.Call, g *chain.Grant, permits int64, now time.Duration) chain.Charge {
+	l, key := l.inForce(c, g.Key)
+	level := l.levelOf(c)
+
+	var s lockedState
+	s.lock(l, key, now)
+	defer s.unlock()
+	return s.Charge(s.Request(level, permits))
+}
+
+// Refund implements [chain.Metered].
+func (l *limiter) Refund(c *chain.Call, g *chain.Grant, part chain.Charge, now time.Duration) {
+	isOld := l.Retired()
+	l, key := l.inForce(c, g.Key)
+	level := l.levelOf(c)
+
+	var s lockedState
+	s.lock(l, key, now)
+	if !isOld || s.CanRefundOld(c.Start()) {
+		s.Refund(part, level)
+	}
+	s.unlock()
+}
+
+// Quota implements [chain.Metered].
+func (l *limiter) Quota(c *chain.Call, g *chain.Grant, now time.Duration) (chain.Quota, bool) {
+	if !l.isRate || l.relates || l.issuer.DryRun {
+		return chain.Quota{}, false
+	}
+	l, key := l.inForce(c, g.Key)
+	return l.usage(key, l.levelOf(c), now).Quota, true
+}
+
+// usageOf returns the state that a call like the query would meet.
+func (l *limiter) usageOf(query *chain.Call) kind.Usage {
+	return l.usage(l.keys.Of(query), l.levelOf(query), query.Start())
+}
+
+func (l *limiter) usage(key keyed.Key, level chain.Level, now time.Duration) kind.Usage {
+	var s lockedState
+	s.peek(l, key, now)
+	defer s.unlock()
+
+	reading := s.Meter.Read(s.Request(level, 1))
+	if s.IsBehind(level, false) {
+		reading.Remaining = 0
+	}
+	return kind.Usage{Quota: reading.Quota, Used: reading.Used, Waiting: s.Waiting(), Overflow: s.ID.IsOverflow()}
+}
+
+// reset forgets what has been counted for calls like the query.
+func (l *limiter) reset(query *chain.Call) error {
+	key := l.keys.Of(query)
+
+	var s lockedState
+	s.lock(l, key, query.Start())
+	defer s.unlock()
+	if s.ID.IsOverflow() {
+		return kind.ErrOverflow
+	}
+	s.Reset()
+	return nil
+}
+
+// inForce returns the limiter and the key that now count what l granted to a call. They differ from l
+// and key only if there has been a reload while the call was in flight.
+func (l *limiter) inForce(c *chain.Call, key keyed.Key) (*limiter, keyed.Key) {
+	if !l.Retired() {
+		return l, key
+	}
+	next := l.successor(c)
+	if nextKey := next.keys.Of(c); nextKey.Hash == key.Hash {
+		return next, nextKey // the key may have gained or lost an override
+	}
+	return next, key
+}
+
+// successor returns the limiter that has taken over l's state, or l if there is none.
+func (l *limiter) successor(c *chain.Call) *limiter {
+	inherits := func(next limitStep) bool { return next.asLimiter().state == l.state }
+	if next, ok := chain.Successor(c, inherits); ok {
+		return next.asLimiter()
+	}
+	// The rule no longer covers the call's resource, but the state may still count other resources.
+	if p, ok := l.state.solePolicy(); ok {
+		return &limiter{p, l.state}
+	}
+	return l
+}
+
+// observe counts permits that some other step has admitted.
+func (l *limiter) observe(key keyed.Key, permits int64, now time.Duration) chain.Charge {
+	var s lockedState
+	s.lock(l, key, now)
+	defer s.unlock()
+
+	r := s.Request(chain.Normal, permits)
+	// Nothing holds these calls to the limit. A bucket or a fixed window would run up a debt, and go on
+	// blocking long after the traffic had calmed down. So those count only until they are full.
+	if l.isRate && l.algorithm != rules.SlidingWindow {
+		r.Permits = min(r.Permits, roomLeft(s.Meter, r))
+	}
+	if r.Permits <= 0 {
+		return chain.Charge{}
+	}
+	return s.Charge(r)
+}
+
+// roomLeft returns how many more permits make a meter full.
+func roomLeft(m meter.Meter, r meter.Request) int64 {
+	room := r.Capacity() - int64(m.Read(r).Used)
+	if r.Limit().IsBucket() {
+		room++ // a bucket refills all the time, and without this would be full only for an instant
+	}
+	return room
+}
+
+// An observer is the step that a relate rule has in the plan of the related resource. It counts calls,
+// and blocks none.
+type observer struct{ limiter *limiter }
+
+func (o observer) Enter(c *chain.Call, g *chain.Grant) error {
+	g.Key = keyed.Key{}
+	g.Charge = o.limiter.observe(g.Key, o.limiter.permitsOf(c), c.Start())
+	return nil
+}
+
+func (o observer) Exit(c *chain.Call, g *chain.Grant, outcome chain.Outcome) {
+	o.limiter.Exit(c, g, outcome)
+}

@@ -1,0 +1,159 @@
+package flow
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/flow/internal/meter"
+	"github.com/spillway-go/spillway/flow/internal/queue"
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/kind"
+	"github.com/spillway-go/spillway/internal/engine/refusal"
+	"github.com/spillway-go/spillway/internal/engine/scope"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// A policy is one version of a flow rule, compiled for counting in this process. It does not change,
+// except that it may be retired.
+type policy struct {
+	limits    meter.Limits
+	queue     queue.Policy
+	algorithm rules.Algorithm // empty for concurrency
+	reason    entry.Reason
+	maxKeys   int
+
+	isRate    bool
+	isAuto    bool
+	reserves  bool
+	relates   bool
+	shortcuts bool // see allowsShortcuts
+
+	issuer *refusal.Issuer
+	keys   *scope.Keys
+}
+
+// newPolicy compiles a valid rule that has its defaults filled in. The times of calls count from origin.
+func newPolicy(rule *rules.Flow, issuer *refusal.Issuer, keys *scope.Keys, origin time.Time) *policy {
+	limits := meter.NewLimits(rule, keys, origin)
+	return &policy{
+		limits:    limits,
+		queue:     queue.PolicyOf(rule),
+		algorithm: rule.Algorithm,
+		reason:    reasonOf(limits.Base()),
+		maxKeys:   cmp.Or(rule.MaxKeys, math.MaxInt),
+		isRate:    limits.Base().IsRate(),
+		isAuto:    limits.Base().IsAuto(),
+		reserves:  rule.Reserve > 0,
+		relates:   rule.Relate != "",
+		shortcuts: allowsShortcuts(rule),
+		issuer:    issuer,
+		keys:      keys,
+	}
+}
+
+func reasonOf(l *meter.Limit) entry.Reason {
+	switch {
+	case l.IsRate():
+		return entry.ReasonRate
+	case l.IsAuto():
+		return entry.ReasonOverload
+	}
+	return entry.ReasonConcurrency
+}
+
+// permitsOf returns how many permits a call takes.
+func (p *policy) permitsOf(c *chain.Call) int64 { return p.limits.PermitsFor(c.Weight()) }
+
+// levelOf returns a call's priority as far as the policy cares. No lock may be held.
+func (p *policy) levelOf(c *chain.Call) chain.Level {
+	switch {
+	case p.isAuto, p.mayWait() && !p.isRate: // these serve higher calls first
+		return c.Level()
+	case p.reserves: // a reserve only tells High calls from the rest
+		return max(c.Level(), chain.Normal)
+	}
+	return chain.Normal
+}
+
+func (p *policy) mayWait() bool { return p.queue.Wait > 0 }
+
+// deadlineOf returns the latest turn that a call would wait for.
+func (p *policy) deadlineOf(c *chain.Call) time.Duration { return c.Deadline(p.queue.Wait, p.isRate) }
+
+// pretends reports whether a call is only counted as if it had waited, and goes on at once.
+func (p *policy) pretends(c *chain.Call) bool { return p.issuer.DryRun || c.Rehearsed() }
+
+// needs returns what the policy's step needs of a call.
+func (p *policy) needs() chain.Needs {
+	switch {
+	case p.mayWait():
+		return chain.NeedsWalk
+	case p.keys.HasAttributes() || p.reserves || p.isAuto:
+		return chain.NeedsOptions
+	}
+	return chain.NeedsWeight
+}
+
+// Reasons implements [kind.Policy].
+func (p *policy) Reasons() []entry.Reason { return []entry.Reason{p.reason} }
+
+// NewState implements [kind.Policy].
+func (p *policy) NewState(many bool) kind.State {
+	switch p.algorithm {
+	case rules.SlidingWindow:
+		return newState[meter.SlidingWindow](many)
+	case rules.FixedWindow:
+		return newState[meter.FixedWindow](many)
+	case rules.TokenBucket, rules.LeakyBucket:
+		return newState[meter.Bucket](many)
+	default:
+		return newState[meter.InFlight](many)
+	}
+}
+
+// Bind implements [kind.Policy].
+func (p *policy) Bind(s kind.State, now time.Duration) kind.Binding {
+	return binding{s.(state).bind(p, now)}
+}
+
+// Retire implements [kind.Policy].
+func (p *policy) Retire(now time.Duration) { p.limits.Retire(now) }
+
+// Retired reports whether the policy has been replaced.
+func (p *policy) Retired() bool { return p.limits.Retired() }
+
+// Report implements [kind.Policy]. The states know all that there is to report.
+func (*policy) Report(*kind.Report) {}
+
+// A binding is a policy that counts in a state, as the engine knows it.
+type binding struct{ step limitStep }
+
+var (
+	_ kind.Inspector = binding{}
+	_ kind.Observer  = binding{}
+)
+
+func (b binding) Links(link chain.Link, _ string) []chain.Link {
+	link.Step = b.step
+	link.Needs = b.step.asLimiter().needs()
+	return []chain.Link{link}
+}
+
+func (b binding) Usage(query *chain.Call, _ string) (kind.Usage, error) {
+	return b.step.asLimiter().usageOf(query), nil
+}
+
+var errInFlight = errors.New("its permits are held by calls in flight, and come back when those exit")
+
+func (b binding) Reset(query *chain.Call, _ string) error {
+	l := b.step.asLimiter()
+	if !l.isRate && !l.isAuto {
+		return errInFlight
+	}
+	return l.reset(query)
+}
+
+func (b binding) Observer() chain.Step { return observer{b.step.asLimiter()} }
