@@ -148,7 +148,7 @@ func (s *single) publishRate(locked *lockedState) {
 		s.fullUntil.Store(fullUntil)
 	}
 
-	if s.lender != nil && s.policy.shortcuts && locked.Waiting() == 0 {
+	if s.lender != nil && locked.Waiting() == 0 {
 		s.lendInSurge(locked.stripe)
 	}
 }
@@ -156,7 +156,7 @@ func (s *single) publishRate(locked *lockedState) {
 // lendInSurge counts a call to a rate, and publishes a loan if calls are coming fast. A loan makes a
 // sliding window free its permits a little late, so slower calls get none.
 func (s *single) lendInSurge(stripe uint32) {
-	if !s.surge.Count(s.now) {
+	if !s.surge.Count(s.now) || !s.policy.shortcuts {
 		return
 	}
 	if loan := s.lender.Lend(s.policy.limits.Base(), s.now); loan.Permits > 0 {
