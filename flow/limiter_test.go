@@ -52,15 +52,19 @@ func (b *bench) load(rule rules.Flow) {
 	} else {
 		defer old.Retire(b.now)
 	}
-	b.step = b.state.bind(b.policy, b.now)
-	b.chain.SetPlan(b.env.NewPlan([]chain.Link{{Step: b.step}}, nil, nil))
+	b.use(b.state.bind(b.policy, b.now))
+}
+
+func (b *bench) use(step limitStep) {
+	b.step = step
+	b.chain.SetPlan(b.env.NewPlan([]chain.Link{{Step: step}}, nil, nil))
 }
 
 func (b *bench) Enter(*chain.Call, *chain.Grant) error {
-	if veto := b.veto; veto != nil {
-		if b.veto = nil; veto() {
-			return &entry.BlockError{Reason: entry.ReasonCustom}
-		}
+	veto := b.veto
+	b.veto = nil // the veto may make calls of its own
+	if veto != nil && veto() {
+		return &entry.BlockError{Reason: entry.ReasonCustom}
 	}
 	return nil
 }
@@ -248,7 +252,8 @@ func TestRateIgnoresATimeThatRunsBack(t *testing.T) {
 		for b.call(1) == nil {
 			continue
 		}
-		if b.now = 0; b.call(1) == nil || b.call(2) == nil {
+		b.now = 0
+		if b.call(1) == nil || b.call(2) == nil {
 			t.Errorf("%s: a call with an old time got a fresh allowance", algorithm)
 		}
 	}
