@@ -59,7 +59,7 @@ func (s *single) withShortcut(l limiter, learner *meter.Learner) limitStep {
 
 // withShortcut returns the step for a limiter whose table has these meters.
 func (m *metersOf[S, M]) withShortcut(l limiter) limitStep {
-	if !l.shortcuts {
+	if !l.shortcuts || l.mayWait() {
 		return &l
 	}
 	step := &keyedShortcut[S, M]{l, m.states}
@@ -218,7 +218,8 @@ func (l *autoShortcut) Exit(c *chain.Call, g *chain.Grant, o chain.Outcome) {
 	}
 }
 
-// A keyedShortcut is the step of a limit with a table.
+// A keyedShortcut is the step of a limit with a table, if its calls may not wait. So it either admits a
+// call or refuses it.
 type keyedShortcut[S any, M meterOf[S]] struct {
 	limiter
 	states *keyed.Table[S, queue.Set]
@@ -241,18 +242,17 @@ func (l *keyedShortcut[S, M]) Enter(c *chain.Call, g *chain.Grant) error {
 	r := l.limits.Base().Request(level, permits, shard.Now())
 	m.Adopt(r.Limit(), r.Now)
 	charge, turn, taken := shard.Extra.Take(m, r)
-	switch {
-	case taken:
+	if taken {
 		shard.Unlock()
 		g.Charge = charge
 		return nil
-	case l.refusesWhenFull(permits):
-		meter.NoteRefusal(m, r)
-		shard.Unlock()
-		return l.issuer.Refuse(c, l.reason, turn)
 	}
+	meter.NoteRefusal(m, r)
 	shard.Unlock()
-	return l.enter(c, g)
+	if !r.IsPossible(0) {
+		turn = chain.Never
+	}
+	return l.issuer.Refuse(c, l.reason, turn)
 }
 
 type keyedInFlight = keyedShortcut[meter.InFlight, *meter.InFlight]
