@@ -12,13 +12,14 @@ import (
 )
 
 // NewKind returns what enforces [rules.Flow]. A Guard calls it; programs have no need to.
-func NewKind(host *kind.Host) kind.Kind { return limits{host} }
+func NewKind(host *kind.Host) kind.Kind { return limitKind{host} }
 
-type limits struct{ host *kind.Host }
+// limitKind is the kind of the rules that limit a rate or concurrency.
+type limitKind struct{ host *kind.Host }
 
-// Spec orders limits from the smallest up. So a call that can never pass is told so by the first,
-// and a flood seldom takes permits only to give them back.
-func (l limits) Spec(rule rules.Rule) kind.Spec {
+// Spec orders limits from the smallest up. So a call that can never pass is told so by the first
+// limit, and a flood seldom takes permits only to give them back.
+func (l limitKind) Spec(rule rules.Rule) kind.Spec {
 	f := rule.(*rules.Flow)
 	spec := kind.Spec{
 		Shape:  kind.Shape{Class: "concurrency", Shared: f.Shared || f.Relate != "", Relate: f.Relate},
@@ -36,14 +37,14 @@ func (l limits) Spec(rule rules.Rule) kind.Spec {
 
 var errNoStore = errors.New("cluster: this Guard has no store; give it one with WithStore, or count in this process with WithoutCluster")
 
-func (l limits) Check(rule rules.Rule) error {
+func (l limitKind) Check(rule rules.Rule) error {
 	if rule.(*rules.Flow).Cluster && l.host.Store == nil && !l.host.CountsAlone {
 		return errNoStore
 	}
 	return nil
 }
 
-func (l limits) Compile(rule rules.Rule, issuer *refusal.Issuer, keys *scope.Keys) kind.Policy {
+func (l limitKind) Compile(rule rules.Rule, issuer *refusal.Issuer, keys *scope.Keys) kind.Policy {
 	f := rule.(*rules.Flow)
 	if f.Cluster && l.host.Store != nil {
 		return newClusterPolicy(f, issuer, keys, l.host)
@@ -53,7 +54,7 @@ func (l limits) Compile(rule rules.Rule, issuer *refusal.Issuer, keys *scope.Key
 
 // Rekeys reports whether the overrides of a rate have changed so that a key cannot keep what it
 // has used.
-func (limits) Rekeys(oldRule, nextRule rules.Rule) bool {
+func (limitKind) Rekeys(oldRule, nextRule rules.Rule) bool {
 	old, next := oldRule.(*rules.Flow), nextRule.(*rules.Flow)
 	if next.Limit.Grade() != rules.GradeRate {
 		return false
@@ -65,10 +66,10 @@ func (limits) Rekeys(oldRule, nextRule rules.Rule) bool {
 			_, wasBucket := before.Burst()
 			_, isBucket := after.Burst()
 			switch {
-			case before.Permits() == 0 || after.Permits() == 0: // a ban counts nothing
+			case before.Permits() == 0 || after.Permits() == 0: // a limit of 0 counts nothing
 			case before.Period() != after.Period(), wasBucket != isBucket:
 				return true
-			case had != has && next.Per[0] == "ip" && strings.Contains(value, ":"): // it joins or leaves its network
+			case had != has && next.Per[0] == "ip" && strings.Contains(value, ":"): // an IPv6 address joins or leaves its network's key
 				return true
 			}
 		}
@@ -76,6 +77,7 @@ func (limits) Rekeys(oldRule, nextRule rules.Rule) bool {
 	return false
 }
 
+// limitOf returns the limit that a rule gives to a value of its attribute.
 func limitOf(f *rules.Flow, value string) (limit rules.Limit, isOverride bool) {
 	if limit, ok := f.Overrides[value]; ok {
 		return limit, true

@@ -7,6 +7,7 @@ package flow
 //   - It takes the lock, sees that no call is waiting, and goes straight to the meter.
 //
 // Both ways leave out most of [limiter.decide], so only a policy that [allowsShortcuts] gets a shortcut.
+// The first way lets processors work side by side. The second saves about a tenth of a call.
 
 import (
 	"reflect"

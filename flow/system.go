@@ -56,7 +56,7 @@ func (s *system) Close() { s.monitor.Close() }
 type systemPolicy struct {
 	monitor *overload.Monitor
 	policy  *overload.Policy
-	gate    *overload.Gate // the last that was bound
+	gate    *overload.Gate // the gate of the latest Bind
 }
 
 type systemState struct{ overload.Shedder }
@@ -69,7 +69,7 @@ func (*systemPolicy) NewState(bool) kind.State { return new(systemState) }
 
 func (p *systemPolicy) Bind(state kind.State, now time.Duration) kind.Binding {
 	gate := p.monitor.Bind(p.policy, &state.(*systemState).Shedder)
-	p.Retire(now) // it may have counted in another state
+	p.Retire(now) // the policy may have been bound to another state before
 	p.gate = gate
 	return systemBinding{gate}
 }
