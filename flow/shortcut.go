@@ -232,7 +232,10 @@ func (l *keyedShortcut[S, M]) Enter(c *chain.Call, g *chain.Grant) error {
 	if permits == 0 || g.Key.Group != 0 || hasWaited(c) {
 		return l.enter(c, g)
 	}
-	level := l.levelOf(c)
+	level := chain.Normal
+	if l.isAuto { // of the policies that get this shortcut, no other cares about priority
+		level = c.Level()
+	}
 
 	shard, state, id := l.states.Lock(g.Key, c.Start(), l.maxKeys)
 	if !shard.Extra.IsEmpty() || id.IsOverflow() {
