@@ -20,24 +20,19 @@ type degradeKind struct{ host *kind.Host }
 
 func (degradeKind) Spec(rule rules.Rule) kind.Spec {
 	d := rule.(*rules.Degrade)
+	switchRank := 1.0
+	if d.SwitchedOff {
+		switchRank = 0 // it refuses every call, so no breaker needs to be asked
+	}
 	spec := kind.Spec{
 		Shape:    kind.Shape{Class: "switch", Shared: d.Shared},
-		Stage:    kind.StageBreaker,
-		Rank:     [4]float64{d.ErrorRatio, float64(d.ErrorCount), float64(d.ConsecutiveErrors), d.SlowRatio},
-		Triggers: kind.Bits(d.ErrorRatio > 0, d.ErrorCount > 0, d.ConsecutiveErrors > 0, d.SlowRatio > 0),
+		Rank:     kind.Rank{switchRank, d.ErrorRatio, float64(d.ErrorCount), float64(d.ConsecutiveErrors), d.SlowRatio},
+		Triggers: kind.Triggers{d.ErrorRatio > 0, d.ErrorCount > 0, d.ConsecutiveErrors > 0, d.SlowRatio > 0},
+		Inputs:   kind.Inputs{Latency: d.SlowRatio > 0, Outcome: d.ErrorRatio > 0 || d.ErrorCount > 0 || d.ConsecutiveErrors > 0},
 	}
 	if d.HasTrigger() {
 		spec.Shape.Class = "breaker"
 		spec.AlsoReplaces = "switch" // a breaker has an off switch too
-	}
-	if d.SwitchedOff {
-		spec.Stage = kind.StageSwitch
-	}
-	if d.SlowRatio > 0 {
-		spec.Inputs |= kind.Latency
-	}
-	if d.ErrorRatio > 0 || d.ErrorCount > 0 || d.ConsecutiveErrors > 0 {
-		spec.Inputs |= kind.Outcome
 	}
 	return spec
 }
@@ -48,7 +43,7 @@ func (k degradeKind) Compile(rule rules.Rule, issuer *refusal.Issuer, keys *scop
 	d := rule.(*rules.Degrade)
 	var offSwitch kind.Stateless
 	if d.SwitchedOff {
-		offSwitch.Wall = &refusal.BlockAll{Issuer: issuer, Reason: entry.ReasonSwitchedOff}
+		offSwitch.Block = &refusal.BlockAll{Issuer: issuer, Reason: entry.ReasonSwitchedOff}
 	}
 	if !d.HasTrigger() {
 		return offSwitch

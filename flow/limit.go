@@ -22,15 +22,15 @@ type limits struct{ host *kind.Host }
 func (l limits) Spec(rule rules.Rule) kind.Spec {
 	f := rule.(*rules.Flow)
 	spec := kind.Spec{
-		Shape:  kind.Shape{Class: "concurrency", Shared: f.Shared || f.Relate != "", Relate: f.Relate},
-		Stage:  kind.StageLimit,
-		Rank:   [4]float64{heaviest(f), float64(f.Limit.Period()), f.Limit.Permits()},
+		Shape:  kind.Shape{Class: "concurrency", Shared: f.Shared || f.Relate != ""},
+		Rank:   kind.Rank{heaviest(f), float64(f.Limit.Period()), f.Limit.Permits()},
+		Relate: f.Relate,
 		Stored: f.Cluster && l.host.Store != nil,
 	}
 	if f.Limit.Grade() == rules.GradeRate {
 		spec.Shape.Class, spec.Shape.Period, spec.Shape.Algorithm = "rate", f.Limit.Period(), string(f.Algorithm)
 	} else {
-		spec.Inputs = kind.Latency
+		spec.Inputs.Latency = true
 	}
 	return spec
 }

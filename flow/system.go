@@ -31,9 +31,8 @@ func (*system) Spec(rule rules.Rule) kind.Spec {
 	s := rule.(*rules.System)
 	return kind.Spec{
 		Shape:    kind.Shape{Class: "system", Shared: true},
-		Stage:    kind.StageSystem,
-		Triggers: kind.Bits(s.CPU > 0, s.Memory > 0, s.Load > 0, s.Latency > 0, s.SchedulerDelay > 0),
-		Inputs:   kind.Machine, // even one on latency steers by how the service responds
+		Triggers: kind.Triggers{s.CPU > 0, s.Memory > 0, s.Load > 0, s.Latency > 0, s.SchedulerDelay > 0},
+		Inputs:   kind.Inputs{Machine: true}, // even one on latency steers by how the service responds
 	}
 }
 

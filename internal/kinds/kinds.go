@@ -1,4 +1,7 @@
-// Package kinds is the list of the kinds of rule that the engine is given.
+// Package kinds lists the kinds of rule. The engine knows none of them: a Guard or a replay gets
+// the list here, and hands it to the engine.
+//
+// The two kinds that count nothing, access and priority, are small enough to live here too.
 package kinds
 
 import (
@@ -7,13 +10,14 @@ import (
 	"github.com/spillway-go/spillway/internal/engine/kind"
 )
 
-// All returns the kinds for one Guard or replay, by their lists in a document.
-func All(host *kind.Host) map[string]kind.Kind {
-	return map[string]kind.Kind{
-		"flow":     flow.NewKind(host),
-		"system":   flow.NewSystemKind(host),
-		"degrade":  degrade.NewKind(host),
-		"access":   access{},
-		"priority": priority{},
+// All returns the kinds for one Guard or replay, in the order that a call meets their rules. The
+// cheap and the final refusals come first, so that a call that is refused has seldom taken permits.
+func All(host *kind.Host) []kind.Named {
+	return []kind.Named{
+		{Name: "priority", Kind: priority{}},
+		{Name: "access", Kind: access{}},
+		{Name: "system", Kind: flow.NewSystemKind(host)},
+		{Name: "degrade", Kind: degrade.NewKind(host)},
+		{Name: "flow", Kind: flow.NewKind(host)},
 	}
 }

@@ -6,20 +6,21 @@ import (
 	"github.com/spillway-go/spillway/internal/engine/store"
 )
 
-// A Host is what a Guard gives to the kinds of rule. The zero Host suits rules that are only read.
+// A Host is what a Guard gives to the kinds when it makes them. The zero Host suits rules that
+// are read but never enforced.
 type Host struct {
 	// Now returns the time that calls go by, which counts from Origin.
 	Now    func() time.Duration
 	Origin time.Time
 
-	// Store is where cluster rules count. If it is nil, they count in this process if CountsAlone
-	// is set, and are otherwise refused.
+	// Store is where cluster rules count. If it is nil they are refused, unless CountsAlone lets
+	// them count in this process.
 	Store       store.Store
 	CountsAlone bool
 	// ReadsMachine lets system rules take readings. Without it they shed nothing.
 	ReadsMachine bool
 
-	// OnReadingError is told when a reading starts to fail.
+	// OnReadingError is told when a reading of the machine starts to fail.
 	OnReadingError func(error)
 	// OnCircuit, if set, is told of each change of a breaker's state: in order, one at a time, and
 	// never under a lock.
@@ -31,14 +32,9 @@ type CircuitChange struct {
 	Resource, Rule string
 	// Key is set only if the rule shows its keys.
 	Key string
-	// From and To are values of degrade.State, whose package imports this one.
+	// From and To are values of degrade.State, which cannot be named here because package degrade
+	// imports this package.
 	From, To uint8
 	// OpenFor is how long the breaker will stay open, if it has opened.
 	OpenFor time.Duration
-}
-
-// A Closer is a [Kind] that has work in the background.
-type Closer interface {
-	// Close stops it for good, and waits for that.
-	Close()
 }

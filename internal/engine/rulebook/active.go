@@ -80,7 +80,7 @@ func (b *Book) compile(a *Active) {
 	var keys *scope.Keys
 	if a.scope != nil {
 		keys = &scope.Keys{
-			Per: t.Per, Resources: a.scope, Shared: a.Spec.Shape.Shared, Seed: b.config.Env.Seed, NetworkBits: b.config.NetworkBits, Absence: &a.counts.absence,
+			Per: t.Per, Resources: a.scope, Shared: a.shape.Shared, Seed: b.config.Env.Seed, NetworkBits: b.config.NetworkBits, Absence: &a.counts.absence,
 			VirtualTime: b.config.VirtualTime,
 			OnAbsent: func(c *chain.Call, attribute string) {
 				b.config.OnAbsent(c.ResourceName(), a.Name, attribute)
@@ -129,7 +129,7 @@ func both(first, second func(*chain.Call) bool) func(*chain.Call) bool {
 	return func(c *chain.Call) bool { return first(c) && second(c) }
 }
 
-func (a *Active) keyed() bool { return a.Spec.Shape.Per != "" }
+func (a *Active) keyed() bool { return a.shape.Per != "" }
 
 // bind makes a count in a state from now on.
 func (b *Book) bind(a *Active, s kind.State, born uint64, now time.Duration) *binding {

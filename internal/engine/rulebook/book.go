@@ -34,7 +34,7 @@ type Config struct {
 	// Env is that of the chains. [New] sets its Seed and Resolve.
 	Env *chain.Env
 	// Kinds enforce the rules, by their lists in a document.
-	Kinds map[string]kind.Kind
+	Kinds []kind.Named
 	// VirtualTime says that the Env's time is a replay's, and that one goroutine makes all calls.
 	VirtualTime bool
 	// MaxResources is the most resources that no rule names with a chain of their own.
@@ -124,7 +124,7 @@ func New(config Config) *Book {
 // Close stops what the kinds do in the background. It may be called at any time.
 func (b *Book) Close() {
 	for _, k := range b.config.Kinds {
-		if closer, ok := k.(kind.Closer); ok {
+		if closer, ok := k.Kind.(kind.Closer); ok {
 			closer.Close()
 		}
 	}

@@ -46,7 +46,7 @@ func (m *match) stored() (list []storedBinding) {
 
 // storedIdentity is a part of the keys that are stored, and must never change for a given rule.
 func (r *Rule) storedIdentity() string {
-	s := r.Spec.Shape
+	s := r.shape
 	text := fmt.Sprintf("%s %d %t %q", s.Algorithm, s.Period.Nanoseconds(), s.Shared, s.Per)
 	switch {
 	case r.Common.Name != "":
@@ -69,7 +69,7 @@ func isRespelled(old, next *Rule) bool {
 	for _, p := range old.resources {
 		spellings[route.Key(p.Name)] = p.Written
 	}
-	return !next.Spec.Shape.Shared && slices.ContainsFunc(next.resources, func(p scope.Pattern) bool {
+	return !next.shape.Shared && slices.ContainsFunc(next.resources, func(p scope.Pattern) bool {
 		was, ok := spellings[route.Key(p.Name)]
 		return ok && p.Name != "" && was != p.Written
 	})

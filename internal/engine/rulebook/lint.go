@@ -183,7 +183,7 @@ func (b *Book) alwaysYielding(all []*Rule) map[*Rule]bool {
 				others = rivalsAmong(b.matches(p.Written)[0].bindings)
 				rivalsAt[p.Written] = others
 			}
-			return !others.of(a.Spec.Shape).total
+			return !others.of(a.shape).total
 		}
 		yielding[a.Rule] = a.Common.Default && !slices.ContainsFunc(a.resources, applies)
 	}

@@ -37,7 +37,7 @@ func (r *revision) pairPages() {
 				e.fresh = append(e.fresh, a)
 			}
 		}
-		if a.Spec.Shape.Relate != "" {
+		if a.shape.Relate != "" {
 			edit(a.related.Name).mentions += mention
 		}
 	}

@@ -11,8 +11,8 @@ import (
 type likeness struct {
 	rule     *Active
 	text     string
-	shape    kind.Shape
-	triggers uint8
+	shape    shape
+	triggers kind.Triggers
 	roles    [2]bool
 }
 
@@ -30,16 +30,16 @@ var stages = []stage{
 	{of: func(a *Active) (likeness, bool) { return likeness{rule: a}, true }},
 	{of: func(a *Active) (likeness, bool) { return likeness{text: a.Common.Name}, a.Common.Name != "" }},
 	{of: func(a *Active) (likeness, bool) {
-		return likeness{text: a.identity.Terms + a.identity.Private, shape: kind.Shape{Class: a.Spec.Shape.Class}}, true
+		return likeness{text: a.identity.Terms + a.identity.Private, shape: shape{Shape: kind.Shape{Class: a.shape.Class}}}, true
 	}},
 	{of: func(a *Active) (likeness, bool) { return mechanism(a.Rule), true }},
-	{of: func(a *Active) (likeness, bool) { return likeness{text: conditions(a.Rule), shape: a.Spec.Shape}, true }},
-	{of: func(a *Active) (likeness, bool) { return likeness{shape: a.Spec.Shape}, true }, accept: shareCalls},
+	{of: func(a *Active) (likeness, bool) { return likeness{text: conditions(a.Rule), shape: a.shape}, true }},
+	{of: func(a *Active) (likeness, bool) { return likeness{shape: a.shape}, true }, accept: shareCalls},
 	{of: func(a *Active) (likeness, bool) {
-		return likeness{text: conditions(a.Rule), shape: kind.Shape{Class: a.Spec.Shape.Class, Period: a.Spec.Shape.Period, Per: a.Spec.Shape.Per}}, true
+		return likeness{text: conditions(a.Rule), shape: shape{Shape: kind.Shape{Class: a.shape.Class, Period: a.shape.Period}, Per: a.shape.Per}}, true
 	}},
 	{of: func(a *Active) (likeness, bool) {
-		return likeness{text: conditions(a.Rule), shape: kind.Shape{Class: a.Spec.Shape.Class}}, true
+		return likeness{text: conditions(a.Rule), shape: shape{Shape: kind.Shape{Class: a.shape.Class}}}, true
 	}},
 }
 
@@ -48,7 +48,7 @@ const mostTries = 16
 
 // mechanism is alike for rules that differ only in their numbers.
 func mechanism(r *Rule) likeness {
-	return likeness{text: conditions(r), shape: r.Spec.Shape, triggers: r.Spec.Triggers, roles: [...]bool{r.Common.Default, r.Common.DryRun}}
+	return likeness{text: conditions(r), shape: r.shape, triggers: r.Spec.Triggers, roles: [...]bool{r.Common.Default, r.Common.DryRun}}
 }
 
 func conditions(r *Rule) string {
@@ -145,7 +145,7 @@ func preferOriginals(old []*binding, taken []bool, replaced []*binding) {
 
 // tripped reports whether b is a breaker with a single circuit that is not closed.
 func (b *binding) tripped() bool {
-	if b.state == nil || b.keyed() || b.wide && !b.Spec.Shape.Shared {
+	if b.state == nil || b.keyed() || b.wide && !b.shape.Shared {
 		return false
 	}
 	var report kind.Report

@@ -114,7 +114,7 @@ func firstOf(list []*Active) func(*chain.Call) *Active {
 
 // rivals are the rules that keep defaults from applying, by what they must have in
 // common with them.
-type rivals map[kind.Shape]rivalry
+type rivals map[shape]rivalry
 
 type rivalry struct {
 	first func(*chain.Call) *Active
@@ -127,7 +127,7 @@ func (r *rivals) yield(p *placed, bindings []*binding) bool {
 	if *r == nil {
 		*r = rivalsAmong(bindings)
 	}
-	others := r.of(p.rule.Spec.Shape)
+	others := r.of(p.rule.shape)
 	if others.first != nil {
 		p.Applies = both(p.Applies, func(c *chain.Call) bool { return others.first(c) == nil })
 	}
@@ -135,17 +135,17 @@ func (r *rivals) yield(p *placed, bindings []*binding) bool {
 	return !others.total
 }
 
-func (r rivals) of(s kind.Shape) rivalry {
-	return r[kind.Shape{Class: s.Class, Shared: s.Shared, Per: s.Per}]
+func (r rivals) of(s shape) rivalry {
+	return r[shape{Shape: kind.Shape{Class: s.Class, Shared: s.Shared}, Per: s.Per}]
 }
 
 func rivalsAmong(bindings []*binding) rivals {
-	lists := make(map[kind.Shape][]*Active)
+	lists := make(map[shape][]*Active)
 	for _, b := range bindings {
-		if t := b.Common; t.Default || t.DryRun || b.Spec.Shape.Relate != "" {
+		if t := b.Common; t.Default || t.DryRun || b.shape.Relate != "" {
 			continue
 		}
-		s := kind.Shape{Class: b.Spec.Shape.Class, Shared: b.Spec.Shape.Shared, Per: b.Spec.Shape.Per}
+		s := shape{Shape: kind.Shape{Class: b.shape.Class, Shared: b.shape.Shared}, Per: b.shape.Per}
 		lists[s] = append(lists[s], b.Active)
 		if b.Spec.AlsoReplaces != "" {
 			s.Class = b.Spec.AlsoReplaces

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/internal/engine/scope"
 	"github.com/spillway-go/spillway/internal/syntax/route"
 	"github.com/spillway-go/spillway/rules"
@@ -42,14 +43,16 @@ func (b *Book) Read(source, document string, set rules.Set, last []*Rule) ([]*Ru
 // it can be enforced here. It may be called at any time.
 func (b *Book) NewRule(source, document string, written rules.Rule) *Rule {
 	r := &Rule{Source: source, Document: document, Written: written, Common: written.Common(), identity: written.Describe()}
-	r.kind = b.config.Kinds[r.Common.Kind]
+	r.stage = slices.IndexFunc(b.config.Kinds, func(k kind.Named) bool { return k.Name == r.Common.Kind })
+	r.kind = b.config.Kinds[r.stage].Kind
 	r.Spec = r.kind.Spec(written)
-	r.Spec.Shape.Per = strings.Join(r.Common.Per, "\n")
-	if r.Spec.Shape.Relate != "" {
-		r.related = new(scope.ReadPattern(r.Spec.Shape.Relate))
-		r.Spec.Shape.Relate = route.Key(r.related.Name)
+	r.shape = shape{Shape: r.Spec.Shape, Relate: r.Spec.Relate}
+	r.shape.Per = strings.Join(r.Common.Per, "\n")
+	if r.shape.Relate != "" {
+		r.related = new(scope.ReadPattern(r.shape.Relate))
+		r.shape.Relate = route.Key(r.related.Name)
 	}
-	r.wide = r.Spec.Shape.Shared
+	r.wide = r.shape.Shared
 	for _, text := range r.written() {
 		p := scope.ReadPattern(text)
 		r.resources = append(r.resources, p)

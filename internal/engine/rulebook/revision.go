@@ -101,7 +101,7 @@ func (r *revision) succeed(old *binding, next *Active) *binding {
 	if old == nil {
 		return nil
 	}
-	carries := old.Spec.Shape == next.Spec.Shape
+	carries := old.shape == next.shape
 	if r.isFresh(next) && r.isGone(old.Active) {
 		if next.predecessor == nil && !old.succeeded && carries {
 			next.counts = old.counts

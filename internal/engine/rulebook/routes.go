@@ -79,7 +79,7 @@ func (b *Book) newRouter() *Router {
 			}
 			seen[bound.Active] = true
 			patterns = append(patterns, bound.written()...)
-			if bound.Spec.Shape.Relate != "" {
+			if bound.shape.Relate != "" {
 				patterns = append(patterns, bound.related.Written)
 			}
 			b.watchRegexes(router, bound.Active)

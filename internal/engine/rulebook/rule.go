@@ -23,10 +23,18 @@ type Rule struct {
 	Spec    kind.Spec
 
 	kind      kind.Kind
+	stage     int // the place of its kind in the list
+	shape     shape
 	identity  rules.Description // equal for rules that mean the same
 	resources []scope.Pattern
 	related   *scope.Pattern // nil unless its shape relates to a resource
 	wide      bool           // its kind.State is not simply that of each resource that it names
+}
+
+// A shape is what must stay the same for a rule's state to keep its meaning.
+type shape struct {
+	kind.Shape
+	Per, Relate string
 }
 
 // Resource returns the rule's resources as text.
@@ -89,7 +97,7 @@ func equal(a, b *Rule) bool {
 // compare orders rules as a chain does. Only what they say counts, so moving a rule
 // within a document changes nothing.
 func compare(a, b *Rule) int {
-	if order := cmp.Or(cmp.Compare(a.Spec.Stage, b.Spec.Stage), slices.Compare(a.Spec.Rank[:], b.Spec.Rank[:])); order != 0 {
+	if order := cmp.Or(cmp.Compare(a.stage, b.stage), slices.Compare(a.Spec.Rank[:], b.Spec.Rank[:])); order != 0 {
 		return order
 	}
 	return cmp.Or(

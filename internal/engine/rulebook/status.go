@@ -67,7 +67,7 @@ func (b *Book) Status() []*Status {
 	}
 	for _, g := range b.groups {
 		for _, bound := range g.bindings {
-			count(bound, "", bound.Spec.Shape.Shared)
+			count(bound, "", bound.shape.Shared)
 			for _, h := range bound.homes {
 				count(h.binding, "", false)
 			}

@@ -112,7 +112,7 @@ func (r *revision) pairWithinGroup(e *groupEdit) {
 	next := slices.DeleteFunc(slices.Clone(e.next), func(s *succession) bool { return s.predecessor != nil })
 	stays := make(map[*Active]bool)
 	for i, before := range pair(old, activesOf(next)) {
-		if before != nil && before.Spec.Shape == next[i].Spec.Shape {
+		if before != nil && before.shape == next[i].shape {
 			r.handOver(before, next[i])
 			stays[before.Active], stays[next[i].Active] = true, true
 		}
@@ -147,10 +147,10 @@ func (r *revision) pairAcross(from, to *groupEdit) {
 	leavers, arrivals := movers(from, to)
 	for i, old := range pair(leavers, activesOf(arrivals)) {
 		switch s := arrivals[i]; {
-		case old == nil || old == s.from || old.Spec.Shape != s.Spec.Shape:
+		case old == nil || old == s.from || old.shape != s.shape:
 		case s.from == nil && r.wide.heirs[old.Active] == nil:
 			r.handOver(old, s)
-		case !s.Spec.Shape.Shared:
+		case !s.shape.Shared:
 			s.donors = append(s.donors, r.succeed(old, s.Active))
 		}
 	}
@@ -161,7 +161,7 @@ func (r *revision) pairAcross(from, to *groupEdit) {
 func (r *revision) pairRestarts(from, to *groupEdit) {
 	leavers, arrivals := movers(from, to)
 	// A shared state cannot be divided, so all but one part of a split start afresh too.
-	old := slices.DeleteFunc(slices.Clone(leavers), func(b *binding) bool { return b.succeeded && !b.Spec.Shape.Shared })
+	old := slices.DeleteFunc(slices.Clone(leavers), func(b *binding) bool { return b.succeeded && !b.shape.Shared })
 	next := slices.DeleteFunc(activesOf(arrivals), func(a *Active) bool { return a.predecessor != nil })
 	for i, before := range pair(old, next) {
 		if before != nil {
@@ -208,14 +208,14 @@ func (r *revision) nextIndex() *pattern.Index[*group] {
 func (r *revision) commitWide(now time.Duration) {
 	for _, e := range r.wide.edits {
 		for _, b := range e.bindings {
-			if p := r.pages[b.Spec.Shape.Relate]; p != nil {
+			if p := r.pages[b.shape.Relate]; p != nil {
 				delete(p.observers, b)
 			}
 		}
 		e.bindings = make([]*binding, len(e.next))
 		for i, s := range e.next {
 			e.bindings[i] = r.bindWide(*s, now)
-			if p := r.pages[s.Spec.Shape.Relate]; s.Spec.Shape.Relate != "" {
+			if p := r.pages[s.shape.Relate]; s.shape.Relate != "" {
 				if p.observers == nil {
 					p.observers = make(map[*binding]bool)
 				}
@@ -232,7 +232,7 @@ func (r *revision) bindWide(s succession, now time.Duration) *binding {
 	var bound *binding
 	var homes []home
 	if s.from == nil {
-		bound = r.bind(s.Active, s.policy.NewState(s.keyed() || !s.Spec.Shape.Shared), r.revisions, now)
+		bound = r.bind(s.Active, s.policy.NewState(s.keyed() || !s.shape.Shared), r.revisions, now)
 	} else if bound, homes = r.inherit(s, now), slices.Clip(s.from.homes); bound == s.from {
 		return bound
 	}

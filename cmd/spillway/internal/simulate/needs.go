@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/internal/engine/rulebook"
 )
 
@@ -20,7 +19,7 @@ type needs struct {
 
 func needsOf(rule *rulebook.Rule) (n needs) {
 	inputs := rule.Spec.Inputs
-	n = needs{latency: inputs&kind.Latency != 0, outcome: inputs&kind.Outcome != 0, machine: inputs&kind.Machine != 0}
+	n = needs{latency: inputs.Latency, outcome: inputs.Outcome, machine: inputs.Machine}
 	if n.machine {
 		return n // it is skipped, whatever else it needs
 	}
