@@ -31,8 +31,9 @@ func (t *table[R]) line(rule *R) string {
 // rules never share a line unless their values are hidden.
 func (t *table[R]) terms(rule *R, showValues bool) (terms string, hasValues bool) {
 	line := make([]byte, 0, 128)
-	for i := range t.fields {
-		f := &t.fields[i]
+	fields := t.fields
+	for i := range fields {
+		f := &fields[i]
 		if f.role == identity || f.has != nil && !f.has(rule) {
 			continue
 		}

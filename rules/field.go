@@ -100,7 +100,12 @@ func structField[R any, T comparable](name string, role role, t valueType[T], me
 		value := *member(rule)
 		return value, value != zero
 	}
-	return newField(name, role, t, get, func(rule *R, value T) { *member(rule) = value }, doc)
+	f := newField(name, role, t, get, func(rule *R, value T) { *member(rule) = value }, doc)
+	f.has = func(rule *R) bool { // as get says, with one call less
+		var zero T
+		return *member(rule) != zero
+	}
+	return f
 }
 
 func badValue(role role, text string, err error) error {

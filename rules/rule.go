@@ -2,7 +2,7 @@ package rules
 
 import (
 	"iter"
-	"slices"
+	"unsafe"
 )
 
 // A Rule is a rule of any kind: a pointer to a [Flow], [Degrade], [Access], [System] or [Priority].
@@ -86,7 +86,7 @@ func (t *table[R]) withDefaults(rule Rule) Rule {
 func (s scope) common(kind string) Common {
 	c := Common{Kind: kind, Name: *s.name, Resources: *s.resources, When: *s.when, Unless: *s.unless, ShowKeys: *s.showKeys}
 	if *s.resource != "" {
-		c.Resources = slices.Concat([]string{*s.resource}, c.Resources)
+		c.Resources = append(unsafe.Slice(s.resource, 1), c.Resources...) // which in a valid rule copies nothing
 	}
 	c.DryRun = s.dryRun != nil && *s.dryRun
 	return c

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/spillway-go/spillway/internal/syntax/doctree"
@@ -20,7 +21,9 @@ type section interface {
 	// at returns a pointer to one of them, and add appends a copy of one.
 	at(*Set, int) Rule
 	add(*Set, Rule)
+	// withDefaults and indexFilled are the functions of those names.
 	withDefaults(Rule) Rule
+	indexFilled([]Rule, Rule) int
 	// read stores the rules of a document in the set and reports their faults.
 	read(*Set, []doctree.Node, *report)
 	// validate reports the faults of the rules in the set.
@@ -44,12 +47,14 @@ type table[R any] struct {
 	inapplicable []inapplicable
 
 	vocabulary vocabulary
+	layout     layout
 }
 
 func newTable[R any](t table[R]) *table[R] {
 	t.fields = slices.Concat(identityFields(t.scope), t.fields)
 	t.vocabulary = newVocabulary(t.fields)
 	t.vocabulary.kind, t.vocabulary.inapplicable = t.key, t.inapplicable
+	t.layout.add(reflect.TypeFor[R](), 0)
 	return &t
 }
 
@@ -80,8 +85,13 @@ func (t *table[R]) validate(s *Set, r *report) {
 	rules := *t.rules(s)
 	t.inspect(rules, r, func(d *draft, index int) bool {
 		clear(d.states)
-		for i := range t.fields {
-			if t.fields[i].check(&rules[index], verdict{d, i}) && d.states[i] == absent {
+		rule, fields := &rules[index], t.fields
+		for i := range fields {
+			f := &fields[i]
+			if f.has != nil && !f.has(rule) {
+				continue
+			}
+			if f.check(rule, verdict{d, i}) && d.states[i] == absent {
 				d.states[i] = good
 			}
 		}
