@@ -17,29 +17,35 @@ var ErrNotEditable = errors.New("no source has an editable document of this name
 // document changes meanwhile, Save refuses.
 type Draft struct {
 	guard    *Guard
-	feed     *feed
+	source   *sourceRecord
 	document datasource.Document
 }
 
 // Edit reads a document from where its source keeps it. The names are those that
 // [Guard.Sources] gives.
 func (g *Guard) Edit(ctx context.Context, source, document string) (*Draft, error) {
-	d, err := &Draft{guard: g}, ErrNotEditable
-	g.mu.Lock()
-	for _, f := range g.feeds {
-		if found, ok := f.editable[document]; ok && f.name == source {
-			d.feed, d.document = f, found
-		}
+	d := g.findEditable(source, document)
+	if d == nil {
+		return nil, fmt.Errorf("spillway: edit %s: %w", document, ErrNotEditable)
 	}
-	g.mu.Unlock()
-
-	if d.feed != nil {
-		d.document.Data, err = d.document.Editor.Read(ctx)
-	}
+	data, err := d.document.Editor.Read(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("spillway: edit %s: %w", document, err)
 	}
+	d.document.Data = data
 	return d, nil
+}
+
+// findEditable returns a draft with no data, or nil. Of sources with one name, the last counts.
+func (g *Guard) findEditable(source, document string) *Draft {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, s := range slices.Backward(g.sources) {
+		if found, ok := s.editable[document]; ok && s.name == source {
+			return &Draft{guard: g, source: s, document: found}
+		}
+	}
+	return nil
 }
 
 // Data returns the document as it was read or last saved, comments and attribute values included.
@@ -51,14 +57,15 @@ func (d *Draft) Version() string { return digest(d.document.Data) }
 // Check returns why the Guard would refuse data as the document's new content, or nil.
 // Faults at a line are in a [*rules.Error].
 func (d *Draft) Check(data []byte) error {
-	g, next := d.guard, d.document
+	g := d.guard
+	next := d.document
 	next.Data = data
-	reader := updateReader{book: g.book}
-	version := reader.readDocument(d.feed.name, next)
+	reader := documentReader{book: g.book, source: d.source.name}
+	version := reader.read(next)
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.ledger.Try(&d.feed.account, version)
+	return g.versions.Try(&d.source.documents, version)
 }
 
 // Save checks data, and writes it to the source in place of the document. It is in force

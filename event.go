@@ -1,9 +1,12 @@
 package spillway
 
 import (
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/spillway-go/spillway/degrade"
+	"github.com/spillway-go/spillway/internal/engine/ring"
 )
 
 // An EventKind says what happened.
@@ -69,4 +72,63 @@ type Event struct {
 	From, To degrade.State
 	// OpenFor is how long the breaker will stay open.
 	OpenFor time.Duration
+}
+
+// keptEvents is how many events of each kind a Guard remembers.
+const keptEvents = 50
+
+// A PastEvent is an event and when it happened.
+type PastEvent struct {
+	Event
+	Time time.Time
+}
+
+// Events returns the last 50 events of each kind, oldest first.
+func (g *Guard) Events() []PastEvent { return g.reporter.journal.list() }
+
+// A journal remembers the last events. It keeps their kinds apart, so that a flood of breakers
+// hides no refused document.
+type journal struct {
+	mu     sync.Mutex
+	added  int
+	byKind map[EventKind]*ring.Queue[numberedEvent]
+}
+
+type numberedEvent struct {
+	PastEvent
+	number int // gives their order, which the wall clock may not
+}
+
+func (j *journal) add(e Event) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+
+	kept := j.byKind[e.Kind]
+	if kept == nil {
+		kept = new(ring.Queue[numberedEvent])
+		j.byKind[e.Kind] = kept
+	}
+	if kept.Len() == keptEvents {
+		kept.Pop()
+	}
+	j.added++
+	kept.Push(numberedEvent{PastEvent{e, time.Now()}, j.added})
+}
+
+func (j *journal) list() []PastEvent {
+	var all []numberedEvent
+	j.mu.Lock()
+	for _, kept := range j.byKind {
+		for i := range kept.Len() {
+			all = append(all, *kept.At(i))
+		}
+	}
+	j.mu.Unlock()
+
+	slices.SortFunc(all, func(a, b numberedEvent) int { return a.number - b.number })
+	list := make([]PastEvent, len(all))
+	for i, e := range all {
+		list[i] = e.PastEvent
+	}
+	return list
 }

@@ -23,20 +23,20 @@ var ErrClosed = errors.New("the guard is closed")
 // A Guard decides which calls may go ahead. Make one with [New]. It is safe for
 // concurrent use, and shares nothing with other Guards.
 type Guard struct {
-	origin    time.Time
+	// Calls read these. They never change.
+	origin    time.Time // the time that calls go by counts from here
 	env       *chain.Env
 	resources *registry.Registry
 	reporter  *reporter
+	store     *store.Monitor // nil if there is none
 
-	store *store.Monitor // nil if there is none
+	mu       sync.Mutex // held to change the rules or to read their status; calls never take it
+	book     *rulebook.Book
+	versions versions.Set
+	sources  []*sourceRecord // those that Sources lists
+	loaded   *sourceRecord   // the record of Load
 
-	mu     sync.Mutex // held to change the rules; calls never take it
-	book   *rulebook.Book
-	ledger versions.Ledger
-	feeds  []*feed // those that Sources lists
-	loaded *feed   // the feed of Load
-
-	life     context.Context // ends at Close
+	lifetime context.Context // ends at Close
 	end      context.CancelCauseFunc
 	watchers sync.WaitGroup
 }
@@ -48,26 +48,32 @@ func New(opts ...Option) *Guard {
 		opt(&s)
 	}
 
-	g := &Guard{origin: time.Now(), reporter: newReporter(s), loaded: &feed{name: loadSource}}
-	g.life, g.end = context.WithCancelCause(context.Background())
-	g.env = &chain.Env{Now: g.now, Custom: s.slots, OnDryRun: g.reporter.wouldBlock, Lifetime: g.life}
+	r := newReporter(s)
+	g := &Guard{origin: time.Now(), reporter: r, loaded: &sourceRecord{name: loadSource}}
+	g.lifetime, g.end = context.WithCancelCause(context.Background())
+	g.env = &chain.Env{Now: g.now, Custom: s.slots, OnDryRun: r.wouldBlock, Lifetime: g.lifetime}
+
 	host := &kind.Host{
-		Now: g.now, Origin: g.origin, CountsAlone: s.countsAlone, ReadsMachine: true,
-		OnReadingError: g.reporter.readingFailed, OnCircuit: g.reporter.breakerChanged,
+		Now:            g.now,
+		Origin:         g.origin,
+		CountsAlone:    s.countsAlone,
+		ReadsMachine:   true,
+		OnReadingError: r.readingFailed,
+		OnCircuit:      r.breakerChanged,
 	}
 	if s.store != nil {
-		g.store = &store.Monitor{Store: s.store, OnChange: g.reporter.storeChanged}
+		g.store = &store.Monitor{Store: s.store, OnChange: r.storeChanged}
 		host.Store = g.store
 	}
 	g.book = rulebook.New(rulebook.Config{
-		Env:          g.env,
-		Kinds:        kinds.All(host),
-		MaxResources: s.maxResources,
-		NetworkBits:  s.networkBits,
-		OnFull:       func() { g.reporter.report(Event{Kind: TableFull}) },
-		OnOverflow:   g.reporter.overflowed,
-		OnAbsent:     g.reporter.attributeMissing,
-		OnShadow:     g.reporter.routeShadowed,
+		Env:             g.env,
+		Kinds:           kinds.All(host),
+		MaxResources:    s.maxResources,
+		NetworkBits:     s.networkBits,
+		OnFull:          r.resourcesOverflowed,
+		OnOverflow:      r.keysOverflowed,
+		OnAbsent:        r.attributeMissing,
+		OnMissedRequest: r.routeShadowed,
 	})
 	g.resources = g.book.Resources()
 	return g
@@ -95,6 +101,16 @@ func (g *Guard) Entry(ctx context.Context, resource string, opts ...entry.Option
 	}
 	return entry.Entry(h), err
 }
+
+// Route returns the resource of an HTTP request where there is no router to ask, for
+// [Guard.Entry]. The routes are then the resources that the rules name, such as
+// "GET /users/{id}", "/login" and "GET /api/*", and the most specific one counts. A request that
+// matches none is "unmatched", so no path becomes a resource.
+//
+// Give the path as the client sent it, without the query. Servers differ in what they make of
+// /users/ME or /users/me;x, so such a request gets each route that it could be for, as in
+// "GET /users/me | GET /users/{id}". A call to that resource meets the rules of both.
+func (g *Guard) Route(method, path string) string { return g.book.Routes().Find(method, path) }
 
 // Close stops following the sources and waits for them to stop, and releases the
 // calls that are waiting with [ErrClosed]. The rules stay in force and the Guard

@@ -15,7 +15,7 @@ import (
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/engine/chain"
 	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/engine/rulebook"
+	"github.com/spillway-go/spillway/internal/engine/ring"
 )
 
 // summaryEvery is the least time between two log lines about blocked calls.
@@ -24,15 +24,17 @@ const summaryEvery = 10 * time.Second
 // breakerLinesPerSecond is the most changes of breakers that are logged in a second.
 const breakerLinesPerSecond = 100
 
-// A reporter tells the log and the listeners. No lock may be held around it.
+// A reporter tells the log and the listeners what the engine has noticed. The listeners are the
+// program's code and may use the Guard, so no lock may be held around a reporter.
 type reporter struct {
-	logger      *zap.Logger
-	onBlock     []func(context.Context, *entry.BlockError)
-	onEvent     []func(Event)
-	nextSummary atomic.Int64
-	journal     journal
+	logger  *zap.Logger
+	onBlock []func(context.Context, *entry.BlockError)
+	onEvent []func(Event)
+	journal journal
 
-	breakerSecond, breakerLines atomic.Int64
+	nextSummary   atomic.Int64 // the time from which a blocked call is logged again
+	breakerSecond atomic.Int64 // the second of the last change of a breaker
+	breakerLines  atomic.Int64 // the changes in that second
 }
 
 func newReporter(s settings) *reporter {
@@ -41,11 +43,18 @@ func newReporter(s settings) *reporter {
 		encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
 		logger = zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), zap.WarnLevel))
 	}
-	return &reporter{logger: logger.Named("spillway"), onBlock: s.onBlock, onEvent: s.onEvent}
+	return &reporter{
+		logger:  logger.Named("spillway"),
+		onBlock: s.onBlock,
+		onEvent: s.onEvent,
+		journal: journal{byKind: make(map[EventKind]*ring.Queue[numberedEvent])},
+	}
 }
 
+// blocked tells the listeners of a blocked call, and now and then logs its resource's statistics.
 func (r *reporter) blocked(ctx context.Context, block *entry.BlockError, w chain.Window, now time.Duration) {
-	if next := r.nextSummary.Load(); int64(now) >= next && r.nextSummary.CompareAndSwap(next, int64(now+summaryEvery)) {
+	next := r.nextSummary.Load()
+	if int64(now) >= next && r.nextSummary.CompareAndSwap(next, int64(now+summaryEvery)) {
 		stats := w.Snapshot(now)
 		r.logger.Info("calls blocked",
 			zap.String("resource", block.Resource), zap.String("rule", block.Rule), zap.String("reason", string(block.Reason)),
@@ -66,13 +75,15 @@ func (r *reporter) attributeMissing(resource, rule, attribute string) {
 	r.report(Event{Kind: AttributeMissing, Resource: resource, Rule: rule, Attribute: attribute})
 }
 
-func (r *reporter) routeShadowed(s rulebook.Shadow, resource string) {
+func (r *reporter) routeShadowed(resource, rule, pattern string) {
 	notes := fmt.Sprintf("a request that %q matches counts as %q, because a regular expression cannot be a route; "+
-		"write the route with {parameters} or a star", s.Pattern, resource)
-	r.report(Event{Kind: RouteShadowed, Resource: resource, Rule: s.Rule, Notes: notes})
+		"write the route with {parameters} or a star", pattern, resource)
+	r.report(Event{Kind: RouteShadowed, Resource: resource, Rule: rule, Notes: notes})
 }
 
-func (r *reporter) overflowed(c *chain.Call, rule string) {
+func (r *reporter) resourcesOverflowed() { r.report(Event{Kind: TableFull}) }
+
+func (r *reporter) keysOverflowed(c *chain.Call, rule string) {
 	r.report(Event{Kind: TableFull, Resource: c.ResourceName(), Rule: rule})
 }
 
@@ -93,58 +104,66 @@ func (r *reporter) breakerChanged(c kind.CircuitChange) {
 
 func (r *reporter) readingFailed(err error) { r.logger.Error("system reading failed", zap.Error(err)) }
 
+// report records events, and tells the listeners.
 func (r *reporter) report(events ...Event) {
-	r.log(events)
+	r.record(events)
 	r.notify(context.Background(), events)
 }
 
-func (r *reporter) log(events []Event) {
+// record puts events in the journal and in the log.
+func (r *reporter) record(events []Event) {
 	for _, e := range events {
 		r.journal.add(e)
-		message := string(e.Kind)
-		source, resource, rule := zap.String("source", e.Source), zap.String("resource", e.Resource), zap.String("rule", e.Rule)
-		switch e.Kind {
-		case RulesApplied:
-			r.logger.Info(message, source, zap.String("version", e.Version),
-				zap.Int("added", e.Added), zap.Int("changed", e.Changed), zap.Int("removed", e.Removed))
-		case RulesRefused:
-			r.logger.Error(message, source, zap.Error(e.Err))
-		case RulesApproximated:
-			r.logger.Warn(message, source, zap.Strings("notes", strings.Split(e.Notes, "\n")))
-		case RuleRestarted, RouteShadowed:
-			notes := zap.Skip()
-			if e.Notes != "" {
-				notes = zap.String("notes", e.Notes)
-			}
-			r.logger.Warn(message, source, resource, rule, notes)
-		case BreakerChanged:
-			if !r.mayLogBreaker() {
-				break
-			}
-			from, to := zap.Stringer("from", e.From), zap.Stringer("to", e.To)
-			key := zap.Skip()
-			if e.Key != "" {
-				key = zap.String("key", e.Key)
-			}
-			if e.To == degrade.Open {
-				r.logger.Warn(message, resource, rule, key, from, to, zap.Duration("open_for", e.OpenFor))
-			} else {
-				r.logger.Info(message, resource, rule, key, from, to)
-			}
-		case AttributeMissing:
-			r.logger.Warn(message, resource, rule, zap.String("attribute", e.Attribute))
-		case StoreLost:
-			r.logger.Error(message, zap.Error(e.Err))
-		case StoreBack: // at a level that those who saw it go will see too
-			r.logger.Warn(message)
-		case TableFull:
-			if e.Rule != "" {
-				r.logger.Warn(message, resource, rule, zap.String("effect", "new keys share states; raise max_keys"))
-			} else {
-				r.logger.Warn(message, zap.String("effect", "new resources are counted as "+OtherResources))
-			}
+		r.log(e)
+	}
+}
+
+func (r *reporter) log(e Event) {
+	message := string(e.Kind)
+	source := zap.String("source", e.Source)
+	resource := zap.String("resource", e.Resource)
+	rule := zap.String("rule", e.Rule)
+	switch e.Kind {
+	case RulesApplied:
+		r.logger.Info(message, source, zap.String("version", e.Version),
+			zap.Int("added", e.Added), zap.Int("changed", e.Changed), zap.Int("removed", e.Removed))
+	case RulesRefused:
+		r.logger.Error(message, source, zap.Error(e.Err))
+	case RulesApproximated:
+		r.logger.Warn(message, source, zap.Strings("notes", strings.Split(e.Notes, "\n")))
+	case RuleRestarted, RouteShadowed:
+		r.logger.Warn(message, source, resource, rule, unlessEmpty("notes", e.Notes))
+	case BreakerChanged:
+		if !r.mayLogBreaker() {
+			return
+		}
+		key := unlessEmpty("key", e.Key)
+		from, to := zap.Stringer("from", e.From), zap.Stringer("to", e.To)
+		if e.To == degrade.Open {
+			r.logger.Warn(message, resource, rule, key, from, to, zap.Duration("open_for", e.OpenFor))
+		} else {
+			r.logger.Info(message, resource, rule, key, from, to)
+		}
+	case AttributeMissing:
+		r.logger.Warn(message, resource, rule, zap.String("attribute", e.Attribute))
+	case StoreLost:
+		r.logger.Error(message, zap.Error(e.Err))
+	case StoreBack: // at a level that those who saw it go will see too
+		r.logger.Warn(message)
+	case TableFull:
+		if e.Rule != "" {
+			r.logger.Warn(message, resource, rule, zap.String("effect", "new keys share states; raise max_keys"))
+		} else {
+			r.logger.Warn(message, zap.String("effect", "new resources are counted as "+OtherResources))
 		}
 	}
+}
+
+func unlessEmpty(key, value string) zap.Field {
+	if value == "" {
+		return zap.Skip()
+	}
+	return zap.String(key, value)
 }
 
 // mayLogBreaker keeps a million keys whose breakers open from flooding the log.

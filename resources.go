@@ -6,8 +6,25 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/rulebook"
 	"github.com/spillway-go/spillway/stat"
 )
+
+// OtherResources is the name under which [Guard.Stats] counts the resources for
+// which there was no room. See [WithMaxResources].
+const OtherResources = rulebook.OtherResources
+
+// Stats returns a resource's statistics, which are zero if it has none of its own.
+func (g *Guard) Stats(resource string) stat.Snapshot {
+	ch := g.resources.Find(resource)
+	if ch == nil {
+		if resource != OtherResources {
+			return stat.Snapshot{}
+		}
+		ch = g.resources.Overflow()
+	}
+	return ch.Stats().Snapshot(g.now())
+}
 
 // A ResourceStatus describes a resource that has statistics.
 type ResourceStatus struct {
@@ -27,7 +44,8 @@ func (g *Guard) Resources() []ResourceStatus {
 	chains := g.resources.Own()
 	slices.SortFunc(chains, func(x, y *chain.Chain) int { return strings.Compare(x.Name(), y.Name()) })
 
-	list, now := make([]ResourceStatus, 0, len(chains)+1), g.now()
+	list := make([]ResourceStatus, 0, len(chains)+1)
+	now := g.now()
 	read := func(name string, ch *chain.Chain) ResourceStatus {
 		snapshot, latency, since := ch.Stats().Read(now)
 		return ResourceStatus{Name: name, Since: g.origin.Add(since), Snapshot: snapshot, Latency: latency}
@@ -35,8 +53,8 @@ func (g *Guard) Resources() []ResourceStatus {
 	for _, ch := range chains {
 		list = append(list, read(ch.Name(), ch))
 	}
-	if pool := read(OtherResources, g.resources.Shared()); pool.Snapshot != (stat.Snapshot{}) {
-		list = append(list, pool)
+	if other := read(OtherResources, g.resources.Overflow()); other.Snapshot != (stat.Snapshot{}) {
+		list = append(list, other)
 	}
 	return list
 }
@@ -54,7 +72,7 @@ func (g *Guard) History(resource string) []stat.Step {
 
 // TotalHistory is [Guard.History] for all of [Guard.Resources] together.
 func (g *Guard) TotalHistory() []stat.Step {
-	steps := g.resources.Shared().Stats().History(g.origin, g.now())
+	steps := g.resources.Overflow().Stats().History(g.origin, g.now())
 	for _, ch := range g.resources.Own() {
 		ch.Stats().AddHistory(g.origin, steps)
 	}
@@ -67,7 +85,7 @@ func (g *Guard) chainNamed(resource string) *chain.Chain {
 		return ch
 	}
 	if resource == OtherResources {
-		return g.resources.Shared()
+		return g.resources.Overflow()
 	}
 	return g.resources.FindShortened(resource)
 }

@@ -1,31 +1,13 @@
 package spillway
 
 import (
-	"strings"
 	"time"
 
 	"github.com/spillway-go/spillway/degrade"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/engine/rulebook"
 	"github.com/spillway-go/spillway/rules"
-	"github.com/spillway-go/spillway/stat"
 )
-
-// OtherResources is the name under which [Guard.Stats] counts the resources for
-// which there was no room. See [WithMaxResources].
-const OtherResources = rulebook.OtherResources
-
-// Stats returns a resource's statistics, which are zero if it has none of its own.
-func (g *Guard) Stats(resource string) stat.Snapshot {
-	ch := g.resources.Find(resource)
-	if ch == nil {
-		if resource != OtherResources {
-			return stat.Snapshot{}
-		}
-		ch = g.resources.Shared()
-	}
-	return ch.Stats().Snapshot(g.now())
-}
 
 // A RuleStatus describes a rule in force.
 type RuleStatus struct {
@@ -112,81 +94,33 @@ func (g *Guard) Rules() []RuleStatus {
 	all := g.book.Status()
 	list := make([]RuleStatus, len(all))
 	for i, s := range all {
-		list[i] = RuleStatus{
-			Name: s.Name, Resource: s.Resource(), Source: s.Source, Document: s.Document,
-			Matched: s.Matched, LackedAttribute: s.LackedAttribute,
-			Keys: s.Keys, Waiting: s.Waiting, Open: s.Open, HalfOpen: s.HalfOpen,
-			Limit: s.Limit, Used: s.Usage.Used, State: stateOf(s.Usage),
-			Readings: Readings(s.Readings), Shedding: s.Shedding,
-		}
-		list[i].setRule(rules.WithDefaults(s.Written))
-		for _, r := range s.Reasons {
-			list[i].Reasons = append(list[i].Reasons, ReasonCount(r))
-			list[i].Blocked += r.Blocked
-			list[i].WouldBlock += r.WouldBlock
-		}
-		for _, k := range s.MostBlocked {
-			list[i].MostBlocked = append(list[i].MostBlocked, KeyCount(k))
-		}
+		list[i] = newRuleStatus(s)
 	}
 	return list
 }
 
-func (s *RuleStatus) setRule(rule rules.Rule) {
-	s.Rule = rule
-	s.Flow, _ = rule.(*rules.Flow)
-	s.Degrade, _ = rule.(*rules.Degrade)
-	s.Access, _ = rule.(*rules.Access)
-	s.System, _ = rule.(*rules.System)
-	s.Priority, _ = rule.(*rules.Priority)
-}
-
-// A SourceStatus describes a source of rules.
-type SourceStatus struct {
-	// Name is the source's name, or "Load" for the rules given to [Guard.Load].
-	Name string
-	// Version identifies the rules in force: a hash of the source's documents, or
-	// the number of the Load.
-	Version string
-	// Applied is when that version was put in force.
-	Applied time.Time
-	// Err is why the source's newest content is not in force, or nil if it is.
-	Err error
-	// Documents are those that the source last delivered, good or bad.
-	Documents []DocumentStatus
-}
-
-// A DocumentStatus describes one document of a source.
-type DocumentStatus struct {
-	// Name is a file's path or an etcd key.
-	Name string
-	// Version identifies the content that is in force. It is empty if none has been good.
-	Version string
-	// Err is why the newest content is not in force, or nil if it is.
-	Err error
-	// Editable is set if [Guard.Edit] can open the document.
-	Editable bool
-	// Notes say where the rules in force differ from a document in another format, such
-	// as Sentinel's: one note a line.
-	Notes string
-}
-
-// Sources returns the status of each source that is watched, and of
-// [Guard.Load] once it has been called, in the order that they were first used.
-func (g *Guard) Sources() []SourceStatus {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-
-	list := make([]SourceStatus, len(g.feeds))
-	for i, f := range g.feeds {
-		list[i] = f.status
-		for _, d := range f.account.Offered() {
-			version, err := f.account.Standing(d.Name)
-			list[i].Documents = append(list[i].Documents, DocumentStatus{
-				Name: d.Name, Version: version, Err: err,
-				Editable: f.editable[d.Name].Editor != nil, Notes: strings.Join(f.notes[d.Name], "\n"),
-			})
-		}
+func newRuleStatus(s *rulebook.Status) RuleStatus {
+	status := RuleStatus{
+		Name: s.Name, Resource: s.Resource(), Source: s.Source, Document: s.Document,
+		Matched: s.Matched, LackedAttribute: s.LackedAttribute,
+		Keys: s.Keys, Waiting: s.Waiting, Open: s.Open, HalfOpen: s.HalfOpen,
+		Limit: s.Limit, Used: s.Usage.Used, State: stateOf(s.Usage),
+		Readings: Readings(s.Readings), Shedding: s.Shedding,
 	}
-	return list
+	for _, r := range s.Reasons {
+		status.Reasons = append(status.Reasons, ReasonCount(r))
+		status.Blocked += r.Blocked
+		status.WouldBlock += r.WouldBlock
+	}
+	for _, k := range s.MostBlocked {
+		status.MostBlocked = append(status.MostBlocked, KeyCount(k))
+	}
+
+	status.Rule = rules.WithDefaults(s.Written) // a copy, which the program may change
+	status.Flow, _ = status.Rule.(*rules.Flow)
+	status.Degrade, _ = status.Rule.(*rules.Degrade)
+	status.Access, _ = status.Rule.(*rules.Access)
+	status.System, _ = status.Rule.(*rules.System)
+	status.Priority, _ = status.Rule.(*rules.Priority)
+	return status
 }

@@ -9,13 +9,19 @@ import (
 // WithStore sets where the rules that say "cluster: true" count. The Guard does not
 // close it. A Guard with neither this option nor [WithoutCluster] refuses such rules.
 func WithStore(store flow.Store) Option {
-	return func(s *settings) { s.store, s.countsAlone = store, false }
+	return func(s *settings) {
+		s.store = store
+		s.countsAlone = false
+	}
 }
 
 // WithoutCluster makes cluster rules count in this process alone, at their whole rate, as
 // suits a test or a laptop.
 func WithoutCluster() Option {
-	return func(s *settings) { s.store, s.countsAlone = nil, true }
+	return func(s *settings) {
+		s.store = nil
+		s.countsAlone = true
+	}
 }
 
 // A StoreStatus describes the store of cluster rules, as the last calls have found it.

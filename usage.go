@@ -30,10 +30,10 @@ type Usage struct {
 //
 // Only the rule's per attributes matter, and the priority if it has a reserve or is auto.
 func (g *Guard) Usage(rule, resource string, key ...entry.Option) (Usage, error) {
-	target, err := g.find(rule, resource, key)
+	state, err := g.find(rule, resource, key)
 	var u kind.Usage
 	if err == nil {
-		u, err = target.Usage()
+		u, err = state.Usage()
 	}
 	if err != nil {
 		return Usage{}, fmt.Errorf("spillway: usage of rule %q: %w", rule, err)
@@ -55,9 +55,9 @@ func stateOf(u kind.Usage) degrade.State {
 // and key, or closes its breaker. The arguments are as for [Guard.Usage]. A fixed concurrency
 // limit cannot be reset.
 func (g *Guard) Reset(rule, resource string, key ...entry.Option) error {
-	target, err := g.find(rule, resource, key)
+	state, err := g.find(rule, resource, key)
 	if err == nil {
-		err = target.Reset()
+		err = state.Reset()
 	}
 	if err != nil {
 		return fmt.Errorf("spillway: reset rule %q: %w", rule, err)
@@ -65,7 +65,7 @@ func (g *Guard) Reset(rule, resource string, key ...entry.Option) error {
 	return nil
 }
 
-func (g *Guard) find(rule, resource string, key []entry.Option) (rulebook.Target, error) {
+func (g *Guard) find(rule, resource string, key []entry.Option) (rulebook.KeyState, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.book.Find(rule, resource, key)

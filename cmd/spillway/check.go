@@ -8,14 +8,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/spillway-go/spillway/internal/engine/chain"
-	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/engine/rulebook"
-	"github.com/spillway-go/spillway/internal/kinds"
+	"github.com/spillway-go/spillway/cmd/spillway/internal/lint"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -90,15 +86,12 @@ func checkFiles(ctx context.Context, paths []string, key string, stdin io.Reader
 }
 
 func printWarnings(w io.Writer, files []checkedFile) {
-	book := rulebook.New(rulebook.Config{Env: &chain.Env{Now: func() time.Duration { return 0 }}, Kinds: kinds.All(new(kind.Host))})
-	var all []*rulebook.Rule
-	for _, file := range files {
-		for rule := range file.set.All() {
-			all = append(all, book.NewRule(file.name, file.name, rule))
-		}
+	documents := make([]lint.Document, len(files))
+	for i, file := range files {
+		documents[i] = lint.Document{Name: file.name, Set: file.set}
 	}
-	for _, warning := range book.Lint(all) {
-		fmt.Fprintf(w, "%s: warning: rule %q: %s\n", warning.Document, warning.Label(), warning.Text)
+	for _, warning := range lint.Check(documents) {
+		fmt.Fprintf(w, "%s: warning: rule %q: %s\n", warning.Document, warning.Rule, warning.Text)
 	}
 }
 

@@ -115,3 +115,27 @@ func TestSheddingAllocatesNothing(t *testing.T) {
 		check.Equal(t, "passed", passed, 3) // the turns by which a High call may run ahead
 	})
 }
+
+func TestResourcesWithNoChainOfTheirOwnAllocateNothing(t *testing.T) {
+	resources := []string{"job-17", "/files/a/path/that/is/longer/than/a/buffer/on/the/stack"}
+	for _, rule := range []string{
+		"resource: A",
+		"resource: 'GET /users/{id}'",
+		"resource: '*'",
+		"resource: '*', shared: true",
+		"resource: '/files/*'",
+		"resource: ['/files/*', 'job-*'], per: user",
+	} {
+		rig.Bubble(t, rule, func(t *testing.T) {
+			r := rig.New(t, "flow: [{qps: 1e6, "+rule+"}]", spillway.WithMaxResources(0))
+			user := rig.Attrs("user=bob")
+			allocs := testing.AllocsPerRun(9, func() {
+				for _, resource := range resources {
+					r.Offer(resource, 100, nil, user...)
+				}
+			})
+			check.Equal(t, "allocations", allocs, 0)
+			check.Equal(t, "Passed", r.Stats(spillway.OtherResources).Passed, int64(1000*len(resources)))
+		})
+	}
+}

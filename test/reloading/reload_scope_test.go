@@ -254,3 +254,14 @@ func TestManyRulesOfOnePatternMoveAtOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestAMovedPatternKeepsItsStateFromANewRuleByName(t *testing.T) {
+	for _, unrelated := range []string{"", ", {resource: z, qps: 1}"} {
+		rig.Bubble(t, "beside"+unrelated, func(t *testing.T) {
+			r := rig.New(t, "flow: [{resource: 'a*', rate: 4/h}"+unrelated+"]")
+			r.Admits("a1", 3, 3)
+			r.MustLoad("flow: [{resource: '*', rate: 4/h}, {resource: a1, rate: 100/h}" + unrelated + "]")
+			r.Admits("a1", 1, 9)
+		})
+	}
+}

@@ -1,28 +1,44 @@
-// Package rulebook compiles rules into the plans of their resources, and carries
-// each rule's kind.State over to its next version.
+// Package rulebook holds the rules in force. It gives each resource its plan, and at a reload hands
+// each rule's state to the rule's successor.
 //
-// A rule that counts each of some exact names by itself is filed on their pages.
-// Any other is wide, and is filed in the group of its resource patterns. A plan is
-// put together from both when a resource is first called, so the time to load rules
-// does not depend on how many resources they match.
+// # Where rules are filed
+//
+// An exact rule names its resources, and counts each by itself. It is filed under each of them, in
+// a [namedResource], with a state for that resource.
+//
+// Any other rule has a pattern, or is shared. It is filed once, in the [group] of the rules that
+// have the same resources, with one state for them all. A plan is put together from both places
+// when its resource is first called. So the time to load rules does not depend on how many
+// resources they match.
+//
+// # What always holds
+//
+//   - No two rules count one resource in the same state.
+//   - What calls read of a rule, a binding or a plan never changes. A reload makes new ones.
+//   - A caller never meets a new rule and afterwards an old one.
+//
+// # The files
+//
+// rule.go reads rules, and live.go compiles them. A call's way begins in resolve.go: match.go finds
+// the rules of its resource, and plan.go makes their plan. A reload's way begins in reload.go:
+// succession.go asks package pairing which rule succeeds which, and named.go and group.go put the
+// answer in force.
 package rulebook
 
 import (
 	"hash/maphash"
 	"sync"
-	"sync/atomic"
 
 	"github.com/spillway-go/spillway/internal/engine/chain"
 	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/internal/engine/registry"
 	"github.com/spillway-go/spillway/internal/syntax/pattern"
-	"github.com/spillway-go/spillway/internal/syntax/route"
 )
 
 // The defaults of a [Config].
 const (
 	DefaultMaxResources = 10_000
-	// Providers hand each customer a whole network of this size.
+	// DefaultNetworkBits is the size of the network that providers give to one customer.
 	DefaultNetworkBits = 64
 )
 
@@ -31,97 +47,74 @@ const OtherResources = "(other)"
 
 // Config describes a Book.
 type Config struct {
-	// Env is that of the chains. [New] sets its Seed and Resolve.
+	// Env is the environment of the chains. [New] sets its Seed and Resolve.
 	Env *chain.Env
-	// Kinds enforce the rules, by their lists in a document.
+	// Kinds enforce the rules. A call meets their rules in this order.
 	Kinds []kind.Named
 	// VirtualTime says that the Env's time is a replay's, and that one goroutine makes all calls.
 	VirtualTime bool
-	// MaxResources is the most resources that no rule names with a chain of their own.
+	// MaxResources is how many resources that no rule names may have a chain of their own.
 	MaxResources int
 	// NetworkBits is how much of an IPv6 address names a client.
 	NetworkBits int
-	// OnFull is told when resources start to share a chain.
+
+	// OnFull is told when new resources start to go to the overflow chain.
 	OnFull func()
 	// OnOverflow is told when a rule runs out of room for keys.
 	OnOverflow func(c *chain.Call, rule string)
 	// OnAbsent is told when a rule's first calls have all lacked an attribute.
 	OnAbsent func(resource, rule, attribute string)
-	// OnShadow, if set, is told when [Book.Routes] first keeps a request from a rule, and of the
-	// resource that it gets.
-	OnShadow func(s Shadow, resource string)
+	// OnMissedRequest, if set, is told when a rule first misses a request that its regular
+	// expression matches, and of the resource that the [Router] gave that request.
+	OnMissedRequest func(resource, rule, pattern string)
 }
 
-// A Book holds the rules in force. [Book.Resolve] may be called at any time, and
-// its other methods one at a time.
+// A Book holds the rules in force. [Book.Replace], [Book.Status], [Book.Find] and
+// [Book.UnusedDefaults] must be called one at a time. Its other methods may be called at any time.
 type Book struct {
-	config    Config
-	resources *registry.Registry
-	active    map[string]*Active // by name
-	revisions uint64
-	bindings  uint64
+	config Config
+	chains *registry.Registry
 
-	// Resolve reads the rest. Changing it under the lock holds up the calls whose
-	// plans were withdrawn, so that they see a revision as one step.
-	mu         sync.RWMutex
-	pages      map[string]*page
-	routePages int // those that other names than their own have too
-	groups     map[string]*group
-	index      *pattern.Index[*group]
-	plans      *planCache
+	// Calls never read these.
+	rules   map[string]*liveRule // by name
+	reloads uint64               // how many there have been
+	lastID  uint64               // of live rules and bindings
 
-	routes  atomic.Pointer[Router] // nil until it is asked for
-	routing sync.Mutex             // held to make it
-	shadows sync.Map               // the Shadows that have been reported
-}
+	// Calls read these to resolve their plans. A reload changes them all under the lock.
+	mu          sync.RWMutex
+	named       map[string]*namedResource // by key
+	namedRoutes int                       // how many of those are routes
+	groups      map[string]*group         // by their resources, as text
+	groupIndex  *pattern.Index[*group]
+	plans       *planCache
 
-// A page is a resource that some rule names exactly.
-type page struct {
-	name   string // its key
-	pinned string // the spelling that has the chain
-	chain  *chain.Chain
-	// bindings are in chain order. They include a wide rule that has taken over the
-	// state of an exact one, and goes on using it for this resource.
-	bindings  []*binding
-	observers map[*binding]bool // the rules that relate to it
-	mentions  int               // by wide rules
-	entangled bool              // some state has passed between exact and wide rules
-}
-
-// countPage keeps the book's count of routePages as a page comes or goes.
-func (b *Book) countPage(p *page, change int) {
-	if _, isRoute := route.Parse(p.name); isRoute {
-		b.routePages += change
-	}
-}
-
-func (p *page) byActive() map[*Active]*binding {
-	bindings := make(map[*Active]*binding, len(p.bindings))
-	for _, b := range p.bindings {
-		bindings[b.Active] = b
-	}
-	return bindings
-}
-
-// A group is the wide rules that have the same resources.
-type group struct {
-	patterns []string
-	bindings []*binding // in chain order
+	routing routing
 }
 
 // New returns a book with no rules.
 func New(config Config) *Book {
 	b := &Book{
-		config: config, active: make(map[string]*Active), pages: make(map[string]*page),
-		groups: make(map[string]*group), index: new(pattern.Index[*group]), plans: newPlanCache(),
+		config:     config,
+		named:      make(map[string]*namedResource),
+		groups:     make(map[string]*group),
+		groupIndex: new(pattern.Index[*group]),
+		plans:      newPlanCache(),
 	}
-	env := config.Env
-	env.Seed, env.Resolve = maphash.MakeSeed(), b.Resolve
-	b.resources = registry.New(registry.Config{Capacity: config.MaxResources, SharedName: OtherResources, Env: env, OnFull: config.OnFull})
+	config.Env.Seed = maphash.MakeSeed()
+	config.Env.Resolve = b.resolve
+	b.chains = registry.New(registry.Config{
+		Capacity:     config.MaxResources,
+		OverflowName: OtherResources,
+		Env:          config.Env,
+		OnFull:       config.OnFull,
+	})
 	return b
 }
 
-// Close stops what the kinds do in the background. It may be called at any time.
+// Resources returns the chains that the book gives plans to.
+func (b *Book) Resources() *registry.Registry { return b.chains }
+
+// Close stops what the kinds do in the background.
 func (b *Book) Close() {
 	for _, k := range b.config.Kinds {
 		if closer, ok := k.Kind.(kind.Closer); ok {
@@ -130,7 +123,8 @@ func (b *Book) Close() {
 	}
 }
 
-// Resources returns the chains that the book gives plans to.
-func (b *Book) Resources() *registry.Registry { return b.resources }
-
-func byRule(a, b *binding) int { return compare(a.Rule, b.Rule) }
+// newID returns a number that is greater than all before it, and never 0.
+func (b *Book) newID() uint64 {
+	b.lastID++
+	return b.lastID
+}

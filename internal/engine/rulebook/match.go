@@ -4,134 +4,113 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/spillway-go/spillway/internal/engine/chain"
-	"github.com/spillway-go/spillway/internal/engine/kind"
+	"github.com/spillway-go/spillway/internal/engine/scope"
+	"github.com/spillway-go/spillway/internal/syntax/route"
 )
 
-// A match is the rules of one resource, or of one route of a request that has several.
+// A match is the rules of one resource.
+//
+// A resource may be reached in more ways than by its name. "get /users/:id" has the rules of its
+// key, "GET /users/{}", and the rules of the bare path "/users/{}". A request that servers may read
+// in several ways is a [route.Join] of resources, and has a match for each.
 type match struct {
 	resource  string
-	routes    []chain.Route // its route, if it is one
 	bindings  []*binding
-	observers []*binding // the rules that relate to it
-	hasPage   bool
+	observers []*binding // the rules that relate to the resource
+	isNamed   bool       // some of all those are filed under a named resource
 }
 
-// Resolve returns the plan of a resource, and gives it to the resource's chain.
-func (b *Book) Resolve(ch *chain.Chain, resource string) *chain.Plan {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
+// usualRules is the room that a match has on the stack. A resource with no chain of its own is
+// matched at every call, which must not allocate.
+const usualRules = 8
 
-	var plan compiled
-	if routes := b.config.Env.Routes(resource); len(routes) > 1 {
-		plan = b.sharedPlan(resource, b.matches(resource)...)
-	} else if m := b.match(resource, routes, make([]*binding, 0, 8)); m.hasPage && !ch.IsOverflow() {
-		plan = b.plan(resource)
-	} else {
-		plan = b.sharedPlan(resource, m)
+// matchAll returns the matches of a resource. Those of a join go from its last route to its first.
+func (b *Book) matchAll(resource string) []match {
+	routes := route.Split(resource)
+	if routes == nil {
+		return []match{b.match(resource, nil)}
 	}
-	if !ch.IsQuery() {
-		for _, a := range plan.always {
-			a.noteMatch()
-		}
-	}
-	// A pool keeps a plan only while it is the empty one for every resource that can end up there.
-	if !ch.IsOverflow() || !ch.IsQuery() && b.routePages+len(b.groups) == 0 {
-		ch.SetPlan(plan.Plan)
-	}
-	return plan.Plan
-}
-
-// matches returns the rules of a resource, for each of its routes from the last to the first.
-func (b *Book) matches(resource string) []match {
-	routes := b.config.Env.Routes(resource)
-	if len(routes) < 2 {
-		return []match{b.match(resource, routes, nil)}
-	}
-	var matches []match
-	for i, r := range slices.Backward(routes) {
-		matches = append(matches, b.match(r.Name, routes[i:i+1], nil))
+	matches := make([]match, 0, len(routes))
+	for _, name := range slices.Backward(routes) {
+		matches = append(matches, b.match(name, nil))
 	}
 	return matches
 }
 
-// match returns the rules of a resource that has at most one route. It uses the storage of buffer,
-// which may be nil: a resource with no chain of its own comes here on every call.
-func (b *Book) match(resource string, routes []chain.Route, buffer []*binding) match {
-	key, pathKey := resource, ""
-	if routes != nil {
-		key, pathKey = routes[0].Key, routes[0].PathKey
-	}
-	bindings := b.bindingsOf(key, resource, buffer)
-	pages := [2]*page{b.pages[key]}
-	if pathKey != "" && pathKey != key {
-		bindings = appendBare(bindings, b.bindingsOf(pathKey, routes[0].Path, nil))
-		pages[1] = b.pages[pathKey]
+// match returns the rules of a resource that is no join. It uses the storage of buffer.
+func (b *Book) match(resource string, buffer []*binding) match {
+	spelled := scope.Spellings(resource)
+	bindings := b.appendBindings(buffer, spelled.Key, spelled.Name)
+	named := [2]*namedResource{b.named[spelled.Key]}
+
+	if hasMethod := spelled.PathKey != "" && spelled.PathKey != spelled.Key; hasMethod {
+		ofPath := b.appendBindings(make([]*binding, 0, usualRules), spelled.PathKey, spelled.Path)
+		bindings = appendBare(bindings, ofPath)
+		named[1] = b.named[spelled.PathKey]
 	}
 
 	var observers []*binding
-	hasPage := false
-	for _, p := range pages {
-		if p != nil && len(p.bindings)+len(p.observers) > 0 {
-			observers, hasPage = slices.AppendSeq(observers, maps.Keys(p.observers)), true
+	isNamed := false
+	for _, res := range named {
+		if res != nil && len(res.bindings)+len(res.observers) > 0 {
+			isNamed = true
+			observers = slices.AppendSeq(observers, maps.Keys(res.observers))
 		}
 	}
-	slices.SortFunc(observers, byRule)
-	return match{resource, routes, bindings, observers, hasPage}
+	slices.SortFunc(observers, compareBindings)
+	return match{resource, bindings, observers, isNamed}
 }
 
-// appendBare adds the rules that have a route under every method, given those that match its path.
+// appendBare adds to the bindings of a route those of its path that are for every method. A rule
+// that is there already is not added again.
 func appendBare(bindings, ofPath []*binding) []*binding {
 	if len(ofPath) == 0 {
 		return bindings
 	}
-	found := make(map[*Active]bool, len(bindings))
-	for _, bound := range bindings {
-		found[bound.Active] = true
-	}
-	for _, bound := range ofPath {
-		if bound.hasBarePath() && !found[bound.Active] {
-			bindings = append(bindings, bound)
+	isThere := rulesOf(bindings)
+	for _, b := range ofPath {
+		if b.rule.hasBarePath && !isThere[b.rule] {
+			bindings = append(bindings, b)
 		}
 	}
 	return bindings
 }
 
-// bindingsOf appends the bindings of all the rules that match a resource by its key or its name.
-func (b *Book) bindingsOf(key, name string, list []*binding) []*binding {
-	var own []*binding
-	var onPage map[*Active]*binding
-	if p := b.pages[key]; p != nil {
-		own = p.bindings
-		if p.entangled {
-			onPage = p.byActive()
+// appendBindings appends to an empty list the bindings of the rules that match a resource by its key
+// or by its name. Those that are filed under the resource come first, and then those of its groups.
+func (b *Book) appendBindings(list []*binding, key, name string) []*binding {
+	var filedHere map[*liveRule]bool
+	if res := b.named[key]; res != nil {
+		list = append(list, res.bindings...)
+		if res.mixed {
+			filedHere = rulesOf(res.bindings)
 		}
 	}
-	list = append(list, own...)
 
-	groups := b.index.Matching(key, make([]*group, 0, 8))
-	if name != key {
-		for _, g := range b.index.Matching(name, nil) {
-			if !slices.Contains(groups, g) {
-				groups = append(groups, g)
+	firstGrouped := len(list)
+	for _, g := range b.appendGroups(make([]*group, 0, usualRules), key, name) {
+		for _, bound := range g.bindings {
+			if !filedHere[bound.rule] {
+				list = append(list, bound)
 			}
 		}
 	}
-	for _, g := range groups {
-		for _, w := range g.bindings {
-			if onPage[w.Active] == nil {
-				list = append(list, w)
-			}
-		}
-	}
-	for i := len(own); i < len(list); i++ {
-		if w := list[i]; len(w.homes) > 0 {
-			list[i] = w.at(key, func(s kind.State) bool { return holds(list, s) })
-		}
+	for i := firstGrouped; i < len(list); i++ {
+		list[i] = list[i].at(key, list)
 	}
 	return list
 }
 
-func holds(list []*binding, s kind.State) bool {
-	return s != nil && slices.ContainsFunc(list, func(b *binding) bool { return b.state == s })
+// appendGroups appends to an empty list the groups that match a resource by its key or by its name.
+func (b *Book) appendGroups(list []*group, key, name string) []*group {
+	list = b.groupIndex.Matching(key, list)
+	if name == key {
+		return list
+	}
+	for _, g := range b.groupIndex.Matching(name, make([]*group, 0, usualRules)) {
+		if !slices.Contains(list, g) {
+			list = append(list, g)
+		}
+	}
+	return list
 }

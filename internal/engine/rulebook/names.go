@@ -7,48 +7,51 @@ import (
 	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
-// nameAll returns a unique name for each rule. One with none goes by what it says,
-// and repeats of that are numbered in chain order.
-func (b *Book) nameAll(all []*Rule) []string {
+// uniqueNames returns a name for each rule. A rule that was given no name goes by what it says. If
+// that is taken, as by a rule that differs only in hidden values, it gets a number too:
+// "api: qps 10 when plan #2".
+func (b *Book) uniqueNames(all []*Rule) []string {
 	names := make([]string, len(all))
 	uses := make(map[string]int, len(all))
 	for i, r := range all {
-		if names[i] = r.Common.Name; r.Common.Name == "" {
-			names[i] = b.derivedName(r)
-		}
+		names[i] = b.nameOf(r)
 		uses[names[i]]++
 	}
-	if len(uses) == len(all) {
-		return names
-	}
-
-	var repeats []int
-	for i, r := range all {
-		if r.Common.Name == "" && uses[names[i]] > 1 {
-			repeats = append(repeats, i)
-		}
-	}
-	for _, i := range repeats {
-		if uses[names[i]]--; uses[names[i]] == 0 {
-			delete(uses, names[i])
-		}
-	}
-	slices.SortFunc(repeats, func(i, j int) int { return compare(all[i], all[j]) })
-	numbers := make(map[string]int)
-	for _, i := range repeats {
-		derived := names[i]
-		for uses[names[i]] > 0 {
-			numbers[derived]++
-			names[i] = derived + " #" + strconv.Itoa(numbers[derived]+1)
-		}
-		uses[names[i]] = 1
+	if len(uses) < len(all) {
+		numberRepeats(all, names, uses)
 	}
 	return names
 }
 
-func (b *Book) derivedName(r *Rule) string {
-	if text := r.identity.String(); len(text) <= chain.MaxName {
-		return text
+// nameOf returns a rule's label, shortened if it is derived and long.
+func (b *Book) nameOf(r *Rule) string {
+	if r.hasName || len(r.label) <= chain.MaxName {
+		return r.label
 	}
-	return b.config.Env.Shorten(r.identity.Resources) + b.config.Env.Shorten(": "+r.identity.Terms)
+	return b.config.Env.Shorten(r.description.Resources) + b.config.Env.Shorten(": "+r.description.Terms)
+}
+
+// numberRepeats makes names unique, given how many rules use each. It changes only derived names,
+// and numbers them in the order of a plan, so that the order of a document makes no difference.
+func numberRepeats(all []*Rule, names []string, uses map[string]int) {
+	var repeats []int
+	taken := make(map[string]bool, len(all))
+	for i, r := range all {
+		if r.hasName || uses[names[i]] == 1 {
+			taken[names[i]] = true
+		} else {
+			repeats = append(repeats, i)
+		}
+	}
+	slices.SortFunc(repeats, func(i, j int) int { return compareRules(all[i], all[j]) })
+
+	numbered := make(map[string]int) // how many numbers each derived name has used up
+	for _, i := range repeats {
+		derived := names[i]
+		for taken[names[i]] {
+			numbered[derived]++
+			names[i] = derived + " #" + strconv.Itoa(numbered[derived]+1)
+		}
+		taken[names[i]] = true
+	}
 }

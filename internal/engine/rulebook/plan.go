@@ -1,6 +1,7 @@
 package rulebook
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/spillway-go/spillway/internal/engine/chain"
@@ -9,185 +10,185 @@ import (
 	"github.com/spillway-go/spillway/rules"
 )
 
-// A compiled is a plan, and the rules in it that apply to every call.
-type compiled struct {
+// A plan is the compiled rules of a resource.
+type plan struct {
 	*chain.Plan
-	always []*Active
+	// unconditional are its rules that apply to every call. They have no test that could note that
+	// they have applied, so that is noted when a call asks for the plan.
+	unconditional []*liveRule
 }
 
-// A placed is a link on its way into a plan.
-type placed struct {
+// newPlan compiles the plan of a resource.
+func (b *Book) newPlan(resource string) plan {
+	p := planner{env: b.config.Env, added: make(map[*liveRule]bool)}
+	for _, m := range b.matchAll(resource) {
+		p.addMatch(m)
+	}
+	return p.finish()
+}
+
+// A planner collects the links of one plan. A call will meet them in this order:
+//
+//  1. the rules that decide in this process, by kind and then by rank;
+//  2. the stored rules, so that the store is asked only about calls that the others admit;
+//  3. the observers, which count the call for the rules that relate to its resource.
+type planner struct {
+	env           *chain.Env
+	local, stored []ruleLink
+	observers     []*binding
+
+	added         map[*liveRule]bool
+	unconditional []*liveRule
+	levels        []levelFunc // one for each match
+}
+
+// A ruleLink is a link, and the rule that it comes from.
+type ruleLink struct {
 	chain.Link
-	rule *Active
+	rule *liveRule
 }
 
-// plan compiles the rules of a resource. A rule that several of its routes match counts it
-// once, under the first.
-func (b *Book) plan(resource string) compiled {
-	var local, remote []placed
-	var observers []*binding
-	var levels []func(*chain.Call) chain.Level
-	var always []*Active
-	seen := make(map[*Active]bool)
-	for _, m := range b.matches(resource) {
-		var others rivals
-		place := func(bound *binding) (p placed, ok bool) {
-			t := bound.Common
-			p = placed{chain.Link{Rule: bound.Name, Applies: bound.applies, DryRun: t.DryRun}, bound.Active}
-			if seen[bound.Active] || t.Default && !others.yield(&p, m.bindings) {
-				return p, false
-			}
-			seen[bound.Active] = true
-			if p.Applies == nil || bound.condition == nil && len(bound.Spec.Only)+len(bound.Spec.Except) > 0 {
-				always = append(always, bound.Active)
-			}
-			if bound.keyed() {
-				p.Needs = chain.NeedsOptions
-			}
-			return p, true
+// addMatch adds the rules of the resource, or of one route of a join.
+func (p *planner) addMatch(m match) {
+	rivals := &rivals{among: m.bindings}
+	for _, b := range m.bindings {
+		if !b.rule.stored {
+			p.local = p.appendRule(p.local, b, "", rivals)
 		}
-		for _, bound := range m.bindings {
-			if bound.Spec.Stored {
-				continue
-			}
-			if p, ok := place(bound); ok {
-				for _, link := range bound.bound.Links(p.Link, "") {
-					local = append(local, placed{link, p.rule})
-				}
-			}
+	}
+	for _, s := range m.storedRules(p.env) {
+		p.stored = p.appendRule(p.stored, s.binding, s.storeID(), rivals)
+	}
+	for _, b := range m.observers {
+		if !slices.Contains(p.observers, b) {
+			p.observers = append(p.observers, b)
 		}
-		for _, bound := range m.stored() {
-			if p, ok := place(bound.binding); ok {
-				for _, link := range bound.bound.Links(p.Link, bound.storeID()) {
-					remote = append(remote, placed{link, p.rule})
-				}
-			}
-		}
-		for _, o := range m.observers {
-			if !slices.Contains(observers, o) {
-				observers = append(observers, o)
-			}
-		}
-		levels = append(levels, levelOf(m.bindings))
 	}
-	slices.SortFunc(local, func(x, y placed) int { return inChainOrder(x.rule, y.rule) })
-
-	links := make([]chain.Link, 0, len(local)+len(remote)+len(observers))
-	needs := make([]rules.Match, 0, cap(links)) // one for each link
-	for _, p := range append(local, remote...) {
-		links, needs = append(links, p.Link), append(needs, p.rule.needs())
-	}
-	for _, o := range observers {
-		links, needs = append(links, chain.Link{Step: o.bound.(kind.Observer).Observer()}), append(needs, nil)
-	}
-	var sieve chain.Index
-	if s := scope.NewSieve(needs); s.Sifts() {
-		sieve = s
-	}
-	return compiled{b.config.Env.NewPlan(links, lowestOf(levels), sieve), always}
+	p.levels = append(p.levels, highestLevel(m.bindings))
 }
 
-// needs returns a map that a call must match for the rule to apply.
-func (r *Rule) needs() rules.Match {
-	if len(r.Spec.Only) > 0 && len(r.Common.When) == 0 {
-		return r.Spec.Only
+// appendRule appends the links of one rule. It has none if it is a default that always gives way,
+// or if it was added for another route of a join: a rule counts a call once.
+func (p *planner) appendRule(links []ruleLink, b *binding, storeID string, rivals *rivals) []ruleLink {
+	rule, common := b.rule, b.rule.Common()
+	if p.added[rule] {
+		return links
 	}
-	return r.Common.When
+	link := chain.Link{Rule: rule.name, Applies: rule.applies, DryRun: common.DryRun}
+	if common.Default {
+		if rivals.alwaysReplace(rule) {
+			return links
+		}
+		link.Applies = rivals.restrict(rule)
+	}
+	if rule.keyed {
+		link.Needs = chain.NeedsOptions
+	}
+
+	p.added[rule] = true
+	if link.Applies == nil || rule.condition == nil && rule.isNarrowed() {
+		p.unconditional = append(p.unconditional, rule)
+	}
+	for _, filled := range b.steps.Links(link, storeID) {
+		links = append(links, ruleLink{filled, rule})
+	}
+	return links
 }
 
-// firstOf returns a search for the first of some rules that applies to a call, however
-// servers read it: they are asked whether the call gets a favor. It gives nil for none.
-func firstOf(list []*Active) func(*chain.Call) *Active {
-	needs := make([]rules.Match, len(list))
-	for i, a := range list {
-		needs[i] = a.needs()
+func (p *planner) finish() plan {
+	slices.SortFunc(p.local, func(a, b ruleLink) int { return compareLive(a.rule, b.rule) })
+
+	count := len(p.local) + len(p.stored) + len(p.observers)
+	links := make([]chain.Link, 0, count)
+	required := make([]rules.Match, 0, count) // for each link
+	for _, l := range slices.Concat(p.local, p.stored) {
+		links = append(links, l.Link)
+		required = append(required, l.rule.required())
 	}
-	sieve := scope.NewSieve(needs)
-	return func(c *chain.Call) *Active {
-		if i := sieve.First(c, func(i int) bool { return list[i].condition.MustHold(c) }); i >= 0 {
+	for _, b := range p.observers {
+		links = append(links, chain.Link{Step: b.steps.(kind.Observer).Observer()})
+		required = append(required, nil)
+	}
+
+	var index chain.Index
+	if x := scope.NewIndex(required); x.Narrows() {
+		index = x
+	}
+	return plan{p.env.NewPlan(links, lowestLevel(p.levels), index), p.unconditional}
+}
+
+// isNarrowed reports whether the rule applies to calls that never reach its step; see [kind.Spec.Only].
+func (r *Rule) isNarrowed() bool {
+	spec := r.Spec()
+	return len(spec.Only)+len(spec.Except) > 0
+}
+
+// required returns a map that a call must match to reach the rule's step. It may be empty.
+func (r *Rule) required() rules.Match {
+	if when := r.Common().When; len(when) > 0 {
+		return when
+	}
+	return r.Spec().Only
+}
+
+// firstToApply returns a search for the first of some rules that applies to a call. The search
+// gives its position, or -1.
+//
+// The search decides on favors: a higher priority, or freedom from a default. So a rule counts only
+// if it applies however servers read the call.
+func firstToApply(list []*liveRule) func(*chain.Call) int {
+	required := make([]rules.Match, len(list))
+	for i, rule := range list {
+		required[i] = rule.required()
+	}
+	index := scope.NewIndex(required)
+	return func(c *chain.Call) int {
+		i := index.First(c, func(i int) bool { return list[i].condition.MustHold(c) })
+		if i >= 0 {
 			list[i].noteMatch()
-			return list[i]
 		}
+		return i
+	}
+}
+
+// A levelFunc returns the priority that rules give to a call. The nil levelFunc gives the normal one.
+type levelFunc = func(*chain.Call) chain.Level
+
+// highestLevel gives a call the highest level among the priority rules that apply to it.
+func highestLevel(bindings []*binding) levelFunc {
+	var list []*liveRule
+	for _, b := range bindings {
+		if b.rule.Spec().Level != nil {
+			list = append(list, b.rule)
+		}
+	}
+	if len(list) == 0 {
 		return nil
 	}
-}
-
-// rivals are the rules that keep defaults from applying, by what they must have in
-// common with them.
-type rivals map[shape]rivalry
-
-type rivalry struct {
-	first func(*chain.Call) *Active
-	total bool // one of them applies to every call
-}
-
-// yield keeps a default's link to the calls that no rival applies to. It reports
-// false if there are none of those.
-func (r *rivals) yield(p *placed, bindings []*binding) bool {
-	if *r == nil {
-		*r = rivalsAmong(bindings)
+	slices.SortFunc(list, func(a, b *liveRule) int { return cmp.Compare(*b.Spec().Level, *a.Spec().Level) })
+	levels := make([]chain.Level, len(list))
+	for i, rule := range list {
+		levels[i] = *rule.Spec().Level
 	}
-	others := r.of(p.rule.shape)
-	if others.first != nil {
-		p.Applies = both(p.Applies, func(c *chain.Call) bool { return others.first(c) == nil })
-	}
-	p.Applies = p.rule.noting(p.Applies)
-	return !others.total
-}
 
-func (r rivals) of(s shape) rivalry {
-	return r[shape{Shape: kind.Shape{Class: s.Class, Shared: s.Shared}, Per: s.Per}]
-}
-
-func rivalsAmong(bindings []*binding) rivals {
-	lists := make(map[shape][]*Active)
-	for _, b := range bindings {
-		if t := b.Common; t.Default || t.DryRun || b.shape.Relate != "" {
-			continue
-		}
-		s := shape{Shape: kind.Shape{Class: b.shape.Class, Shared: b.shape.Shared}, Per: b.shape.Per}
-		lists[s] = append(lists[s], b.Active)
-		if b.Spec.AlsoReplaces != "" {
-			s.Class = b.Spec.AlsoReplaces
-			lists[s] = append(lists[s], b.Active)
-		}
-	}
-	r := make(rivals, len(lists))
-	for s, list := range lists {
-		r[s] = rivalry{firstOf(list), slices.ContainsFunc(list, func(a *Active) bool { return a.condition == nil })}
-	}
-	return r
-}
-
-// levelOf returns what priority rules say of a call, or nil if there are none.
-func levelOf(bindings []*binding) func(*chain.Call) chain.Level {
-	var priorities []*Active
-	for _, b := range bindings {
-		if b.Spec.Level != nil {
-			priorities = append(priorities, b.Active)
-		}
-	}
-	if len(priorities) == 0 {
-		return nil
-	}
-	slices.SortFunc(priorities, func(a, b *Active) int { return int(*b.Spec.Level - *a.Spec.Level) })
-	highest := firstOf(priorities)
+	first := firstToApply(list)
 	return func(c *chain.Call) chain.Level {
-		if a := highest(c); a != nil {
-			return *a.Spec.Level
+		if i := first(c); i >= 0 {
+			return levels[i]
 		}
 		return chain.Normal
 	}
 }
 
-// lowestOf returns the lowest of the priorities that a call has on each of its routes.
-func lowestOf(levels []func(*chain.Call) chain.Level) func(*chain.Call) chain.Level {
-	if len(levels) == 1 {
-		return levels[0]
+// lowestLevel gives a call the lowest of the levels that it has on each route of a join, so that
+// it gains nothing by resembling a route with a high priority.
+func lowestLevel(byRoute []levelFunc) levelFunc {
+	if len(byRoute) == 1 {
+		return byRoute[0]
 	}
 	return func(c *chain.Call) chain.Level {
 		lowest := chain.High
-		for _, levelOf := range levels {
+		for _, levelOf := range byRoute {
 			level := chain.Normal
 			if levelOf != nil {
 				level = levelOf(c)

@@ -2,109 +2,209 @@ package rulebook
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/internal/engine/scope"
-	"github.com/spillway-go/spillway/internal/syntax/route"
 	"github.com/spillway-go/spillway/rules"
 )
 
-// A Rule is a valid rule of any kind, with its defaults filled in. It is never
-// modified.
+// An Origin is where a rule was written.
+type Origin struct{ Source, Document string }
+
+// A Rule is a valid rule of any kind, as it was read from a document. It is never modified.
+//
+// A Guard may hold 100,000 rules. So a Rule keeps only what is needed to name, sort and file it,
+// and its methods work out the rest when they are asked.
 type Rule struct {
-	// Source and Document say where the rule came from.
-	Source, Document string
-	// Written is the rule itself, Common the fields that it shares with other kinds, and Spec what
-	// its kind says of it.
+	*Origin
+	// Written is the rule itself, with its defaults filled in.
 	Written rules.Rule
-	Common  rules.Common
-	Spec    kind.Spec
 
-	kind      kind.Kind
-	stage     int // the place of its kind in the list
-	shape     shape
-	identity  rules.Description // equal for rules that mean the same
-	resources []scope.Pattern
-	related   *scope.Pattern // nil unless its shape relates to a resource
-	wide      bool           // its kind.State is not simply that of each resource that it names
+	kind        *kind.Named
+	label       string
+	description rules.Description
+	rank        kind.Rank
+	kindOrder   uint8 // the place of its kind in the list
+
+	hasName     bool // the label is a name that it was given
+	grouped     bool // it has a pattern or is shared; otherwise it is exact
+	keyed       bool // it has per
+	stored      bool // see kind.Spec
+	relates     bool // see kind.Spec
+	hasBarePath bool // see scope.Pattern
 }
 
-// A shape is what must stay the same for a rule's state to keep its meaning.
-type shape struct {
-	kind.Shape
-	Per, Relate string
+// lookAhead is how many rules may have been removed in a row before the rest of a document is no
+// longer recognized. Rules that are not recognized only take longer to read.
+const lookAhead = 8
+
+// Read copies the rules out of a valid set, or says which of them cannot be enforced in this
+// process. last is what Read returned for the same document before, or nil.
+//
+// A reload leaves most rules as they were and in the same order. Read returns those from last.
+func (b *Book) Read(origin Origin, set rules.Set, last []*Rule) ([]*Rule, error) {
+	list := make([]*Rule, 0, len(last))
+	lastWritten := make([]rules.Rule, len(last))
+	for i, r := range last {
+		lastWritten[i] = r.Written
+	}
+
+	next := 0 // the first of last that has not been passed
+	for written := range set.All() {
+		if i := rules.IndexFilled(lastWritten[next:min(next+lookAhead, len(last))], written); i >= 0 {
+			list = append(list, last[next+i])
+			next += i + 1
+			continue
+		}
+		r := b.newRule(&origin, rules.WithDefaults(written))
+		if err := r.kind.Kind.Check(r.Written); err != nil {
+			return nil, fmt.Errorf("%s: rule %q: %w", origin.Document, r.Label(), err)
+		}
+		list = append(list, r)
+	}
+	return list, nil
 }
 
-// Resource returns the rule's resources as text.
-func (r *Rule) Resource() string { return r.identity.Resources }
+// ReadUnchecked is [Book.Read] for rules that are meant for another process, and are only examined
+// or replayed here.
+func (b *Book) ReadUnchecked(origin Origin, set rules.Set) []*Rule {
+	var list []*Rule
+	for written := range set.All() {
+		list = append(list, b.newRule(&origin, rules.WithDefaults(written)))
+	}
+	return list
+}
+
+func (b *Book) newRule(origin *Origin, written rules.Rule) *Rule {
+	common := written.Common()
+	order := slices.IndexFunc(b.config.Kinds, func(k kind.Named) bool { return k.Name == common.Kind })
+	spec := b.config.Kinds[order].Kind.Spec(written)
+	r := &Rule{
+		Origin:      origin,
+		Written:     written,
+		kind:        &b.config.Kinds[order],
+		label:       common.Name,
+		description: written.Describe(),
+		rank:        spec.Rank,
+		kindOrder:   uint8(order),
+		hasName:     common.Name != "",
+		grouped:     spec.Shape.Shared,
+		keyed:       len(common.Per) > 0,
+		stored:      spec.Stored,
+		relates:     spec.Relate != "",
+	}
+	if !r.hasName {
+		r.label = r.description.String()
+		r.description.Terms = r.label[len(r.label)-len(r.description.Terms):] // one copy is enough
+	}
+	for _, text := range resourcesOf(common) {
+		p := scope.ReadPattern(text)
+		r.grouped = r.grouped || p.Name == ""
+		r.hasBarePath = r.hasBarePath || p.Bare
+	}
+	return r
+}
+
+// Common returns the fields that the rule has in common with other kinds.
+func (r *Rule) Common() rules.Common { return r.Written.Common() }
+
+// Spec returns what the rule's kind says of it.
+func (r *Rule) Spec() kind.Spec { return r.kind.Kind.Spec(r.Written) }
+
+// Label returns the rule's given name, or else what it says, as in "api: qps 10".
+func (r *Rule) Label() string { return r.label }
+
+// GivenName returns the name that is written in the rule, or "".
+func (r *Rule) GivenName() string {
+	if !r.hasName {
+		return ""
+	}
+	return r.label
+}
+
+// Matches returns all the maps of attributes that the rule has. Some may be empty.
+func (r *Rule) Matches() []rules.Match {
+	common, spec := r.Common(), r.Spec()
+	return []rules.Match{common.When, common.Unless, spec.Except, spec.Only}
+}
+
+// Resource returns the rule's resources as one text.
+func (r *Rule) Resource() string { return r.description.Resources }
 
 // Resources returns the rule's resources, compiled.
-func (r *Rule) Resources() *scope.Resources { return scope.NewResources(r.resources) }
+func (r *Rule) Resources() *scope.Resources { return scope.NewResources(resourcesOf(r.Common())) }
 
-// Label returns the rule's given name, or else what it says.
-func (r *Rule) Label() string {
-	if r.Common.Name != "" {
-		return r.Common.Name
-	}
-	return r.identity.String()
-}
-
-// isForInbound reports whether r names no resource, and so matches every inbound call.
-func (r *Rule) isForInbound() bool { return len(r.Common.Resources) == 0 }
-
-// written returns the rule's resource patterns as it has them.
-func (r *Rule) written() []string {
-	if r.isForInbound() {
-		return []string{"*"}
-	}
-	return r.Common.Resources
-}
-
-// patterns returns the patterns to try on a resource's name and key.
-func (r *Rule) patterns() (patterns []string) {
-	for _, p := range r.resources {
-		patterns = append(patterns, p.Matches...)
+// Patterns returns the rule's resources one by one.
+func (r *Rule) Patterns() []scope.Pattern {
+	written := resourcesOf(r.Common())
+	patterns := make([]scope.Pattern, len(written))
+	for i, text := range written {
+		patterns[i] = scope.ReadPattern(text)
 	}
 	return patterns
 }
 
-// names returns the resources that the rule names exactly, each in one spelling.
-func (r *Rule) names() []string {
-	var names []string
-	for _, p := range r.resources {
-		if p.Name != "" {
-			names = append(names, p.Name)
+// resourcesOf returns a rule's resources as they are written. A rule with none is for the inbound
+// calls of every resource.
+func resourcesOf(common rules.Common) []string {
+	if len(common.Resources) == 0 {
+		return []string{"*"}
+	}
+	return common.Resources
+}
+
+// matchers returns the patterns to try on a resource's name and on its key.
+func (r *Rule) matchers() []string {
+	var matchers []string
+	for _, text := range resourcesOf(r.Common()) {
+		matchers = scope.ReadPattern(text).AppendMatchers(matchers)
+	}
+	return matchers
+}
+
+// exactNames returns the resources that the rule names exactly. A route that it has in several
+// spellings comes once. It uses the storage of buffer.
+func (r *Rule) exactNames(buffer []scope.Pattern) []scope.Pattern {
+	names := buffer[:0]
+	for _, text := range resourcesOf(r.Common()) {
+		if p := scope.ReadPattern(text); p.Name != "" {
+			names = append(names, p)
 		}
 	}
 	if len(names) < 2 {
 		return names
 	}
-	slices.SortStableFunc(names, func(a, b string) int { return strings.Compare(route.Key(a), route.Key(b)) })
-	return slices.CompactFunc(names, func(a, b string) bool { return route.Key(a) == route.Key(b) })
+	slices.SortStableFunc(names, func(a, b scope.Pattern) int { return strings.Compare(a.Key(), b.Key()) })
+	return slices.CompactFunc(names, func(a, b scope.Pattern) bool { return a.Key() == b.Key() })
 }
 
-// hasBarePath reports whether the rule names a path with no method.
-func (r *Rule) hasBarePath() bool {
-	return slices.ContainsFunc(r.resources, func(p scope.Pattern) bool { return p.Bare })
+// related returns the resource that the rule relates to. It is zero if there is none.
+func (r *Rule) related() scope.Pattern {
+	if !r.relates {
+		return scope.Pattern{}
+	}
+	return scope.ReadPattern(r.Spec().Relate)
 }
 
-func equal(a, b *Rule) bool {
-	return a == b || a.identity == b.identity && a.Common.Kind == b.Common.Kind && a.Common.Name == b.Common.Name
+// sameMeaning reports whether two rules say the same, wherever they stand.
+func sameMeaning(a, b *Rule) bool {
+	return a == b || a.description == b.description && a.kind == b.kind && a.GivenName() == b.GivenName()
 }
 
-// compare orders rules as a chain does. Only what they say counts, so moving a rule
-// within a document changes nothing.
-func compare(a, b *Rule) int {
-	if order := cmp.Or(cmp.Compare(a.stage, b.stage), slices.Compare(a.Spec.Rank[:], b.Spec.Rank[:])); order != 0 {
+// compareRules gives the order of rules in a plan. What the rules say comes before where they
+// stand, and their order within a document plays no part.
+func compareRules(a, b *Rule) int {
+	if order := cmp.Or(cmp.Compare(a.kindOrder, b.kindOrder), slices.Compare(a.rank[:], b.rank[:])); order != 0 {
 		return order
 	}
 	return cmp.Or(
-		strings.Compare(a.identity.Terms, b.identity.Terms),
-		strings.Compare(a.identity.Private, b.identity.Private),
-		strings.Compare(a.identity.Resources, b.identity.Resources),
-		strings.Compare(a.Common.Name, b.Common.Name),
+		strings.Compare(a.description.Terms, b.description.Terms),
+		strings.Compare(a.description.Private, b.description.Private),
+		strings.Compare(a.description.Resources, b.description.Resources),
+		strings.Compare(a.GivenName(), b.GivenName()),
 		strings.Compare(a.Source, b.Source),
 		strings.Compare(a.Document, b.Document),
 	)

@@ -1,6 +1,7 @@
 package rulebook
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,117 +24,154 @@ type Status struct {
 	LackedAttribute int64
 	MostBlocked     []refusal.KeyCount
 	kind.Report
-	// Usage is the sum of the rule's single states, or for circuits the worst. Limit is the sum of
-	// their limits, which an integer may not hold.
+
+	// Usage is the sum of the rule's states that are for a single key, and for circuits the worst.
+	// Limit is the sum of their limits, which an integer may not hold.
 	Usage kind.Usage
 	Limit float64
 }
 
-// Status returns the rules in force, by their resources and then in chain order.
+// Status returns the rules in force, by their resources and then in the order of a plan.
 func (b *Book) Status() []*Status {
-	byRule := make(map[*Active]*Status, len(b.active))
-	list := make([]*Status, 0, len(b.active))
-	for _, a := range b.active {
-		s := &Status{Rule: a.listed, Name: a.Name, Matched: a.matched.Load(), LackedAttribute: a.counts.absence.Count()}
-		s.Reasons = a.counts.blocks.Counts(a.policy.Reasons()...)
-		if a.Common.ShowKeys {
-			s.MostBlocked = a.counts.blocks.MostBlocked(mostBlockedKeys)
-		}
-		a.policy.Report(&s.Report)
-		byRule[a], list = s, append(list, s)
+	c := census{
+		statuses: make(map[*liveRule]*Status, len(b.rules)),
+		counted:  make(map[stateOfRule]bool, len(b.rules)),
+		query:    b.config.Env.Query("", nil),
 	}
-
-	type use struct {
-		*Active
-		kind.State
+	list := make([]*Status, 0, len(b.rules))
+	for _, rule := range b.rules {
+		s := rule.status()
+		c.statuses[rule] = s
+		list = append(list, s)
 	}
-	counted, probe := make(map[use]bool, len(list)), b.config.Env.Query("", nil)
-	whole := []chain.Option{chain.Priority(chain.High)} // a reserve is a part of the limit
-	count := func(bound *binding, resource string, exact bool) {
-		s := byRule[bound.Active]
-		if u := (use{bound.Active, bound.state}); bound.state != nil && !counted[u] {
-			counted[u] = true
-			bound.state.Report(&s.Report)
-		}
-		if exact && !bound.keyed() {
-			probe.Reset(resource, whole)
-			s.addSingle(bound, probe)
-		}
-	}
-	for _, p := range b.pages {
-		for _, bound := range p.bindings {
-			count(bound, p.name, !bound.wide)
-		}
+	for _, res := range b.named {
+		c.addResource(res)
 	}
 	for _, g := range b.groups {
-		for _, bound := range g.bindings {
-			count(bound, "", bound.shape.Shared)
-			for _, h := range bound.homes {
-				count(h.binding, "", false)
-			}
-		}
+		c.addGroup(g)
 	}
 
 	slices.SortFunc(list, func(x, y *Status) int {
-		if x.identity.Resources != y.identity.Resources {
-			return strings.Compare(x.identity.Resources, y.identity.Resources)
+		if x.Resource() != y.Resource() {
+			return strings.Compare(x.Resource(), y.Resource())
 		}
-		if order := compare(x.Rule, y.Rule); order != 0 {
-			return order
-		}
-		return strings.Compare(x.Name, y.Name)
+		return cmp.Or(compareRules(x.Rule, y.Rule), strings.Compare(x.Name, y.Name))
 	})
 	return list
 }
 
-func (s *Status) addSingle(b *binding, c *chain.Call) {
-	inspector, ok := b.bound.(kind.Inspector)
+// status returns what is known of a rule without looking at its states.
+func (rule *liveRule) status() *Status {
+	s := &Status{
+		Rule:            rule.latest,
+		Name:            rule.name,
+		Matched:         rule.matched.Load(),
+		Reasons:         rule.counts.blocks.Counts(rule.policy.Reasons()...),
+		LackedAttribute: rule.counts.absence.Count(),
+	}
+	if rule.Common().ShowKeys {
+		s.MostBlocked = rule.counts.blocks.MostBlocked(mostBlockedKeys)
+	}
+	rule.policy.Report(&s.Report)
+	return s
+}
+
+// A census adds what the states hold to the statuses of their rules.
+type census struct {
+	statuses map[*liveRule]*Status
+	counted  map[stateOfRule]bool // one table may serve a rule at many resources
+	query    *chain.Call
+}
+
+type stateOfRule struct {
+	state kind.State
+	rule  *liveRule
+}
+
+func (c *census) addResource(res *namedResource) {
+	for _, b := range res.bindings {
+		c.addState(b)
+		if !b.rule.grouped && !b.rule.keyed {
+			c.addUsage(b, res.key)
+		}
+	}
+}
+
+func (c *census) addGroup(g *group) {
+	for _, b := range g.bindings {
+		c.addState(b)
+		if b.rule.Spec().Shape.Shared && !b.rule.keyed {
+			c.addUsage(b, "")
+		}
+		for _, in := range b.inherited {
+			c.addState(in.binding)
+		}
+	}
+}
+
+func (c *census) addState(b *binding) {
+	id := stateOfRule{b.state, b.rule}
+	if b.state != nil && !c.counted[id] {
+		c.counted[id] = true
+		b.state.Report(&c.statuses[b.rule].Report)
+	}
+}
+
+// wholeLimit makes a query see a rule's reserve as a part of its limit.
+var wholeLimit = []chain.Option{chain.Priority(chain.High)}
+
+// addUsage adds a state that is for a single key.
+func (c *census) addUsage(b *binding, resource string) {
+	inspector, ok := b.steps.(kind.Inspector)
 	if !ok {
 		return
 	}
-	u, _ := inspector.Usage(c, "") // only a store can fail
+	c.query.Reset(resource, wholeLimit)
+	u, _ := inspector.Usage(c.query, "") // only a store can fail, and none is asked
+
+	s := c.statuses[b.rule]
 	s.Limit += float64(u.Limit)
 	s.Usage.Used += u.Used
 	s.Usage.Open = s.Usage.Open || u.Open
 	s.Usage.HalfOpen = s.Usage.HalfOpen || u.HalfOpen
 }
 
-// A Target is the state of one rule for one key. Its methods may be called at any
-// time, and may run the program's code.
-type Target struct {
+// A KeyState is the state of one rule for one key. Its methods may be called at any time. They may
+// run the program's code or ask a store, so no lock may be held.
+type KeyState struct {
 	inspector kind.Inspector
+	query     *chain.Call
 	storeID   string
-	call      *chain.Call
 }
 
-// Find returns the state that a rule has for calls to a resource with these options.
-func (b *Book) Find(rule, resource string, opts []chain.Option) (Target, error) {
-	a := b.active[rule]
-	if a == nil {
-		return Target{}, errors.New("no rule in force has this name")
+// Find returns the state that the rule of this name has for a call to a resource with these options.
+func (b *Book) Find(name, resource string, opts []chain.Option) (KeyState, error) {
+	rule := b.rules[name]
+	if rule == nil {
+		return KeyState{}, errors.New("no rule in force has this name")
 	}
-	for _, m := range b.matches(resource) {
-		i := slices.IndexFunc(m.bindings, func(bound *binding) bool { return bound.Active == a })
+	for _, m := range b.matchAll(resource) {
+		i := slices.IndexFunc(m.bindings, func(bound *binding) bool { return bound.rule == rule })
 		if i < 0 {
 			continue
 		}
-		inspector, ok := m.bindings[i].bound.(kind.Inspector)
+		inspector, ok := m.bindings[i].steps.(kind.Inspector)
 		if !ok {
-			return Target{}, errors.New("it is neither a limit nor a breaker")
+			return KeyState{}, errors.New("it is neither a limit nor a breaker")
 		}
-		t := Target{inspector: inspector, call: b.config.Env.Query(resource, opts)}
-		for _, stored := range m.stored() {
-			if stored.Active == a {
-				t.storeID = stored.storeID()
+		found := KeyState{inspector: inspector, query: b.config.Env.Query(resource, opts)}
+		for _, s := range m.storedRules(b.config.Env) {
+			if s.binding.rule == rule {
+				found.storeID = s.storeID()
 			}
 		}
-		return t, nil
+		return found, nil
 	}
-	return Target{}, fmt.Errorf("it does not match the resource %q", b.config.Env.Shorten(resource))
+	return KeyState{}, fmt.Errorf("it does not match the resource %q", b.config.Env.Shorten(resource))
 }
 
-// Usage returns the state.
-func (t Target) Usage() (kind.Usage, error) { return t.inspector.Usage(t.call, t.storeID) }
+// Usage returns what the state has counted.
+func (k KeyState) Usage() (kind.Usage, error) { return k.inspector.Usage(k.query, k.storeID) }
 
-// Reset makes the state new.
-func (t Target) Reset() error { return t.inspector.Reset(t.call, t.storeID) }
+// Reset makes the state forget what it has counted.
+func (k KeyState) Reset() error { return k.inspector.Reset(k.query, k.storeID) }

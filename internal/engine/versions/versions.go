@@ -1,5 +1,8 @@
-// Package versions decides which version of each rule document is in force: the
-// newest that is good, and whose rule names no other document uses.
+// Package versions decides which version of each rule document is in force.
+//
+// That is the newest version, unless it is bad or uses a rule name that another document has. The
+// document then keeps the version that it had. So a bad document changes nothing, and rule names
+// are unique across all sources.
 package versions
 
 import (
@@ -22,196 +25,214 @@ type Document struct {
 	Err   error
 }
 
-// An Account is the ledger's record of one source.
-type Account struct {
+// ruleNames returns the names that are written in the rules of d, which may be nil.
+func (d *Document) ruleNames() []string {
+	if d == nil {
+		return nil
+	}
+	var names []string
+	for _, r := range d.Rules {
+		if name := r.GivenName(); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// A Source is the documents of one source of rules. The zero Source has none.
+type Source struct {
 	offered []*Document
+	// The maps go by the names of documents. They are replaced and never modified, so a copy of a
+	// Source is a snapshot.
 	inForce map[string]*Document
 	refused map[string]error
 }
 
-// InForce returns the versions in force, in the order that they were offered.
-func (a *Account) InForce() []*Document {
+// Offered returns the newest version of each document. The list must not be modified.
+func (s *Source) Offered() []*Document { return s.offered }
+
+// InForce returns the versions in force, in the order that their documents were offered.
+func (s *Source) InForce() []*Document {
 	var list []*Document
-	for _, d := range a.offered {
-		if kept := a.inForce[d.Name]; kept != nil {
-			list = append(list, kept)
+	for _, d := range s.offered {
+		if version := s.inForce[d.Name]; version != nil {
+			list = append(list, version)
 		}
 	}
 	return list
 }
 
-// Offered returns the newest version of each document. It must not be modified.
-func (a *Account) Offered() []*Document { return a.offered }
-
-// Standing returns the version of a document that is in force, if any, and why its newest
-// is not.
-func (a *Account) Standing(document string) (version string, refusal error) {
-	if d := a.inForce[document]; d != nil {
+// Status returns the version of a document that is in force, if any, and why its newest is not.
+func (s *Source) Status(document string) (version string, refusal error) {
+	if d := s.inForce[document]; d != nil {
 		version = d.Version
 	}
-	return version, a.refused[document]
+	return version, s.refused[document]
 }
 
 // Refused maps each document whose newest version is not in force to the reason.
-func (a *Account) Refused() map[string]error { return maps.Clone(a.refused) }
+func (s *Source) Refused() map[string]error { return maps.Clone(s.refused) }
 
 // Err returns all those reasons as one error, or nil.
-func (a *Account) Err() error {
+func (s *Source) Err() error {
 	var errs []error
-	for _, d := range a.offered {
-		errs = append(errs, a.refused[d.Name])
+	for _, d := range s.offered {
+		errs = append(errs, s.refused[d.Name])
 	}
 	return errors.Join(errs...)
 }
 
-// A Ledger holds the accounts of one Guard. The zero Ledger is empty. It is not
-// safe for concurrent use.
-type Ledger struct {
-	accounts []*Account
-}
-
-// Offer replaces an account's documents. A bad one keeps its last good version.
-//
-// Other accounts may change too: a document that was refused for a repeated
-// name is taken as soon as the name is free.
-func (l *Ledger) Offer(a *Account, documents []*Document) {
-	if !slices.Contains(l.accounts, a) {
-		l.accounts = append(l.accounts, a)
-	}
-	a.offered = documents
-	l.settle()
-}
-
-// OfferWhole is like Offer, but if any of the documents is refused it changes
-// nothing and returns the reasons.
-func (l *Ledger) OfferWhole(a *Account, documents []*Document) error {
-	accounts, saved := l.accounts, make([]Account, len(l.accounts))
-	for i, account := range accounts {
-		saved[i] = *account
-	}
-	l.Offer(a, documents)
-	err := a.Err()
-	if err != nil {
-		*a = Account{}
-		l.accounts = accounts
-		for i, account := range accounts {
-			*account = saved[i]
-		}
-	}
-	return err
-}
-
-// Try returns why a new version of one of an account's documents would be refused, or nil.
-// It changes nothing.
-func (l *Ledger) Try(a *Account, version *Document) error {
-	var trial Ledger
-	tried := *a
-	tried.offered = slices.DeleteFunc(slices.Clone(a.offered), func(d *Document) bool { return d.Name == version.Name })
-	tried.offered = append(tried.offered, version)
-	for _, account := range l.accounts {
-		if account == a {
-			trial.accounts = append(trial.accounts, &tried)
-		} else {
-			trial.accounts = append(trial.accounts, new(*account))
-		}
-	}
-	trial.settle()
-	return tried.refused[version.Name]
+// A Set is the sources of one Guard. The zero Set is empty. It is not safe for concurrent use.
+type Set struct {
+	sources []*Source
 }
 
 // Rules returns every rule in force.
-func (l *Ledger) Rules() []*rulebook.Rule {
+func (set *Set) Rules() []*rulebook.Rule {
 	var all []*rulebook.Rule
-	for _, a := range l.accounts {
-		for _, d := range a.InForce() {
+	for _, s := range set.sources {
+		for _, d := range s.InForce() {
 			all = append(all, d.Rules...)
 		}
 	}
 	return all
 }
 
-// A bid is the choice between the version of a document that is in force, if
-// any, and the one on offer.
-type bid struct {
-	account      *Account
-	held, wanted *Document
-	refusal      error
+// Offer replaces the documents of a source, and puts in force those that can be.
+//
+// Other sources may change too: a document that was refused for a name is taken as soon as that
+// name is free.
+func (set *Set) Offer(s *Source, documents []*Document) {
+	set.add(s)
+	set.adopt(set.outcome(s, documents))
 }
 
-func (b *bid) open() bool { return b.refusal == nil && b.wanted != b.held }
-
-// settle decides anew which version of each document is in force.
-func (l *Ledger) settle() {
-	var bids []*bid
-	for _, a := range l.accounts {
-		for _, d := range a.offered {
-			bids = append(bids, &bid{account: a, held: a.inForce[d.Name], wanted: d, refusal: d.Err})
-		}
-		a.inForce, a.refused = make(map[string]*Document), make(map[string]error)
+// OfferWhole is like Offer, but if any of the documents is refused it changes nothing and returns
+// the reasons.
+func (set *Set) OfferWhole(s *Source, documents []*Document) error {
+	trial := Set{slices.Clone(set.sources)}
+	trial.add(s)
+	outcome := trial.outcome(s, documents)
+	if err := outcome[s].Err(); err != nil {
+		return err
 	}
-	// A refused document keeps its old names, which may cost another its bid.
+	set.add(s)
+	set.adopt(outcome)
+	return nil
+}
+
+// Try returns why a new version of a document would be refused, or nil. It changes nothing. The
+// source must have been offered before.
+func (set *Set) Try(s *Source, version *Document) error {
+	others := slices.DeleteFunc(slices.Clone(s.offered), func(d *Document) bool { return d.Name == version.Name })
+	return set.outcome(s, append(others, version))[s].refused[version.Name]
+}
+
+func (set *Set) add(s *Source) {
+	if !slices.Contains(set.sources, s) {
+		set.sources = append(set.sources, s)
+	}
+}
+
+func (set *Set) adopt(outcome map[*Source]*Source) {
+	for s, next := range outcome {
+		*s = *next
+	}
+}
+
+// outcome returns what each source would become if one of them offered these documents.
+func (set *Set) outcome(offering *Source, documents []*Document) map[*Source]*Source {
+	outcome := make(map[*Source]*Source)
+	var choices []*choice
+	for _, s := range set.sources {
+		next := &Source{offered: s.offered, inForce: make(map[string]*Document), refused: make(map[string]error)}
+		if s == offering {
+			next.offered = documents
+		}
+		outcome[s] = next
+		for _, d := range next.offered {
+			choices = append(choices, newChoice(next, s.inForce[d.Name], d))
+		}
+	}
+
+	// A refused document keeps its old names, and another document may have counted on those.
 	for again := true; again; {
-		again = refuseRepeatedNames(bids)
+		again = refuseRepeatedNames(choices)
 	}
-	for _, b := range bids {
-		if b.refusal == nil {
-			b.account.inForce[b.wanted.Name] = b.wanted
+
+	for _, c := range choices {
+		name := c.newest.Name
+		if c.refusal == nil {
+			c.source.inForce[name] = c.newest
 		} else {
-			b.account.inForce[b.wanted.Name], b.account.refused[b.wanted.Name] = b.held, b.refusal
+			c.source.inForce[name] = c.current
+			c.source.refused[name] = c.refusal
 		}
 	}
+	return outcome
 }
 
-// refuseRepeatedNames refuses the bids that need a name which belongs to another
-// document, and reports whether there were any. A name belongs to the document
-// that has it and still wants it, or else to the first that asks.
-func refuseRepeatedNames(bids []*bid) (refused bool) {
-	owners := make(map[string]*bid)
-	for _, b := range bids {
-		var wanted map[string]bool
-		if b.open() {
-			wanted = b.wanted.names()
-		}
-		for name := range b.held.names() {
-			if !b.open() || wanted[name] {
-				owners[name] = b
-			}
+// A choice is between the version of a document that is in force, if any, and its newest version.
+type choice struct {
+	source                    *Source
+	current, newest           *Document
+	currentNames, newestNames []string
+	refusal                   error // of the newest
+}
+
+func newChoice(s *Source, current, newest *Document) *choice {
+	c := &choice{source: s, current: current, newest: newest, currentNames: current.ruleNames(), refusal: newest.Err}
+	if c.mayChange() {
+		c.newestNames = newest.ruleNames()
+	}
+	return c
+}
+
+func (c *choice) mayChange() bool { return c.refusal == nil && c.newest != c.current }
+
+// keptNames returns the names that the document has now, and would still have.
+func (c *choice) keptNames() []string {
+	if !c.mayChange() {
+		return c.currentNames
+	}
+	wanted := make(map[string]bool, len(c.newestNames))
+	for _, name := range c.newestNames {
+		wanted[name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(c.currentNames), func(name string) bool { return !wanted[name] })
+}
+
+// refuseRepeatedNames refuses the versions that need a name which belongs to another document, and
+// reports whether there were any. A name belongs to the document that keeps it, or else to the first
+// that asks for it.
+func refuseRepeatedNames(choices []*choice) (refused bool) {
+	owners := make(map[string]*choice)
+	for _, c := range choices {
+		for _, name := range c.keptNames() {
+			owners[name] = c
 		}
 	}
-	for _, b := range bids {
-		if !b.open() {
+	for _, c := range choices {
+		if !c.mayChange() {
 			continue
 		}
-		if b.refusal = b.clash(owners); b.refusal != nil {
+		c.refusal = c.clash(owners)
+		if c.refusal != nil {
 			refused = true
 			continue
 		}
-		for name := range b.wanted.names() {
-			owners[name] = b
+		for _, name := range c.newestNames {
+			owners[name] = c
 		}
 	}
 	return refused
 }
 
-func (b *bid) clash(owners map[string]*bid) error {
-	for _, r := range b.wanted.Rules {
-		if owner := owners[r.Common.Name]; owner != nil && owner != b {
-			return fmt.Errorf("%s: rule %q: name: a rule in %s has this name too; rename one of them",
-				b.wanted.Name, r.Common.Name, owner.wanted.Name)
+func (c *choice) clash(owners map[string]*choice) error {
+	for _, name := range c.newestNames {
+		if owner := owners[name]; owner != nil && owner != c {
+			return fmt.Errorf("%s: rule %q: name: a rule in %s has this name too; rename one of them", c.newest.Name, name, owner.newest.Name)
 		}
 	}
 	return nil
-}
-
-// names returns the names written in the rules of d, which may be nil.
-func (d *Document) names() map[string]bool {
-	names := make(map[string]bool)
-	if d != nil {
-		for _, r := range d.Rules {
-			if r.Common.Name != "" {
-				names[r.Common.Name] = true
-			}
-		}
-	}
-	return names
 }

@@ -18,13 +18,13 @@ type needs struct {
 }
 
 func needsOf(rule *rulebook.Rule) (n needs) {
-	inputs := rule.Spec.Inputs
+	inputs := rule.Spec().Inputs
 	n = needs{latency: inputs.Latency, outcome: inputs.Outcome, machine: inputs.Machine}
 	if n.machine {
 		return n // it is skipped, whatever else it needs
 	}
-	n.dryRun = rule.Common.DryRun
-	if per := rule.Common.Per; len(per) > 0 {
+	n.dryRun = rule.Common().DryRun
+	if per := rule.Common().Per; len(per) > 0 {
 		n.attributes, n.keys = slices.Clone(per), [][]string{per}
 	}
 	for _, m := range rule.Matches() {

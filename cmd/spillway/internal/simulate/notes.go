@@ -72,7 +72,7 @@ func (t *ruleTally) notes(status *rulebook.Status, a *axis, f *feed) []string {
 		n.addIf(flow.Cluster, "It counted in this process, as if the log were that of the whole cluster.")
 		n.addIf(isAuto, "The logged latencies do not fall when it blocks calls, as a service's would, so its counts are only a hint.")
 	}
-	n.addIf(status.Spec.Level != nil, "It sets the priority of calls, and blocks none.")
+	n.addIf(status.Spec().Level != nil, "It sets the priority of calls, and blocks none.")
 	return n
 }
 

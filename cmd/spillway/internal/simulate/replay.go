@@ -51,11 +51,7 @@ func newReplay(ctx context.Context, set rules.Set) *replay {
 		OnOverflow:   func(_ *chain.Call, rule string) { r.rules[rule].overflowed = true },
 		OnAbsent:     func(_, _, _ string) {},
 	})
-	var all []*rulebook.Rule
-	for rule := range set.All() {
-		all = append(all, r.book.NewRule("", "", rules.WithDefaults(rule)))
-	}
-	r.book.Replace(all)
+	r.book.Replace(r.book.ReadUnchecked(rulebook.Origin{}, set))
 	for _, status := range r.book.Status() {
 		t := newRuleTally(status.Rule, r.env)
 		r.rules[status.Name] = t

@@ -1,14 +1,11 @@
-package rulebook_test
+package lint_test
 
 import (
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/spillway-go/spillway/internal/engine/chain"
-	"github.com/spillway-go/spillway/internal/engine/kind"
-	"github.com/spillway-go/spillway/internal/engine/rulebook"
-	"github.com/spillway-go/spillway/internal/kinds"
+	"github.com/spillway-go/spillway/cmd/spillway/internal/lint"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/rules"
 )
 
@@ -40,17 +37,10 @@ func TestLint(t *testing.T) {
 		`resource: a, when: {x: a, host: "::1"}, unless: {x: a, y: b}`:             "",
 	} {
 		set, err := rules.Parse([]byte("flow: [{" + rule + ", qps: 1}]"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		book := rulebook.New(rulebook.Config{Env: &chain.Env{Now: func() time.Duration { return 0 }}, Kinds: kinds.All(new(kind.Host))})
-		all, err := book.Read("", "", set, nil)
-		if err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, err)
 		var got []string
-		for _, w := range book.Lint(all) {
-			got = append(got, w.Label()+": "+w.Text)
+		for _, w := range lint.Check([]lint.Document{{Set: set}}) {
+			got = append(got, w.Rule+": "+w.Text)
 		}
 		text := strings.Join(got, "\n")
 		if len(got) != min(len(want), 1) || !strings.Contains(text, want) || strings.Contains(text, "secret") {

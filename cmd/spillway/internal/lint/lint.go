@@ -1,0 +1,219 @@
+// Package lint finds what is valid in a rule, but cannot match as its writer is likely to mean it.
+//
+// Each check is a function that returns a warning's text, or "" if it has nothing to say. Like an
+// error, a warning never quotes an attribute's value, which may be a secret.
+package lint
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/engine/kind"
+	"github.com/spillway-go/spillway/internal/engine/rulebook"
+	"github.com/spillway-go/spillway/internal/engine/scope"
+	"github.com/spillway-go/spillway/internal/kinds"
+	"github.com/spillway-go/spillway/internal/syntax/pattern"
+	"github.com/spillway-go/spillway/internal/syntax/route"
+	"github.com/spillway-go/spillway/rules"
+)
+
+// A Document is a valid set of rules, and its name.
+type Document struct {
+	Name string
+	Set  rules.Set
+}
+
+// A Warning is a likely mistake in one rule.
+type Warning struct {
+	// Rule is the rule's name, or else what it says.
+	Document, Rule, Text string
+}
+
+// Check returns the warnings about documents that would be in force together, in the order of
+// their rules. No two of the rules may have the same name.
+func Check(documents []Document) []Warning {
+	env := &chain.Env{Now: func() time.Duration { return 0 }}
+	book := rulebook.New(rulebook.Config{Env: env, Kinds: kinds.All(new(kind.Host))})
+	var all []*rulebook.Rule
+	for _, d := range documents {
+		all = append(all, book.ReadUnchecked(rulebook.Origin{Source: d.Name, Document: d.Name}, d.Set)...)
+	}
+
+	// Only the engine can tell whether a default gives way, and only with the rules in force.
+	var unused map[*rulebook.Rule]bool
+	if slices.ContainsFunc(all, func(r *rulebook.Rule) bool { return r.Common().Default }) {
+		book.Replace(all)
+		unused = book.UnusedDefaults()
+	}
+
+	var warnings []Warning
+	for _, r := range all {
+		texts := checkRule(r)
+		if unused[r] {
+			texts = append(texts, "this default never applies: it gives way to other rules on all of its resources")
+		}
+		for _, text := range texts {
+			warnings = append(warnings, Warning{r.Document, r.Label(), text})
+		}
+	}
+	return warnings
+}
+
+// checkRule returns the warnings about a rule by itself, each once.
+func checkRule(r *rulebook.Rule) []string {
+	var texts []string
+	warn := func(text string) {
+		if text != "" && !slices.Contains(texts, text) {
+			texts = append(texts, text)
+		}
+	}
+
+	common, resources := r.Common(), r.Patterns()
+	for _, p := range resources {
+		if problem := checkResource(p.Written); problem != "" {
+			warn(fmt.Sprintf("resource %q: %s", p.Written, problem))
+		}
+	}
+	for _, attribute := range common.Per {
+		warn(checkAttribute(attribute, resources))
+	}
+	for _, m := range r.Matches() {
+		for _, attribute := range slices.Sorted(maps.Keys(m)) {
+			warn(checkAttribute(attribute, resources))
+			warn(checkValues(attribute, m[attribute]))
+		}
+	}
+	switch {
+	case exemptsAll(common.When, common.Unless):
+		warn("this rule never applies: unless exempts every call that when matches")
+	case asksForOtherMethods(common.When["method"], resources):
+		warn("this rule never applies: when asks for another method than its resource has")
+	}
+	return texts
+}
+
+// Ways in which people write a route that no request has.
+var (
+	methodAndPath = regexp.MustCompile(`^([A-Z]+(?:[,|] ?[A-Z]+)*|(?i:head|any|all)) +/`)
+	methodAndURL  = regexp.MustCompile(`^(\S+ +)?https?://[^/]+/`)
+	slashless     = regexp.MustCompile(`^(GET|POST|PUT|PATCH|DELETE) +\w+/`)
+	ginCatchAll   = regexp.MustCompile(`/\*([A-Za-z_]\w*)$`)
+)
+
+func checkResource(resource string) string {
+	if _, isRegex := pattern.IsRegex(resource); isRegex {
+		return ""
+	}
+	if r, isRoute := route.Parse(resource); isRoute {
+		return checkPath(r.Path)
+	}
+	method := methodAndPath.FindStringSubmatch(resource)
+	switch {
+	case method != nil && strings.EqualFold(method[1], "HEAD"):
+		return "no request has this resource, because HEAD counts as GET"
+	case method != nil:
+		return "no request has this method; list a route for each, write the bare path for all, or OTHER for the unusual ones"
+	case methodAndURL.MatchString(resource):
+		return "a route has no scheme or host; match one with when: {host: NAME}"
+	case slashless.MatchString(resource):
+		return "the path of a route starts with a slash"
+	}
+	return ""
+}
+
+func checkPath(path string) string {
+	catchAll := ginCatchAll.FindStringSubmatch(path)
+	switch {
+	case strings.Contains(path, "?"):
+		return "a route has no query; match one with when: {query.NAME: VALUE}"
+	case strings.Contains(path, "#"):
+		return "a route has no fragment, which clients do not send"
+	case catchAll != nil:
+		return fmt.Sprintf("this matches only paths that end in %q; for the rest of a path, write * alone or {name...}", catchAll[1])
+	}
+	return ""
+}
+
+// The attributes that adapters give. The expression also matches the ways that people misspell them.
+var (
+	plainAttributes   = []string{"ip", "method", "host", "path", "direction"}
+	prefixedAttribute = regexp.MustCompile(`^(?i)(header|query|cookie|param)s?[.:](.+)`)
+)
+
+func checkAttribute(attribute string, resources []scope.Pattern) string {
+	if meant := likelyMeant(attribute); meant != attribute {
+		return fmt.Sprintf("no adapter gives the attribute %q; did you mean %q?", attribute, meant)
+	}
+	param, isParam := strings.CutPrefix(attribute, "param.")
+	mayHaveParam := func(p scope.Pattern) bool {
+		r, isRoute := route.Parse(p.Name)
+		return !isRoute || slices.Contains(r.Params(), param)
+	}
+	if isParam && !slices.ContainsFunc(resources, mayHaveParam) {
+		return fmt.Sprintf("attribute %q: the rule's route has no {%s}", attribute, param)
+	}
+	return ""
+}
+
+// likelyMeant returns the adapters' attribute that a name resembles, or else the name itself.
+func likelyMeant(attribute string) string {
+	if lower := strings.ToLower(attribute); slices.Contains(plainAttributes, lower) {
+		return lower
+	}
+	if parts := prefixedAttribute.FindStringSubmatch(attribute); parts != nil {
+		return strings.ToLower(parts[1]) + "." + parts[2]
+	}
+	return attribute
+}
+
+var pathParam = regexp.MustCompile(`/(\{\w+\}|:\w+)(/|$)`)
+
+func checkValues(attribute string, patterns []string) string {
+	for _, p := range patterns {
+		if _, isRegex := pattern.IsRegex(p); isRegex {
+			continue
+		}
+		switch {
+		case attribute == "method" && strings.EqualFold(p, "HEAD"):
+			return "method: no request has HEAD, which counts as GET"
+		case attribute == "method" && strings.ContainsAny(p, ",| "):
+			return "method: write several as a list, as in [GET, POST]"
+		case attribute == "host" && (strings.Contains(p, "/") || scope.WithoutPort(p) != p):
+			return "host: a request's host has no scheme, port or brackets"
+		case attribute == "path" && strings.Contains(p, "?"):
+			return "path: a request's path has no query; match that with query.NAME"
+		case attribute == "path" && pathParam.MatchString(p):
+			return "path: this is the request's own path, which has no parameters; write * for any text"
+		}
+	}
+	return ""
+}
+
+// exemptsAll reports whether, for each attribute in unless, when asks only for values that are
+// listed there.
+func exemptsAll(when, unless rules.Match) bool {
+	for attribute, exempt := range unless {
+		isNotExempt := func(p string) bool { return !slices.Contains(exempt, p) }
+		if len(when[attribute]) == 0 || slices.ContainsFunc(when[attribute], isNotExempt) {
+			return false
+		}
+	}
+	return len(unless) > 0
+}
+
+// asksForOtherMethods reports whether a rule asks for methods that none of its resources can have.
+func asksForOtherMethods(methods []string, resources []scope.Pattern) bool {
+	mayHaveOne := func(p scope.Pattern) bool {
+		r, isRoute := route.Parse(p.Written)
+		if !isRoute || r.IsBare() || r.Method == "*" {
+			return true
+		}
+		return slices.ContainsFunc(methods, func(m string) bool { return pattern.MatchesMany(m) || strings.EqualFold(m, r.Method) })
+	}
+	return len(methods) > 0 && !slices.ContainsFunc(resources, mayHaveOne)
+}
