@@ -50,7 +50,15 @@ type table[R any] struct {
 	layout     layout
 }
 
-func newTable[R any](t table[R]) *table[R] {
+// rulePointer is what a pointer to a type of rule must be. A table asserts that as it runs, and
+// newTable makes the compiler check it first.
+type rulePointer[R any] interface {
+	*R
+	Rule
+	WithDefaults() R
+}
+
+func newTable[R any, _ rulePointer[R]](t table[R]) *table[R] {
 	t.fields = slices.Concat(identityFields(t.scope), t.fields)
 	t.vocabulary = newVocabulary(t.fields)
 	t.vocabulary.kind, t.vocabulary.inapplicable = t.key, t.inapplicable
