@@ -190,7 +190,7 @@ func (r *Resources) hash(c *chain.Call) uint64 {
 		return c.ResourceHash()
 	}
 	if c.IsJoined() && route.Split(c.Resource()) == nil {
-		return r.hashUnkept(c)
+		return r.hashOnOverflow(c)
 	}
 	routes := c.Routes()
 	if routes == nil {
@@ -203,9 +203,9 @@ func (r *Resources) hash(c *chain.Call) uint64 {
 	return at.Hash
 }
 
-// hashUnkept is hash for a single resource whose chain keeps no routes, as the overflow chain does
-// not. Asking the call for its routes would allocate them every time.
-func (r *Resources) hashUnkept(c *chain.Call) uint64 {
+// hashOnOverflow is hash for a single resource on a chain that keeps no routes, such as the overflow
+// chain. Asking the call for its routes would allocate them every time.
+func (r *Resources) hashOnOverflow(c *chain.Call) uint64 {
 	if !r.hasBare {
 		return c.ResourceHash()
 	}
