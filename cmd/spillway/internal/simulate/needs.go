@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/spillway-go/spillway/internal/engine/kind"
 	"github.com/spillway-go/spillway/internal/engine/rulebook"
 )
 
@@ -19,15 +18,14 @@ type needs struct {
 }
 
 func needsOf(rule *rulebook.Rule) (n needs) {
-	inputs := rule.Spec.Inputs
-	n = needs{latency: inputs&kind.Latency != 0, outcome: inputs&kind.Outcome != 0, machine: inputs&kind.Machine != 0}
+	inputs := rule.Spec().Inputs
+	n = needs{latency: inputs.Latency, outcome: inputs.Outcome, machine: inputs.Machine}
 	if n.machine {
 		return n // it is skipped, whatever else it needs
 	}
-	n.dryRun = rule.Common.DryRun
-	if per := rule.Common.Per; len(per) > 0 {
-		n.attributes = slices.Clone(per)
-		n.keys = [][]string{per}
+	n.dryRun = rule.Common().DryRun
+	if per := rule.Common().Per; len(per) > 0 {
+		n.attributes, n.keys = slices.Clone(per), [][]string{per}
 	}
 	for _, m := range rule.Matches() {
 		n.attributes = slices.AppendSeq(n.attributes, maps.Keys(m))
