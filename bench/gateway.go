@@ -15,7 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/internal/gateway"
+	"github.com/spillway-go/spillway/internal/server/gateway"
 	"github.com/spillway-go/spillway/rules"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spillway-go/spillway/config"
-	"github.com/spillway-go/spillway/internal/gateway"
+	"github.com/spillway-go/spillway/internal/server/gateway"
 )
 
 func newGatewayCommand() *cobra.Command {

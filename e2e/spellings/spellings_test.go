@@ -23,7 +23,7 @@ import (
 	"github.com/spillway-go/spillway/adapters/spillfiber"
 	"github.com/spillway-go/spillway/adapters/spillgin"
 	"github.com/spillway-go/spillway/adapters/spillhttp"
-	"github.com/spillway-go/spillway/internal/gateway"
+	"github.com/spillway-go/spillway/internal/server/gateway"
 	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/internal/testkit/rig"
 )

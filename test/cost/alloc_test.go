@@ -117,7 +117,7 @@ func TestSheddingAllocatesNothing(t *testing.T) {
 }
 
 func TestResourcesWithNoChainOfTheirOwnAllocateNothing(t *testing.T) {
-	resources := []string{"job-17", "/files/a/path/that/is/longer/than/a/buffer/on/the/stack"}
+	resources := []string{"job-17", "/files/a/path/that/is/longer/than/a/buffer/on/the/stack", "GET /files/a/path/that/is/longer/than/a/buffer"}
 	for _, rule := range []string{
 		"resource: A",
 		"resource: 'GET /users/{id}'",

@@ -25,6 +25,9 @@ const (
 // may be {id}, {id:[0-9]+}, :id, <id> or <int:id>, and one that takes the rest of the path
 // {rest...}, {*rest} or <path:rest>.
 func Parse(text string) (r Route, ok bool) {
+	if !strings.Contains(text, "/") && !strings.HasSuffix(text, "*") {
+		return Route{}, false // most names end here, which is quicker
+	}
 	end := strings.IndexAny(text, " :/")
 	if end < 0 {
 		return Route{}, false
@@ -95,6 +98,9 @@ func Key(resource string) string {
 	r = r.Anonymous()
 	if root, ok := strings.CutSuffix(r.Path, "/*"); ok { // as some routers name a catch-all
 		r.Path = root + "/" + anyRest
+	}
+	if method, path, _ := strings.Cut(resource, " "); method == r.Method && path == r.Path {
+		return resource // which spares an allocation
 	}
 	return r.String()
 }

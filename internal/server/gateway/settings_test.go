@@ -14,7 +14,7 @@ import (
 
 func manual(t *testing.T, name string) string {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/" + name)
+	page, err := os.ReadFile("../../../docs/" + name)
 	must(t, err)
 	return strings.ReplaceAll(string(page), "\r\n", "\n")
 }
