@@ -6,13 +6,12 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway/internal/engine/chain"
-	"github.com/spillway-go/spillway/internal/engine/rulebook"
 	"github.com/spillway-go/spillway/stat"
 )
 
 // OtherResources is the name under which [Guard.Stats] counts the resources for
 // which there was no room. See [WithMaxResources].
-const OtherResources = rulebook.OtherResources
+const OtherResources = "(other)"
 
 // Stats returns a resource's statistics, which are zero if it has none of its own.
 func (g *Guard) Stats(resource string) stat.Snapshot {

@@ -16,6 +16,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/spillway-go/spillway/e2e/internal/etcdtest"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestGatewaysShareAQuotaFollowEtcdAndDrain(t *testing.T) {
@@ -43,11 +44,11 @@ func TestGatewaysShareAQuotaFollowEtcdAndDrain(t *testing.T) {
 			"--etcd-endpoints", member.Addr(), "--etcd-prefix=/rules", "--redis-url=redis://"+redis.Addr, "--redis-timeout", patience.String())
 		cmd.Stderr = t.Output()
 		stdout, err := cmd.StdoutPipe()
-		must(t, err)
-		must(t, cmd.Start())
+		check.Must(t, err)
+		check.Must(t, cmd.Start())
 		t.Cleanup(func() { _ = cmd.Wait() }) // it has ended or been killed
 		_, err = fmt.Fscanf(stdout, "listening on %s\n", &urls[i])
-		must(t, err)
+		check.Must(t, err)
 		gateway = cmd
 	}
 	if passed := search(t, urls); passed != 50 {
@@ -62,7 +63,7 @@ func TestGatewaysShareAQuotaFollowEtcdAndDrain(t *testing.T) {
 	}
 	commit(t, client, clientv3.OpPut("/rules/b", `flow: [{resource: "GET /users/{id}", qps: 0}]`))
 	for _, url := range urls {
-		eventually(t, func() error { return answers(url+"/users/7", http.StatusTooManyRequests) })
+		check.Eventually(t, patience, func() error { return answers(url+"/users/7", http.StatusTooManyRequests) })
 	}
 
 	slow := make(chan error, 1)
@@ -72,15 +73,15 @@ func TestGatewaysShareAQuotaFollowEtcdAndDrain(t *testing.T) {
 	case err := <-slow:
 		t.Fatalf("the upstream got no request: %v", err)
 	}
-	must(t, gateway.Process.Signal(syscall.SIGTERM))
-	eventually(t, func() error {
+	check.Must(t, gateway.Process.Signal(syscall.SIGTERM))
+	check.Eventually(t, patience, func() error {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(urls[1], "http://"))
 		if err == nil {
-			must(t, conn.Close())
+			check.Must(t, conn.Close())
 		}
 		return mentions(err, "refused")
 	})
 	close(release)
-	must(t, <-slow)
-	must(t, gateway.Wait())
+	check.Must(t, <-slow)
+	check.Must(t, gateway.Wait())
 }

@@ -17,6 +17,8 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // soakSamples is how many times a gateway's size is noted.
@@ -40,15 +42,15 @@ func startSoakGateway(t *testing.T, program string, args ...string) *soakGateway
 	var log strings.Builder
 	cmd.Stderr = &log
 	stdout, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	check.Must(t, err)
+	check.Must(t, cmd.Start())
 	t.Cleanup(func() {
 		if _ = cmd.Wait(); t.Failed() {
 			t.Logf("the end of a gateway's log:\n%s", log.String()[max(log.Len()-4000, 0):])
 		}
 	})
 	_, err = fmt.Fscanf(bufio.NewReader(stdout), "listening on %s\ndashboard on %s\n", &g.url, &g.admin)
-	must(t, err)
+	check.Must(t, err)
 	return g
 }
 
@@ -120,7 +122,7 @@ func (g *soakGateway) hasRecovered(edition int) error {
 // judge checks that the gateway has counted what its clients have, and has not grown.
 func (g *soakGateway) judge(name string, counts map[[2]string]int) {
 	s, err := g.scrape()
-	must(g.t, err)
+	check.Must(g.t, err)
 	for labels, want := range counts {
 		if got, _ := s.sum("spillway_calls_total", labels[:]...); int(got) != want {
 			g.t.Errorf("%s has counted %v for %v, and its clients %d", name, got, labels, want)

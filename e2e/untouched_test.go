@@ -19,6 +19,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 var (
@@ -34,12 +36,12 @@ func TestGatewayLeavesRequestsUntouched(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), build(t, "./cmd/spillway"), "gateway", "--listen=127.0.0.1:0", "--upstream=http://"+upstream.address, "--rules", rules)
 	cmd.Stderr = t.Output()
 	stdout, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	check.Must(t, err)
+	check.Must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // it has been killed
 	var gateway string
 	_, err = fmt.Fscanf(stdout, "listening on http://%s\n", &gateway)
-	must(t, err)
+	check.Must(t, err)
 
 	const clients = 8
 	var running sync.WaitGroup
@@ -181,7 +183,7 @@ type recording struct {
 func startRecorder(t *testing.T) *recorder {
 	t.Helper()
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	check.Must(t, err)
 	t.Cleanup(func() { _ = l.Close() })
 	r := &recorder{address: l.Addr().String()}
 	go func() {

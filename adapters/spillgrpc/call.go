@@ -11,6 +11,7 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/internal/transport/adapter"
+	"github.com/spillway-go/spillway/internal/transport/grpcstatus"
 )
 
 var errFailed = errors.New("spillgrpc: the call failed")
@@ -56,7 +57,7 @@ func (c *call) release() {
 // enter asks the Guard to admit a call, as resource unless the program names another.
 func (in *interceptor) enter(c *call, resource string) error {
 	r := &c.rpc
-	c.skipped = in.skips(r)
+	c.skipped = grpcstatus.IsExempt(in.guard, r.FullMethod) || in.Skips(r)
 	if c.skipped {
 		return nil
 	}
@@ -68,15 +69,6 @@ func (in *interceptor) enter(c *call, resource string) error {
 		return nil
 	}
 	return c.Enter(r.ctx, in.guard, &in.Settings, c.identity.Resource, r, r, !r.outbound)
-}
-
-// skips reports whether a call is to pass uncounted. Health checks do unless a rule asks for
-// them: each idle channel keeps a Watch open, and a refused check takes a server out of service.
-func (in *interceptor) skips(r *rpc) bool {
-	if isHealthCheck(r.FullMethod) && !rulesNameHealthCheck(in.guard, r.FullMethod) {
-		return true
-	}
-	return in.Skips(r)
 }
 
 // judge reports whether a call that ended with code has failed. It keeps one that was
@@ -100,12 +92,8 @@ func codeOf(err error) codes.Code {
 
 // serverFailed reports whether a code that a server has sent is its own fault.
 func serverFailed(code codes.Code) bool {
-	switch code {
-	case codes.Unknown, codes.DeadlineExceeded, codes.Unimplemented, codes.Internal, codes.Unavailable, codes.DataLoss:
-		return true
-	default:
-		return false
-	}
+	// A handler has returned Unimplemented, so the method is not one that the caller has made up.
+	return grpcstatus.IsServerFault(code) || code == codes.Unimplemented
 }
 
 // clientFailed reports whether a code that a client has received is a failure.

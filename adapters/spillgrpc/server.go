@@ -22,6 +22,7 @@ import (
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/syntax/route"
 	"github.com/spillway-go/spillway/internal/transport/adapter"
+	"github.com/spillway-go/spillway/internal/transport/grpcstatus"
 )
 
 // UnaryServerInterceptor returns an interceptor that guards a server's unary methods. A blocked
@@ -51,7 +52,7 @@ func StreamServerInterceptor(guard *spillway.Guard, opts ...Option) grpc.StreamS
 	s := server{newInterceptor(guard, serverFailed, opts)}
 	return func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 		resource := info.FullMethod
-		if service == nil && info.IsClientStream && info.IsServerStream && !isHealthCheck(info.FullMethod) {
+		if service == nil && info.IsClientStream && info.IsServerStream && !grpcstatus.IsHealthCheck(info.FullMethod) {
 			resource = route.Unmatched
 		}
 		r := rpc{ctx: stream.Context(), Request: Request{FullMethod: info.FullMethod}}

@@ -58,7 +58,8 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 
 	cause := errFailed // stays so if next panics
 	defer func() {
-		if x.call.Fail(cause); x.body == nil {
+		x.call.Fail(cause)
+		if x.body == nil {
 			x.call.Exit()
 		}
 	}()

@@ -36,7 +36,7 @@ var layers = []struct {
 	{"sources", []string{"datasource", "internal/etcdpush"}},
 	{"Guard", []string{"."}},
 	{"adapters", []string{"adapters", "internal/transport"}},
-	{"servers", []string{"admin", "config", "internal/setting", "internal/server", "internal/gateway"}},
+	{"servers", []string{"admin", "config", "internal/setting", "internal/server"}},
 	{"programs", []string{"cmd", "examples"}},
 	{"tests", []string{"test", "internal/testkit"}},
 }

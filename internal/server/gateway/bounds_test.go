@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestHeaderSize(t *testing.T) {
@@ -23,22 +25,22 @@ func TestHeaderSize(t *testing.T) {
 	} {
 		s := start(t, counted, Settings{Upstreams: named(t, "a"), MaxHeaderSize: c.limit})
 		long := strings.Repeat("x", c.sent)
-		equal(t, fmt.Sprint("a header in ", c), s.send(post("Cookie: "+long)).response().StatusCode, c.want)
-		equal(t, fmt.Sprint("a target in ", c), s.send(message("GET /"+long+" HTTP/1.0")).response().StatusCode, c.want)
+		check.Same(t, fmt.Sprint("a header in ", c), s.send(post("Cookie: "+long)).response().StatusCode, c.want)
+		check.Same(t, fmt.Sprint("a target in ", c), s.send(message("GET /"+long+" HTTP/1.0")).response().StatusCode, c.want)
 	}
 	s := start(t, counted, Settings{Upstreams: named(t, "a")})
-	equal(t, "headers that never end", s.send("GET / HTTP/1.1\r\n"+strings.Repeat("a:\r\n", 25_000)).response().StatusCode, 431)
+	check.Same(t, "headers that never end", s.send("GET / HTTP/1.1\r\n"+strings.Repeat("a:\r\n", 25_000)).response().StatusCode, 431)
 }
 
 func TestMaxConnectionsFollowsTheFileLimit(t *testing.T) {
 	for files, want := range map[int64]int{2: 1, 64: 14, 256: 86, 1024: 432, math.MaxInt32: usualMaxConnections} {
 		got, err := maxConnections(0, files)
-		must(t, err)
-		equal(t, fmt.Sprint("with ", files), got, want)
+		check.Must(t, err)
+		check.Same(t, fmt.Sprint("with ", files), got, want)
 	}
 	got, err := maxConnections(100_000, 1<<20)
-	must(t, err)
-	equal(t, "more than usual", got, 100_000)
+	check.Must(t, err)
+	check.Same(t, "more than usual", got, 100_000)
 }
 
 func TestIdleConnectionsAreShedFirst(t *testing.T) {
@@ -57,7 +59,7 @@ func TestIdleConnectionsAreShedFirst(t *testing.T) {
 			time.Sleep(2 * graceTime)
 			newer := s.send("")
 
-			equal(t, "a newcomer's answer", s.get("/"), "200 a")
+			check.Same(t, "a newcomer's answer", s.get("/"), "200 a")
 			rest(t, older)
 			newer.isReusable()
 			busy.say("ping")
@@ -71,9 +73,9 @@ func TestFloodOfIdleConnections(t *testing.T) {
 	for range 100 {
 		s.send("")
 	}
-	equal(t, "answer", s.get("/"), "200 a")
+	check.Same(t, "answer", s.get("/"), "200 a")
 	clients := s.gateway.clients
-	equal(t, "within the bound", clients.open.Load() <= clients.limit+clients.spare(), true)
+	check.Same(t, "within the bound", clients.open.Load() <= clients.limit+clients.spare(), true)
 }
 
 func TestNewcomerWhenAllAreBusy(t *testing.T) {
@@ -87,17 +89,17 @@ func TestNewcomerWhenAllAreBusy(t *testing.T) {
 	}
 	for _, newcomer := range newcomers {
 		response := newcomer.response()
-		equal(t, "answer", s.text(response), problem(503))
-		equal(t, "Retry-After", response.Header.Get("Retry-After"), "1")
-		equal(t, "the connection is closed", response.Close, true)
+		check.Same(t, "answer", s.text(response), problem(503))
+		check.Same(t, "Retry-After", response.Header.Get("Retry-After"), "1")
+		check.Same(t, "the connection is closed", response.Close, true)
 	}
-	equal(t, "health", s.get("/-/health"), "200 ok\n")
-	equal(t, "calls", s.guard.Stats("GET /*").Passed, 2)
-	equal(t, "lines logged", s.logs.Len(), 1)
+	check.Same(t, "health", s.get("/-/health"), "200 ok\n")
+	check.Same(t, "calls", s.guard.Stats("GET /*").Passed, 2)
+	check.Same(t, "lines logged", s.logs.Len(), 1)
 
-	must(t, errors.Join(first.Close(), second.Close()))
-	eventually(t, "every connection to be released", func() bool { return s.gateway.clients.open.Load() == 0 })
-	must(t, s.tunnel().Close())
+	check.Must(t, errors.Join(first.Close(), second.Close()))
+	check.Until(t, patience, "every connection to be released", func() bool { return s.gateway.clients.open.Load() == 0 })
+	check.Must(t, s.tunnel().Close())
 }
 
 func TestBusyClientsDoNotShutOthersOut(t *testing.T) {
@@ -140,17 +142,17 @@ func TestOwnShortageIsNoFailure(t *testing.T) {
 			}
 		})
 		for range 12 {
-			equal(t, "answer at "+shortage.Error(), s.get("/"), problem(503))
+			check.Same(t, "answer at "+shortage.Error(), s.get("/"), problem(503))
 		}
 		short.Store(false)
-		equal(t, "answer afterwards", s.get("/"), "200 a")
-		equal(t, "failed", s.idle("GET").Failed, 0)
-		equal(t, "breakers that changed", s.logs.FilterMessageSnippet("breaker").Len(), 0)
+		check.Same(t, "answer afterwards", s.get("/"), "200 a")
+		check.Same(t, "failed", s.idle("GET").Failed, 0)
+		check.Same(t, "breakers that changed", s.logs.FilterMessageSnippet("breaker").Len(), 0)
 	}
 }
 
 func TestShortageInALookup(t *testing.T) {
 	lookup := func(cause string) error { return &net.OpError{Op: "dial", Err: &net.DNSError{Err: cause}} }
-	equal(t, "no descriptor", isShortage(lookup("dial udp: socket: "+shortages[0].Error())), true)
-	equal(t, "no such host", isShortage(lookup("no such host")), false)
+	check.Same(t, "no descriptor", isShortage(lookup("dial udp: socket: "+shortages[0].Error())), true)
+	check.Same(t, "no such host", isShortage(lookup("no such host")), false)
 }

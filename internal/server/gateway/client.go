@@ -102,7 +102,7 @@ func (c *client) fault() int {
 	if c.body != nil && c.body.fault.Load() != 0 {
 		return int(c.body.fault.Load())
 	}
-	if c.grpc != nil && c.grpc.expiresWithin(0) {
+	if c.grpc != nil && c.grpc.hasExpired() {
 		return http.StatusRequestTimeout
 	}
 	if c.request.Context().Err() != nil {

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 const app = "https://app.example"
@@ -46,15 +48,15 @@ func TestOriginsReadOwnAnswers(t *testing.T) {
 		"/blocked": 429, "/denied": 403, "/dead": 502, "/fallback": 200, "/fallback/blocked": 200, "/%2e%2e": 400, "/nowhere": 404, "/-/health": 200,
 	} {
 		response := one.open("GET", path, "", "Origin", app)
-		equal(t, "status of "+path, response.StatusCode, status)
-		equal(t, path, cors(response), withCredentials)
-		equal(t, path+" for another origin", cors(one.open("GET", path, "", "Origin", app+".evil")), map[string]string{"Vary": "Origin"})
-		equal(t, path+" for no origin", cors(all.open("GET", path, "")), map[string]string{"Vary": "Origin"})
-		equal(t, path+" named beside *", cors(all.open("GET", path, "", "Origin", app)), withCredentials)
-		equal(t, path+" under *", cors(all.open("GET", path, "", "Origin", "*")), map[string]string{"Allow-Origin": "*", "Expose-Headers": exposed, "Vary": "Origin"})
-		equal(t, path+" by default", cors(none.open("GET", path, "", "Origin", app)), map[string]string{})
+		check.Same(t, "status of "+path, response.StatusCode, status)
+		check.Same(t, path, cors(response), withCredentials)
+		check.Same(t, path+" for another origin", cors(one.open("GET", path, "", "Origin", app+".evil")), map[string]string{"Vary": "Origin"})
+		check.Same(t, path+" for no origin", cors(all.open("GET", path, "")), map[string]string{"Vary": "Origin"})
+		check.Same(t, path+" named beside *", cors(all.open("GET", path, "", "Origin", app)), withCredentials)
+		check.Same(t, path+" under *", cors(all.open("GET", path, "", "Origin", "*")), map[string]string{"Allow-Origin": "*", "Expose-Headers": exposed, "Vary": "Origin"})
+		check.Same(t, path+" by default", cors(none.open("GET", path, "", "Origin", app)), map[string]string{})
 	}
-	equal(t, "an upstream's answer", cors(one.open("GET", "/upstream", "", "Origin", app)), map[string]string{"Vary": "Accept"})
+	check.Same(t, "an upstream's answer", cors(one.open("GET", "/upstream", "", "Origin", app)), map[string]string{"Vary": "Accept"})
 }
 
 func TestRefusedPreflight(t *testing.T) {
@@ -64,16 +66,16 @@ func TestRefusedPreflight(t *testing.T) {
 	}
 	for _, path := range []string{"/blocked", "/dead", "/fallback/blocked"} {
 		response := preflight(path, app)
-		equal(t, path, s.text(response), "204 ")
-		equal(t, "headers of "+path, cors(response), map[string]string{
+		check.Same(t, path, s.text(response), "204 ")
+		check.Same(t, "headers of "+path, cors(response), map[string]string{
 			"Allow-Origin": app, "Allow-Credentials": "true", "Allow-Methods": "PUT", "Allow-Headers": "x-api-key", "Max-Age": "0",
 			"Expose-Headers": exposed, "Vary": "Origin",
 		})
 	}
-	equal(t, "denied", preflight("/denied", app).StatusCode, 403)
-	equal(t, "the upstream's own", preflight("/upstream", app).StatusCode, 503)
-	equal(t, "from an origin that is not named", preflight("/blocked", "https://other.example").StatusCode, 429)
-	equal(t, "an OPTIONS that is no preflight", s.open("OPTIONS", "/blocked", "", "Origin", app).StatusCode, 429)
+	check.Same(t, "denied", preflight("/denied", app).StatusCode, 403)
+	check.Same(t, "the upstream's own", preflight("/upstream", app).StatusCode, 503)
+	check.Same(t, "from an origin that is not named", preflight("/blocked", "https://other.example").StatusCode, 429)
+	check.Same(t, "an OPTIONS that is no preflight", s.open("OPTIONS", "/blocked", "", "Origin", app).StatusCode, 429)
 }
 
 func TestOriginsAsPeopleWriteThem(t *testing.T) {
@@ -82,7 +84,7 @@ func TestOriginsAsPeopleWriteThem(t *testing.T) {
 		"http://[::1]:80": "http://[::1]", "capacitor://localhost": "capacitor://localhost", "*": "*",
 	} {
 		got, err := parseOrigin(text)
-		must(t, err)
-		equal(t, text, got, want)
+		check.Must(t, err)
+		check.Same(t, text, got, want)
 	}
 }

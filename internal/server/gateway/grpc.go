@@ -11,23 +11,17 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/transport/adapter"
+	"github.com/spillway-go/spillway/internal/transport/grpcstatus"
 )
 
-const (
-	// maxPushback is the longest that a caller's retry policy is told to wait. Past that, an
-	// error serves the caller better than a call that sleeps.
-	maxPushback = 5 * time.Second
-	// streamPause is a pause after a message that shows a stream: a unary call's status follows at once.
-	streamPause = 100 * time.Millisecond
-)
+// streamPause is a pause after a message that shows a stream: a unary call's status follows at once.
+const streamPause = 100 * time.Millisecond
 
 // A grpcCall is what the gateway knows of a request that is a gRPC call.
 type grpcCall struct {
@@ -63,10 +57,8 @@ func parseGRPCTimeout(text string) (timeout time.Duration, ok bool) {
 	return timeout, err == nil
 }
 
-// expiresWithin reports whether the caller's deadline is at most so far off.
-func (g *grpcCall) expiresWithin(d time.Duration) bool {
-	return !g.deadline.IsZero() && time.Until(g.deadline) <= d
-}
+// hasExpired reports whether the caller's deadline has passed.
+func (g *grpcCall) hasExpired() bool { return !g.deadline.IsZero() && time.Until(g.deadline) <= 0 }
 
 // isStream reports whether the call so far is unlike a unary one. Its headers do not tell.
 func (g *grpcCall) isStream() bool {
@@ -116,17 +108,6 @@ func grpcCodeOf(res *http.Response) (code codes.Code, found bool) {
 	return codes.Code(n), true
 }
 
-// isGRPCFailure reports whether a code is the like of a 5xx. Unimplemented is the like of a
-// 404, which any caller can get by making up a method.
-func isGRPCFailure(code codes.Code) bool {
-	switch code {
-	case codes.Unknown, codes.DeadlineExceeded, codes.Internal, codes.Unavailable, codes.DataLoss:
-		return true
-	default:
-		return false
-	}
-}
-
 type grpcCallKey struct{}
 
 // withGRPCCall returns a request for [grpcFailed].
@@ -136,7 +117,7 @@ func withGRPCCall(r *http.Request, call *grpcCall) *http.Request {
 
 // grpcFailed tells the middleware whether a gRPC call has failed.
 func grpcFailed(r *http.Request, status int) bool {
-	return adapter.ServerFailed(status) || isGRPCFailure(r.Context().Value(grpcCallKey{}).(*grpcCall).code)
+	return adapter.ServerFailed(status) || grpcstatus.IsServerFault(r.Context().Value(grpcCallKey{}).(*grpcCall).code)
 }
 
 // grpcBlocked returns the middleware's answer to a blocked gRPC call.
@@ -177,18 +158,11 @@ func (g *grpcCall) setStatus(header http.Header, httpStatus int) {
 
 // setRetry says when to try again: in the details for the caller's code, and in the pushback for its retry policy.
 func (g *grpcCall) setRetry(header http.Header, s *status.Status) {
-	pushback := int64(-1) // never
-	if 0 < g.retryAfter && g.retryAfter <= maxPushback && !g.expiresWithin(g.retryAfter) {
-		pushback = (g.retryAfter + time.Millisecond - 1).Milliseconds()
-	}
-	header.Set("Grpc-Retry-Pushback-Ms", strconv.FormatInt(pushback, 10))
+	header.Set(grpcstatus.PushbackKey, grpcstatus.Pushback(g.retryAfter, g.deadline))
 	if g.retryAfter == 0 {
 		return
 	}
-	detailed, err := s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(g.retryAfter)})
-	if err != nil {
-		return // the status stands without its details
-	}
+	detailed := grpcstatus.WithRetryInfo(s, g.retryAfter)
 	if encoded, err := proto.Marshal(detailed.Proto()); err == nil {
 		header.Set("Grpc-Status-Details-Bin", base64.RawStdEncoding.EncodeToString(encoded))
 	}
@@ -215,7 +189,7 @@ func (x *relay) endGRPC(res *http.Response) {
 	if g.wasStream() {
 		x.markStream()
 	}
-	if code == codes.Canceled || code != codes.OK && g.expiresWithin(0) {
+	if code == codes.Canceled || code != codes.OK && g.hasExpired() {
 		adapter.ExcuseOuterCalls(x.w)
 	}
 }

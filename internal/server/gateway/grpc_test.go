@@ -22,6 +22,8 @@ import (
 	testpb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // A service does as each request says.
@@ -84,7 +86,7 @@ func (service) FullDuplexCall(stream testpb.TestService_FullDuplexCallServer) er
 func serveGRPC(t *testing.T, opts ...grpc.ServerOption) ([]*url.URL, *grpc.Server) {
 	t.Helper()
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	check.Must(t, err)
 	server := grpc.NewServer(opts...)
 	testpb.RegisterTestServiceServer(server, service{})
 	go func() { _ = server.Serve(l) }() // until Stop
@@ -97,7 +99,7 @@ func (s *site) dialGRPC(opts ...grpc.DialOption) (testpb.TestServiceClient, cont
 	_, address, _ := strings.Cut(s.url, "//")
 	opts = append([]grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()}, opts...)
 	conn, err := grpc.NewClient("passthrough:///"+address, opts...)
-	must(s.t, err)
+	check.Must(s.t, err)
 	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
 	s.t.Cleanup(func() { cancel(); _ = conn.Close() })
 	return testpb.NewTestServiceClient(conn), ctx
@@ -123,30 +125,30 @@ func TestGRPCUnary(t *testing.T) {
 	var header, trailer metadata.MD
 	large := &testpb.Payload{Body: make([]byte, 2<<20)}
 	reply, err := client.UnaryCall(ctx, &testpb.SimpleRequest{Payload: large}, grpc.Header(&header), grpc.Trailer(&trailer))
-	must(t, err)
-	equal(t, "size", len(reply.Payload.Body), len(large.Body))
-	equal(t, "headers", header, metadata.MD{"content-type": {"application/grpc"}})
-	equal(t, "trailers", trailer, metadata.MD{"note-bin": {"\x00\xff"}})
+	check.Must(t, err)
+	check.Same(t, "size", len(reply.Payload.Body), len(large.Body))
+	check.Same(t, "headers", header, metadata.MD{"content-type": {"application/grpc"}})
+	check.Same(t, "trailers", trailer, metadata.MD{"note-bin": {"\x00\xff"}})
 
 	_, err = client.UnaryCall(ctx, &testpb.SimpleRequest{ResponseStatus: ending(codes.NotFound)}, grpc.Header(&header), grpc.Trailer(&trailer))
-	equal(t, "error", fmt.Sprint(err), fmt.Sprint(errorOf(ending(codes.NotFound))))
-	equal(t, "headers of an answer that has only trailers", len(header), 0)
-	equal(t, "its trailers", trailer, metadata.MD{"content-type": {"application/grpc"}, "note-bin": {"\x00\xff"}})
-	equal(t, "unary calls are timed", s.idle("POST").P99 > 0, true)
+	check.Same(t, "error", fmt.Sprint(err), fmt.Sprint(errorOf(ending(codes.NotFound))))
+	check.Same(t, "headers of an answer that has only trailers", len(header), 0)
+	check.Same(t, "its trailers", trailer, metadata.MD{"content-type": {"application/grpc"}, "note-bin": {"\x00\xff"}})
+	check.Same(t, "unary calls are timed", s.idle("POST").P99 > 0, true)
 }
 
 func TestGRPCOverTLS(t *testing.T) {
 	settings, trust := serveTLS(t, nil)
 	file := settings.UpstreamCAFile
 	identity, err := credentials.NewServerTLSFromFile(file, file)
-	must(t, err)
+	check.Must(t, err)
 	upstreams, _ := serveGRPC(t, grpc.Creds(identity))
 	upstreams[0].Scheme = "https"
 	s := start(t, counted, Settings{Upstreams: upstreams, UpstreamCAFile: file, CertFile: file, KeyFile: file})
 	client, ctx := s.dialGRPC(grpc.WithTransportCredentials(credentials.NewTLS(trust)))
 	reply, err := client.UnaryCall(ctx, &testpb.SimpleRequest{Payload: ping})
-	must(t, err)
-	equal(t, "reply", string(reply.Payload.Body), "ping")
+	check.Must(t, err)
+	check.Same(t, "reply", string(reply.Payload.Body), "ping")
 }
 
 func TestGRPCStreamsMayBeSilentAndAreUntimed(t *testing.T) {
@@ -157,33 +159,33 @@ func TestGRPCStreamsMayBeSilentAndAreUntimed(t *testing.T) {
 			stream, err := client.StreamingOutputCall(ctx, &testpb.StreamingOutputCallRequest{
 				Payload: ping, ResponseParameters: []*testpb.ResponseParameters{pause, pause}, ResponseStatus: ending(codes.Aborted),
 			})
-			must(t, err)
+			check.Must(t, err)
 			for _, want := range []codes.Code{codes.OK, codes.OK, codes.Aborted} {
 				_, err = stream.Recv()
-				equal(t, "code", status.Code(err), want)
+				check.Same(t, "code", status.Code(err), want)
 			}
 		},
 		"from the client": func(ctx context.Context, t *testing.T, client testpb.TestServiceClient) {
 			stream, err := client.StreamingInputCall(ctx)
-			must(t, err)
+			check.Must(t, err)
 			for range 2 {
 				time.Sleep(silence)
-				must(t, stream.Send(&testpb.StreamingInputCallRequest{Payload: ping}))
+				check.Must(t, stream.Send(&testpb.StreamingInputCallRequest{Payload: ping}))
 			}
 			reply, err := stream.CloseAndRecv()
-			must(t, err)
-			equal(t, "size", reply.AggregatedPayloadSize, 8)
+			check.Must(t, err)
+			check.Same(t, "size", reply.AggregatedPayloadSize, 8)
 		},
 		"both ways, until the server ends it": func(ctx context.Context, t *testing.T, client testpb.TestServiceClient) {
 			stream, err := client.FullDuplexCall(ctx)
-			must(t, err)
-			must(t, stream.Send(&testpb.StreamingOutputCallRequest{Payload: ping}))
+			check.Must(t, err)
+			check.Must(t, stream.Send(&testpb.StreamingOutputCallRequest{Payload: ping}))
 			_, err = stream.Recv()
-			must(t, err)
+			check.Must(t, err)
 			time.Sleep(silence)
-			must(t, stream.Send(&testpb.StreamingOutputCallRequest{ResponseStatus: ending(codes.OK)}))
+			check.Must(t, stream.Send(&testpb.StreamingOutputCallRequest{ResponseStatus: ending(codes.OK)}))
 			_, err = stream.Recv()
-			equal(t, "it has ended well", errors.Is(err, io.EOF), true)
+			check.Same(t, "it has ended well", errors.Is(err, io.EOF), true)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -191,8 +193,8 @@ func TestGRPCStreamsMayBeSilentAndAreUntimed(t *testing.T) {
 			s, client, ctx := startGRPC(t, counted, Timeouts{Header: limit, Stall: limit, Idle: limit, Response: limit})
 			call(ctx, t, client)
 			stats := s.idle("POST")
-			equal(t, "failed", stats.Failed, 0)
-			equal(t, "latency", stats.P99, 0)
+			check.Same(t, "failed", stats.Failed, 0)
+			check.Same(t, "latency", stats.P99, 0)
 		})
 	}
 }
@@ -204,12 +206,12 @@ func TestGRPCFailures(t *testing.T) {
 	} {
 		s, client, ctx := startGRPC(t, counted, Timeouts{})
 		_, err := client.UnaryCall(ctx, &testpb.SimpleRequest{ResponseStatus: ending(code)})
-		equal(t, "code", status.Code(err), code)
+		check.Same(t, "code", status.Code(err), code)
 		stream, err := client.StreamingOutputCall(ctx, &testpb.StreamingOutputCallRequest{ResponseParameters: []*testpb.ResponseParameters{{}}, ResponseStatus: ending(code)})
 		for err == nil {
 			_, err = stream.Recv()
 		}
-		equal(t, fmt.Sprint("failed with ", code), s.idle("POST").Failed, want)
+		check.Same(t, fmt.Sprint("failed with ", code), s.idle("POST").Failed, want)
 	}
 }
 
@@ -221,9 +223,9 @@ func TestGRPCCallersDeadlineIsNoFailure(t *testing.T) {
 		response := s.open("POST", "/grpc.testing.TestService/EmptyCall", "\x00\x00\x00\x00\x00", "Content-Type", "application/grpc", "Grpc-Timeout", "20m")
 		rest(t, response.Body)
 		code, _ := grpcCodeOf(response)
-		equal(t, fmt.Sprint("code ", code), code == codes.DeadlineExceeded || code == codes.Canceled, true) // the server gives either
+		check.Same(t, fmt.Sprint("code ", code), code == codes.DeadlineExceeded || code == codes.Canceled, true) // the server gives either
 	}
-	equal(t, "failed", s.idle("POST").Failed, 0)
+	check.Same(t, "failed", s.idle("POST").Failed, 0)
 }
 
 func TestGRPCUpstreamIsLost(t *testing.T) {
@@ -232,18 +234,18 @@ func TestGRPCUpstreamIsLost(t *testing.T) {
 		s := start(t, counted, Settings{Upstreams: upstreams})
 		client, ctx := s.dialGRPC()
 		stream, err := client.FullDuplexCall(ctx)
-		must(t, err)
+		check.Must(t, err)
 		for range messages {
-			must(t, stream.Send(&testpb.StreamingOutputCallRequest{}))
+			check.Must(t, stream.Send(&testpb.StreamingOutputCallRequest{}))
 			_, err = stream.Recv()
-			must(t, err)
+			check.Must(t, err)
 		}
 		_, err = client.UnaryCall(ctx, &testpb.SimpleRequest{}) // the stream has likely arrived by its end
-		must(t, err)
+		check.Must(t, err)
 		server.Stop()
 		_, err = stream.Recv()
-		equal(t, "code", status.Code(err), codes.Unavailable)
-		equal(t, "failed", s.idle("POST").Failed, 1)
+		check.Same(t, "code", status.Code(err), codes.Unavailable)
+		check.Same(t, "failed", s.idle("POST").Failed, 1)
 	}
 }
 
@@ -252,8 +254,8 @@ func TestGRPCPassesOverADeadUpstream(t *testing.T) {
 	client, ctx := start(t, counted, Settings{Upstreams: slices.Concat(dead(t), upstreams)}).dialGRPC()
 	for range 4 {
 		reply, err := client.UnaryCall(ctx, &testpb.SimpleRequest{Payload: ping})
-		must(t, err)
-		equal(t, "reply", string(reply.Payload.Body), "ping")
+		check.Must(t, err)
+		check.Same(t, "reply", string(reply.Payload.Body), "ping")
 	}
 }
 
@@ -280,22 +282,22 @@ func TestGRPCRefusals(t *testing.T) {
 		var trailer metadata.MD
 		_, err := client.UnaryCall(ctx, &testpb.SimpleRequest{}, grpc.Trailer(&trailer))
 		cancel()
-		equal(t, "code under "+c.rules, status.Code(err), c.code)
+		check.Same(t, "code under "+c.rules, status.Code(err), c.code)
 		var delay time.Duration
 		for _, detail := range status.Convert(err).Details() {
 			delay = detail.(*errdetails.RetryInfo).RetryDelay.AsDuration()
 		}
-		equal(t, fmt.Sprint("a delay of ", delay, " under ", c.rules), c.retryAfter/4 <= delay && delay <= c.retryAfter+c.retryAfter/10, true)
+		check.Same(t, fmt.Sprint("a delay of ", delay, " under ", c.rules), c.retryAfter/4 <= delay && delay <= c.retryAfter+c.retryAfter/10, true)
 		want := "-1"
 		if c.pushback {
 			want = fmt.Sprint((delay + time.Millisecond - 1).Milliseconds())
 		}
-		equal(t, "pushback under "+c.rules, trailer["grpc-retry-pushback-ms"], []string{want})
+		check.Same(t, "pushback under "+c.rules, trailer["grpc-retry-pushback-ms"], []string{want})
 	}
 
 	client, ctx := start(t, counted, Settings{Routes: []Route{{Path: "/other", Upstreams: dead(t)}}}).dialGRPC()
 	_, err := client.UnaryCall(ctx, &testpb.SimpleRequest{})
-	equal(t, "code with no route", status.Code(err), codes.Unimplemented)
+	check.Same(t, "code with no route", status.Code(err), codes.Unimplemented)
 }
 
 func TestGRPCCannotOpenTheBreakersOfOtherServers(t *testing.T) {
@@ -306,10 +308,10 @@ func TestGRPCCannotOpenTheBreakersOfOtherServers(t *testing.T) {
 		client, ctx := s.dialGRPC()
 		for range 10 {
 			_, err := client.UnaryCall(ctx, &testpb.SimpleRequest{})
-			equal(t, "code", status.Code(err), codes.Unavailable)
+			check.Same(t, "code", status.Code(err), codes.Unavailable)
 		}
-		equal(t, "failed", s.idle("POST").Failed, 0)
-		equal(t, "the log says why", s.logs.FilterMessageSnippet("does not speak HTTP/2").Len(), 1)
+		check.Same(t, "failed", s.idle("POST").Failed, 0)
+		check.Same(t, "the log says why", s.logs.FilterMessageSnippet("does not speak HTTP/2").Len(), 1)
 	}
 }
 
@@ -317,10 +319,10 @@ func TestOtherRequestsCannotOpenTheBreakersOfGRPCServers(t *testing.T) {
 	upstreams, _ := serveGRPC(t)
 	s := start(t, counted, Settings{Upstreams: upstreams})
 	for range 10 {
-		equal(t, "answer", s.text(s.open("POST", "/grpc.testing.TestService/UnaryCall", "body")), problem(502))
+		check.Same(t, "answer", s.text(s.open("POST", "/grpc.testing.TestService/UnaryCall", "body")), problem(502))
 	}
-	equal(t, "failed", s.idle("POST").Failed, 0)
-	equal(t, "the log says why", s.logs.FilterMessageSnippet("does not speak HTTP/1").Len(), 1)
+	check.Same(t, "failed", s.idle("POST").Failed, 0)
+	check.Same(t, "the log says why", s.logs.FilterMessageSnippet("does not speak HTTP/1").Len(), 1)
 }
 
 func TestMessageCounter(t *testing.T) {
@@ -330,6 +332,6 @@ func TestMessageCounter(t *testing.T) {
 		for piece := range slices.Chunk([]byte(three), size) {
 			_, _ = counter.Write(piece)
 		}
-		equal(t, fmt.Sprint("in pieces of ", size), counter.count.Load(), 3)
+		check.Same(t, fmt.Sprint("in pieces of ", size), counter.count.Load(), 3)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // message returns the head of a message that has these lines.
@@ -32,7 +34,7 @@ func TestRequestHeadersAreUntouched(t *testing.T) {
 			upstreams, accept := scripted(t)
 			kept := append([]string{"Host: a"}, c.kept...)
 			start(t, counted, Settings{Upstreams: upstreams}).send(message(sorted(first, kept, c.dropped)...))
-			equal(t, "head", accept().head(), sorted(first, kept, ownForwarding))
+			check.Same(t, "head", accept().head(), sorted(first, kept, ownForwarding))
 		})
 	}
 }
@@ -48,11 +50,11 @@ func TestForwardingHeaders(t *testing.T) {
 
 	upstreams, accept := scripted(t)
 	start(t, counted, Settings{Upstreams: upstreams}).send(sent)
-	equal(t, "from a stranger", accept().head(), sorted(first, others, ownForwarding, []string{"Host: a"}))
+	check.Same(t, "from a stranger", accept().head(), sorted(first, others, ownForwarding, []string{"Host: a"}))
 
 	loopback := []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 	start(t, counted, Settings{Upstreams: upstreams, TrustedProxies: loopback, RewriteHost: true}).send(sent)
-	equal(t, "from a trusted proxy", accept().head(),
+	check.Same(t, "from a trusted proxy", accept().head(),
 		sorted(first, others, usual, []string{"Host: " + upstreams[0].Host, "X-Forwarded-For: 192.0.2.1, 192.0.2.2, 127.0.0.1"}))
 }
 
@@ -64,12 +66,12 @@ func TestAnswerHeadersAreUntouched(t *testing.T) {
 	upstream.request()
 	kept := []string{"Content-Length: 6", "Set-Cookie: a=1", "Set-Cookie: b=2", "X-Empty:"}
 	upstream.say(message(sorted("HTTP/1.1 200 OK", kept, []string{"Connection: x-hop", "X-Hop: 1", "Keep-Alive: 5"})...) + "<html>")
-	equal(t, "no type or date is made up", client.head(), sorted("HTTP/1.1 200 OK", kept))
+	check.Same(t, "no type or date is made up", client.head(), sorted("HTTP/1.1 200 OK", kept))
 	expect(t, client, "<html>")
 
 	client.say(get)
 	upstream.request()
 	unchanged := []string{"HTTP/1.1 304 Not Modified", "Etag: a", "content-type: b/c"}
 	upstream.say(message(unchanged...))
-	equal(t, "not modified", client.head(), unchanged)
+	check.Same(t, "not modified", client.head(), unchanged)
 }

@@ -15,12 +15,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 	"github.com/spillway-go/spillway/internal/testkit/conformance"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/stat"
 )
 
@@ -37,7 +38,7 @@ func TestConformance(t *testing.T) {
 		Serve: func(t *testing.T, l net.Listener, app conformance.App) {
 			s := Settings{Upstreams: serve(t, app.Mux().ServeHTTP), TrustedProxies: app.Trusted, QuotaHeaders: app.QuotaHeaders}
 			g, err := newGateway(l, s, app.Guard, zap.NewNop())
-			must(t, err)
+			check.Must(t, err)
 			run(t, g)
 		},
 	})
@@ -60,11 +61,11 @@ func start(t *testing.T, rules string, settings Settings, beforeServing ...func(
 	core, logs := observer.New(zap.InfoLevel)
 	s := &site{t: t, client: &http.Transport{DisableCompression: true}, logs: logs}
 	if rules != "" {
-		s.guard = conformance.Guard(t, rules, spillway.WithLogger(zap.NewNop()))
+		s.guard = rig.NewGuard(t, rules, spillway.WithLogger(zap.NewNop()))
 	}
 	settings.Listen = "127.0.0.1:0"
 	g, err := Listen(settings, s.guard, zap.New(core))
-	must(t, err)
+	check.Must(t, err)
 	for _, prepare := range beforeServing {
 		prepare(g)
 	}
@@ -77,7 +78,7 @@ func run(t *testing.T, g *Gateway) (stop func()) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	var serving sync.WaitGroup
-	serving.Go(func() { equal(t, "error of Serve", g.Serve(ctx), nil) })
+	serving.Go(func() { check.Same(t, "error of Serve", g.Serve(ctx), nil) })
 	stop = func() { cancel(); serving.Wait() }
 	t.Cleanup(stop)
 	return stop
@@ -101,13 +102,13 @@ type peer struct {
 func scripted(t *testing.T) (upstreams []*url.URL, accept func() *peer) {
 	t.Helper()
 	l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	must(t, err)
+	check.Must(t, err)
 	t.Cleanup(func() { _ = l.Close() })
 	return []*url.URL{{Scheme: "http", Host: l.Addr().String()}}, func() *peer {
 		t.Helper()
-		must(t, l.SetDeadline(time.Now().Add(patience)))
+		check.Must(t, l.SetDeadline(time.Now().Add(patience)))
 		conn, err := l.Accept()
-		must(t, err)
+		check.Must(t, err)
 		return newPeer(t, conn)
 	}
 }
@@ -115,7 +116,7 @@ func scripted(t *testing.T) (upstreams []*url.URL, accept func() *peer) {
 func newPeer(t *testing.T, conn net.Conn) *peer {
 	t.Helper()
 	t.Cleanup(func() { _ = conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	check.Must(t, conn.SetDeadline(time.Now().Add(patience)))
 	return &peer{conn, bufio.NewReader(conn), t}
 }
 
@@ -124,7 +125,7 @@ func (p *peer) Read(b []byte) (int, error) { return p.in.Read(b) }
 func (p *peer) say(text string) {
 	p.t.Helper()
 	_, err := io.WriteString(p, text)
-	must(p.t, err)
+	check.Must(p.t, err)
 }
 
 // head reads a message's first line, and returns it with the sorted header lines.
@@ -133,7 +134,7 @@ func (p *peer) head() []string {
 	var lines []string
 	for {
 		line, err := p.in.ReadString('\n')
-		must(p.t, err)
+		check.Must(p.t, err)
 		if line == "\r\n" {
 			slices.Sort(lines[1:])
 			return lines
@@ -145,14 +146,14 @@ func (p *peer) head() []string {
 func (p *peer) request() *http.Request {
 	p.t.Helper()
 	r, err := http.ReadRequest(p.in)
-	must(p.t, err)
+	check.Must(p.t, err)
 	return r
 }
 
 func (p *peer) response() *http.Response {
 	p.t.Helper()
 	response, err := http.ReadResponse(p.in, nil)
-	must(p.t, err)
+	check.Must(p.t, err)
 	return response
 }
 
@@ -161,14 +162,14 @@ func expect(t *testing.T, r io.Reader, want string) {
 	t.Helper()
 	got := make([]byte, len(want))
 	_, err := io.ReadFull(r, got)
-	must(t, err)
-	equal(t, "text", string(got), want)
+	check.Must(t, err)
+	check.Same(t, "text", string(got), want)
 }
 
 func rest(t *testing.T, r io.Reader) string {
 	t.Helper()
 	all, err := io.ReadAll(r)
-	must(t, err)
+	check.Must(t, err)
 	return string(all)
 }
 
@@ -197,7 +198,7 @@ func named(t *testing.T, name string) []*url.URL {
 func dead(t *testing.T) []*url.URL {
 	t.Helper()
 	holder, err := net.Dial("tcp", named(t, "")[0].Host)
-	must(t, err)
+	check.Must(t, err)
 	t.Cleanup(func() { _ = holder.Close() })
 	return []*url.URL{{Scheme: "http", Host: holder.LocalAddr().String()}}
 }
@@ -208,13 +209,13 @@ func (s *site) open(method, path, body string, header ...string) *http.Response 
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	s.t.Cleanup(cancel)
 	r, err := http.NewRequestWithContext(ctx, method, s.url+path, strings.NewReader(body))
-	must(s.t, err)
+	check.Must(s.t, err)
 	for i := 0; i < len(header); i += 2 {
 		r.Header.Add(header[i], header[i+1])
 	}
 	r.Host = r.Header.Get("Host")
 	response, err := s.client.RoundTrip(r)
-	must(s.t, err)
+	check.Must(s.t, err)
 	return response
 }
 
@@ -222,7 +223,7 @@ func (s *site) open(method, path, body string, header ...string) *http.Response 
 func (s *site) text(response *http.Response) string {
 	s.t.Helper()
 	body, err := io.ReadAll(response.Body)
-	must(s.t, err)
+	check.Must(s.t, err)
 	return fmt.Sprint(response.StatusCode, " ", string(body))
 }
 
@@ -236,7 +237,7 @@ func (s *site) send(text string) *peer {
 	s.t.Helper()
 	_, address, _ := strings.Cut(s.url, "//")
 	conn, err := net.Dial("tcp", address)
-	must(s.t, err)
+	check.Must(s.t, err)
 	p := newPeer(s.t, conn)
 	p.say(text)
 	return p
@@ -246,7 +247,7 @@ func (s *site) send(text string) *peer {
 func (s *site) lastWords(conn net.Conn) string {
 	s.t.Helper()
 	all, err := io.ReadAll(conn)
-	must(s.t, err)
+	check.Must(s.t, err)
 	status, _, _ := strings.Cut(strings.TrimPrefix(string(all), "HTTP/1.1 "), " ")
 	return status
 }
@@ -258,27 +259,4 @@ func (s *site) idle(method string) stat.Snapshot {
 
 func problem(status int) string {
 	return fmt.Sprintf("%d {\"title\":%q,\"status\":%[1]d}\n", status, http.StatusText(status))
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting for", what)
-		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !cmp.Equal(got, want) {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
 }

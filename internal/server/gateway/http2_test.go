@@ -15,6 +15,8 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 	testpb "google.golang.org/grpc/interop/grpc_testing"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // speakHTTP2 makes the site's client speak only HTTP/2.
@@ -45,7 +47,7 @@ func (s *site) upload(path string, trailer http.Header) (*io.PipeWriter, <-chan 
 	body, writer := io.Pipe()
 	s.t.Cleanup(func() { _ = writer.Close() })
 	r, err := http.NewRequestWithContext(s.t.Context(), http.MethodPost, s.url+path, body)
-	must(s.t, err)
+	check.Must(s.t, err)
 	r.Trailer = trailer
 	answer := make(chan *http.Response, 1)
 	go func() {
@@ -85,15 +87,15 @@ func TestEveryPairOfProtocols(t *testing.T) {
 					const target = "//a%2Fb;c?d=%;"
 					body, answer := s.upload(target, http.Header{"Sum": {"7"}})
 					response := receive(t, answer)
-					equal(t, "the client's protocol", response.Proto, clientProto)
-					equal(t, "what the upstream saw", response.Header.Get("X-Seen"), upstreamProto+" "+target)
+					check.Same(t, "the client's protocol", response.Proto, clientProto)
+					check.Same(t, "what the upstream saw", response.Header.Get("X-Seen"), upstreamProto+" "+target)
 					for range 3 {
 						fmt.Fprint(body, "ping")
 						expect(t, response.Body, "ping")
 					}
-					must(t, body.Close())
-					equal(t, "more of the answer", rest(t, response.Body), "")
-					equal(t, "trailers", response.Trailer, http.Header{"Sum": {"7"}})
+					check.Must(t, body.Close())
+					check.Same(t, "more of the answer", rest(t, response.Body), "")
+					check.Same(t, "trailers", response.Trailer, http.Header{"Sum": {"7"}})
 					s.client.CloseIdleConnections()
 				})
 			}
@@ -117,22 +119,22 @@ func TestAnswersOfAnHTTP2UpstreamInHTTP1(t *testing.T) {
 	})
 	s := start(t, counted, settings)
 	response := s.open("GET", "/short", "")
-	equal(t, "answer", s.text(response), "200 short")
-	equal(t, "trailers after a body of known length", response.Trailer, http.Header{"Sum": {"7"}})
-	equal(t, "a length with no body", s.get("/same"), "304 ")
-	equal(t, "headers past the upstream's limit", s.get("/short", "X-Long", strings.Repeat("x", 16<<10)), problem(431))
+	check.Same(t, "answer", s.text(response), "200 short")
+	check.Same(t, "trailers after a body of known length", response.Trailer, http.Header{"Sum": {"7"}})
+	check.Same(t, "a length with no body", s.get("/same"), "304 ")
+	check.Same(t, "headers past the upstream's limit", s.get("/short", "X-Long", strings.Repeat("x", 16<<10)), problem(431))
 
 	tunnel := s.tunnel()
 	fmt.Fprint(tunnel, "ping")
 	expect(t, tunnel, "ping")
-	must(t, tunnel.Close())
-	equal(t, "failed", s.idle("GET").Failed, 0)
+	check.Must(t, tunnel.Close())
+	check.Same(t, "failed", s.idle("GET").Failed, 0)
 }
 
 func TestHeaderSizeInHTTP2(t *testing.T) {
 	s := start(t, counted, Settings{Upstreams: named(t, "a")}).speakHTTP2()
-	equal(t, "below the limit", s.get("/", "X-Long", strings.Repeat("x", 31<<10)), "200 a")
-	equal(t, "past it", s.get("/", "X-Long", strings.Repeat("x", 48<<10)), problem(431))
+	check.Same(t, "below the limit", s.get("/", "X-Long", strings.Repeat("x", 31<<10)), "200 a")
+	check.Same(t, "past it", s.get("/", "X-Long", strings.Repeat("x", 48<<10)), problem(431))
 }
 
 // sendFrames sends an HTTP/2 request with no body, such as net/http's own client would not.
@@ -144,13 +146,13 @@ func (s *site) sendFrames(method, host, path string, more ...hpack.HeaderField) 
 	var block bytes.Buffer
 	encoder := hpack.NewEncoder(&block)
 	for name, value := range map[string]string{":method": method, ":authority": host, ":path": path, ":scheme": "http"} {
-		must(s.t, encoder.WriteField(hpack.HeaderField{Name: name, Value: value}))
+		check.Must(s.t, encoder.WriteField(hpack.HeaderField{Name: name, Value: value}))
 	}
 	for _, field := range more {
-		must(s.t, encoder.WriteField(field))
+		check.Must(s.t, encoder.WriteField(field))
 	}
-	must(s.t, framer.WriteSettings())
-	must(s.t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true}))
+	check.Must(s.t, framer.WriteSettings())
+	check.Must(s.t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true}))
 	return framer
 }
 
@@ -161,9 +163,9 @@ func TestHTTP2RequestsThatHTTP1CannotCarry(t *testing.T) {
 	} {
 		for framer := s.sendFrames(c.method, c.host, c.path); ; {
 			frame, err := framer.ReadFrame()
-			must(t, err)
+			check.Must(t, err)
 			if answer, ok := frame.(*http2.MetaHeadersFrame); ok {
-				equal(t, fmt.Sprint(c), answer.PseudoValue("status"), c.want)
+				check.Same(t, fmt.Sprint(c), answer.PseudoValue("status"), c.want)
 				break
 			}
 		}
@@ -175,7 +177,7 @@ func TestLengthOfAMissingBodyIsNotPassedOn(t *testing.T) {
 	upstreams, accept := scripted(t)
 	s := start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{Shutdown: brief}})
 	s.sendFrames("DELETE", "a", "/", hpack.HeaderField{Name: "content-length", Value: "5"})
-	equal(t, "length", accept().request().ContentLength, 0)
+	check.Same(t, "length", accept().request().ContentLength, 0)
 }
 
 func TestSlowClientsHintsHoldUpNobodyElse(t *testing.T) {
@@ -194,7 +196,7 @@ func TestSlowClientsHintsHoldUpNobodyElse(t *testing.T) {
 	s := start(t, counted, settings)
 	s.send(message("GET /hints HTTP/1.1", "Host: a"))
 	receive(t, sent)
-	equal(t, "another client's answer", s.get("/"), "200 ")
+	check.Same(t, "another client's answer", s.get("/"), "200 ")
 }
 
 // nginx, for one, retires a connection after so many requests, and turns away those under way.
@@ -203,34 +205,34 @@ func TestRequestThatAnHTTP2UpstreamTurnsAwayIsSentAgain(t *testing.T) {
 	s := start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{Shutdown: brief}})
 	client, ctx := s.dialGRPC()
 	stream, err := client.FullDuplexCall(ctx)
-	must(t, err)
+	check.Must(t, err)
 
 	greet := func() *http2.Framer {
 		upstream := accept()
 		expect(t, upstream, http2.ClientPreface)
 		framer := http2.NewFramer(upstream, upstream)
-		must(t, framer.WriteSettings())
+		check.Must(t, framer.WriteSettings())
 		return framer
 	}
 	readUntil := func(framer *http2.Framer, end string) (body string) {
 		for !strings.HasSuffix(body, end) {
 			frame, err := framer.ReadFrame()
-			must(t, err)
+			check.Must(t, err)
 			if data, ok := frame.(*http2.DataFrame); ok {
 				body += string(data.Data())
 			}
 		}
 		return body
 	}
-	must(t, stream.Send(&testpb.StreamingOutputCallRequest{Payload: ping}))
+	check.Must(t, stream.Send(&testpb.StreamingOutputCallRequest{Payload: ping}))
 	retired := greet()
 	first := readUntil(retired, "ping")
-	must(t, retired.WriteGoAway(0, http2.ErrCodeNo, nil))
+	check.Must(t, retired.WriteGoAway(0, http2.ErrCodeNo, nil))
 
 	fresh := greet()
-	equal(t, "what is sent again", readUntil(fresh, "ping"), first)
-	must(t, stream.Send(&testpb.StreamingOutputCallRequest{Payload: ping}))
-	equal(t, "what follows", readUntil(fresh, "ping"), first)
+	check.Same(t, "what is sent again", readUntil(fresh, "ping"), first)
+	check.Must(t, stream.Send(&testpb.StreamingOutputCallRequest{Payload: ping}))
+	check.Same(t, "what follows", readUntil(fresh, "ping"), first)
 }
 
 func TestReplayIsBounded(t *testing.T) {
@@ -238,11 +240,11 @@ func TestReplayIsBounded(t *testing.T) {
 		text := strings.Repeat("0123456789", size)[:size]
 		body := replayBuffer{source: strings.NewReader(text)}
 		var first, second strings.Builder
-		must(t, body.copyTo(&first))
-		equal(t, "the first copy is whole", first.String() == text, true)
-		equal(t, "it can be replayed", body.canReplay(), want == nil)
-		equal(t, "error of the second", fmt.Sprint(body.copyTo(&second)), fmt.Sprint(want))
-		equal(t, "the second copy is whole", second.String() == text, want == nil)
+		check.Must(t, body.copyTo(&first))
+		check.Same(t, "the first copy is whole", first.String() == text, true)
+		check.Same(t, "it can be replayed", body.canReplay(), want == nil)
+		check.Same(t, "error of the second", fmt.Sprint(body.copyTo(&second)), fmt.Sprint(want))
+		check.Same(t, "the second copy is whole", second.String() == text, want == nil)
 	}
 }
 
@@ -251,23 +253,23 @@ func TestStallsInHTTP2(t *testing.T) {
 	t.Run("a client that stops sending", func(t *testing.T) {
 		s := start(t, counted, Settings{Upstreams: named(t, "a"), Timeouts: Timeouts{Stall: brief}}).speakHTTP2()
 		_, answer := s.upload("/", nil)
-		equal(t, "answer", s.text(receive(t, answer)), problem(408))
-		equal(t, "failed", s.idle("POST").Failed, 0)
+		check.Same(t, "answer", s.text(receive(t, answer)), problem(408))
+		check.Same(t, "failed", s.idle("POST").Failed, 0)
 	})
 	t.Run("a client that stops reading", func(t *testing.T) {
 		upstreams := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, large) })
 		s := start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{Stall: brief}}).speakHTTP2()
 		response := s.open("GET", "/", "")
-		equal(t, "failed", s.idle("GET").Failed, 0)
+		check.Same(t, "failed", s.idle("GET").Failed, 0)
 		_, err := io.ReadAll(response.Body)
-		equal(t, "the answer is broken", err != nil, true)
+		check.Same(t, "the answer is broken", err != nil, true)
 	})
 	t.Run("an upstream that stops reading", func(t *testing.T) {
 		settings, _ := serveTLS(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 		settings.Timeouts.Response = brief
 		s := start(t, counted, settings).speakHTTP2()
-		equal(t, "answer", s.text(s.open("POST", "/", large)), problem(504))
-		equal(t, "failed", s.idle("POST").Failed, 1)
+		check.Same(t, "answer", s.text(s.open("POST", "/", large)), problem(504))
+		check.Same(t, "failed", s.idle("POST").Failed, 1)
 	})
 	t.Run("a client that is held up is not stalling", func(t *testing.T) {
 		upstreams := serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -277,7 +279,7 @@ func TestStallsInHTTP2(t *testing.T) {
 			fmt.Fprint(w, n)
 		})
 		s := start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{Stall: time.Second}}).speakHTTP2()
-		equal(t, "answer", s.text(s.open("POST", "/", large)), fmt.Sprint("200 ", len(large)))
+		check.Same(t, "answer", s.text(s.open("POST", "/", large)), fmt.Sprint("200 ", len(large)))
 	})
 }
 
@@ -285,7 +287,7 @@ func TestWaitersDoNotStallTheirConnection(t *testing.T) {
 	const waiters = 24
 	s := start(t, `flow: [{resource: "POST /*", concurrency: 1, wait: 1min}]`, Settings{Upstreams: named(t, ""), Timeouts: Timeouts{Shutdown: brief}}).speakHTTP2()
 	running, answer := s.upload("/", nil)
-	eventually(t, "a call in flight", func() bool { return s.guard.Stats("POST /*").InFlight == 1 })
+	check.Until(t, patience, "a call in flight", func() bool { return s.guard.Stats("POST /*").InFlight == 1 })
 	full := make(chan struct{})
 	for range waiters {
 		body, _ := s.upload("/", nil)
@@ -296,17 +298,17 @@ func TestWaitersDoNotStallTheirConnection(t *testing.T) {
 		receive(t, full)
 	}
 	fmt.Fprint(running, "done")
-	must(t, running.Close())
-	equal(t, "answer", s.text(receive(t, answer)), "200 done")
+	check.Must(t, running.Close())
+	check.Same(t, "answer", s.text(receive(t, answer)), "200 done")
 }
 
 func TestStreamsAreBoundedLikeConnections(t *testing.T) {
 	s := start(t, counted, Settings{Upstreams: named(t, "a"), MaxConnections: 2}).speakHTTP2()
 	first, answer := s.upload("/", nil)
-	eventually(t, "a call in flight", func() bool { return s.guard.Stats("POST /*").InFlight == 1 })
+	check.Until(t, patience, "a call in flight", func() bool { return s.guard.Stats("POST /*").InFlight == 1 })
 	s.upload("/", nil)
-	eventually(t, "two calls in flight", func() bool { return s.guard.Stats("POST /*").InFlight == 2 })
-	equal(t, "a third", s.get("/"), problem(503))
-	must(t, first.Close())
-	equal(t, "the first", s.text(receive(t, answer)), "200 a")
+	check.Until(t, patience, "two calls in flight", func() bool { return s.guard.Stats("POST /*").InFlight == 2 })
+	check.Same(t, "a third", s.get("/"), problem(503))
+	check.Must(t, first.Close())
+	check.Same(t, "the first", s.text(receive(t, answer)), "200 a")
 }

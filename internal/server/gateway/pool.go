@@ -13,6 +13,7 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/transport/adapter"
+	"github.com/spillway-go/spillway/internal/transport/grpcstatus"
 )
 
 // A pool relays requests to the upstreams of one route.
@@ -130,7 +131,7 @@ func (p *pool) send(w http.ResponseWriter, r *http.Request, u *upstream, call en
 func isServerError(c *client, res *http.Response) bool {
 	if c.grpc != nil {
 		if code, found := grpcCodeOf(res); found {
-			return isGRPCFailure(code) && !c.grpc.expiresWithin(0)
+			return grpcstatus.IsServerFault(code) && !c.grpc.hasExpired()
 		}
 	}
 	return adapter.ServerFailed(res.StatusCode)

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func TestRoutes(t *testing.T) {
@@ -27,16 +29,16 @@ func TestRoutes(t *testing.T) {
 		"/api%2Fv2": "200 v2", "/%61pi": "200 api", "/api;session=1/v2;x": "200 v2", "/API": problem(404),
 		"/apix": problem(404), "/api/..": problem(404),
 	} {
-		equal(t, path, s.get(path), want)
+		check.Same(t, path, s.get(path), want)
 	}
-	equal(t, "by host", s.get("/api/x", "Host", "Shop.Test.:80"), "200 shop")
-	equal(t, "path before host", s.get("/api/v2", "Host", "shop.test"), "200 v2")
+	check.Same(t, "by host", s.get("/api/x", "Host", "Shop.Test.:80"), "200 shop")
+	check.Same(t, "path before host", s.get("/api/v2", "Host", "shop.test"), "200 v2")
 }
 
 func TestHealthIsNeverLimited(t *testing.T) {
 	s := start(t, `flow: [{resource: "*", qps: 0}]`, Settings{Upstreams: dead(t)})
-	equal(t, "health", s.get("/-/health"), "200 ok\n")
-	equal(t, "another path", s.get("/-/health/x"), problem(429))
+	check.Same(t, "health", s.get("/-/health"), "200 ok\n")
+	check.Same(t, "another path", s.get("/-/health/x"), problem(429))
 }
 
 func TestRotation(t *testing.T) {
@@ -55,7 +57,7 @@ func TestRotation(t *testing.T) {
 		for range 30 {
 			got[s.text(s.open("POST", "/", "!"))]++
 		}
-		equal(t, name, got, c.want)
+		check.Same(t, name, got, c.want)
 	}
 }
 
@@ -64,7 +66,7 @@ func TestTurnsStayEvenPastAnOpenBreaker(t *testing.T) {
 	for range 30 {
 		got[s.get("/")]++
 	}
-	equal(t, "answers", got, map[string]int{"200 a": 15, "200 b": 15})
+	check.Same(t, "answers", got, map[string]int{"200 a": 15, "200 b": 15})
 }
 
 func TestHungUpstreamGetsNoMoreFromAnyRoute(t *testing.T) {
@@ -80,20 +82,20 @@ func TestHungUpstreamGetsNoMoreFromAnyRoute(t *testing.T) {
 	s.send(get)
 	receive(t, arrived)
 	for range 10 {
-		equal(t, "on the same route", s.get("/"), "200 a")
-		equal(t, "on another", s.get("/other"), "200 b")
+		check.Same(t, "on the same route", s.get("/"), "200 a")
+		check.Same(t, "on another", s.get("/other"), "200 b")
 	}
 }
 
 func TestDeadUpstream(t *testing.T) {
 	s := start(t, `degrade: [{resource: "GET /*", error_count: 5, open_for: 1h}]`, Settings{Upstreams: dead(t)})
 	for range 5 {
-		equal(t, "answer", s.get("/secret?secret"), problem(502))
+		check.Same(t, "answer", s.get("/secret?secret"), problem(502))
 	}
-	equal(t, "failed", s.idle("GET").Failed, 5)
-	equal(t, "once the rule's breaker is open", s.get("/"), problem(503))
-	equal(t, "lines logged", s.logs.Len(), 1)
-	equal(t, "the log has the path", strings.Contains(fmt.Sprint(s.logs.All()[0].ContextMap()), "secret"), false)
+	check.Same(t, "failed", s.idle("GET").Failed, 5)
+	check.Same(t, "once the rule's breaker is open", s.get("/"), problem(503))
+	check.Same(t, "lines logged", s.logs.Len(), 1)
+	check.Same(t, "the log has the path", strings.Contains(fmt.Sprint(s.logs.All()[0].ContextMap()), "secret"), false)
 }
 
 func TestFallback(t *testing.T) {
@@ -102,13 +104,13 @@ flow: [{resource: "GET /*", rate: 1/h}]
 access: [{resource: "*", deny: {header.x-user: banned}}]`
 	for status, want := range map[int][2]string{200: {"200 []", "200 []"}, 0: {"502 []", "429 []"}} {
 		s := start(t, rules, Settings{Routes: []Route{{Upstreams: dead(t), Fallback: Fallback{status, "application/json", "[]"}}}})
-		equal(t, "unanswered", s.get("/"), want[0])
-		equal(t, "failed", s.idle("GET").Failed, 1)
+		check.Same(t, "unanswered", s.get("/"), want[0])
+		check.Same(t, "failed", s.idle("GET").Failed, 1)
 		blocked := s.open("GET", "/", "")
-		equal(t, "blocked", s.text(blocked), want[1])
-		equal(t, "type", blocked.Header.Get("Content-Type"), "application/json")
-		equal(t, "says when to retry", blocked.Header.Get("Retry-After") != "", true)
-		equal(t, "denied", s.get("/", "X-User", "banned"), problem(403))
+		check.Same(t, "blocked", s.text(blocked), want[1])
+		check.Same(t, "type", blocked.Header.Get("Content-Type"), "application/json")
+		check.Same(t, "says when to retry", blocked.Header.Get("Retry-After") != "", true)
+		check.Same(t, "denied", s.get("/", "X-User", "banned"), problem(403))
 	}
 }
 
@@ -117,7 +119,7 @@ func TestQuotaHeadersOutliveTheUpstreams(t *testing.T) {
 		w.WriteHeader(http.StatusEarlyHints)
 		w.Header().Set("X-Ratelimit-Limit", "99")
 	})})
-	equal(t, "limit", s.open("GET", "/", "").Header.Values("X-Ratelimit-Limit"), []string{"7"})
+	check.Same(t, "limit", s.open("GET", "/", "").Header.Values("X-Ratelimit-Limit"), []string{"7"})
 }
 
 func TestSlowAnswerOfUnknownLength(t *testing.T) {
@@ -130,9 +132,9 @@ func TestSlowAnswerOfUnknownLength(t *testing.T) {
 	})})
 	response := s.open("GET", "/", "")
 	close(read)
-	equal(t, "answer", s.text(response), "200 ")
+	check.Same(t, "answer", s.text(response), "200 ")
 	s.idle("GET")
-	equal(t, "next answer", s.get("/"), problem(503))
+	check.Same(t, "next answer", s.get("/"), problem(503))
 }
 
 func TestClientsCannotOpenBreakers(t *testing.T) {
@@ -147,25 +149,25 @@ func TestClientsCannotOpenBreakers(t *testing.T) {
 	for range 100 {
 		conn := s.send("GET /long HTTP/1.1\r\nHost: a\r\n\r\n")
 		receive(t, working)
-		must(t, conn.Close())
+		check.Must(t, conn.Close())
 	}
 	for _, rest := range []string{"Transfer-Encoding: chunked\r\n\r\nnonsense\r\n", "Connection: upgrade\r\nUpgrade: é\r\n\r\n"} {
 		for range 12 {
-			equal(t, rest, s.lastWords(s.send("GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n"+rest)), "400")
+			check.Same(t, rest, s.lastWords(s.send("GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n"+rest)), "400")
 		}
 	}
-	equal(t, "failed", s.idle("GET").Failed, 0)
-	equal(t, "answer afterwards", s.get("/"), "200 ")
-	equal(t, "lines logged", s.logs.Len(), 0)
+	check.Same(t, "failed", s.idle("GET").Failed, 0)
+	check.Same(t, "answer afterwards", s.get("/"), "200 ")
+	check.Same(t, "lines logged", s.logs.Len(), 0)
 }
 
 // pemFileOf returns a file with a test server's certificate and key.
 func pemFileOf(t *testing.T, server *httptest.Server) string {
 	t.Helper()
 	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
-	must(t, err)
+	check.Must(t, err)
 	file := filepath.Join(t.TempDir(), "both.pem")
-	must(t, os.WriteFile(file, slices.Concat(
+	check.Must(t, os.WriteFile(file, slices.Concat(
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
 	), 0o600))
@@ -182,11 +184,11 @@ func TestTLS(t *testing.T) {
 
 	s := start(t, counted, Settings{Upstreams: upstreams, CertFile: file, KeyFile: file, UpstreamCAFile: file})
 	s.client.TLSClientConfig = upstream.Client().Transport.(*http.Transport).TLSClientConfig
-	equal(t, "answer", s.get("/"), "200 https")
+	check.Same(t, "answer", s.get("/"), "200 https")
 
 	s.send("no handshake")
-	eventually(t, "a line in the log", func() bool { return s.logs.Len() > 0 })
-	equal(t, "the log has the client", strings.Contains(fmt.Sprint(s.logs.All()[0].ContextMap()), "127.0.0.1"), false)
+	check.Until(t, patience, "a line in the log", func() bool { return s.logs.Len() > 0 })
+	check.Same(t, "the log has the client", strings.Contains(fmt.Sprint(s.logs.All()[0].ContextMap()), "127.0.0.1"), false)
 
-	equal(t, "without the authority", start(t, counted, Settings{Upstreams: upstreams}).get("/"), problem(502))
+	check.Same(t, "without the authority", start(t, counted, Settings{Upstreams: upstreams}).get("/"), problem(502))
 }

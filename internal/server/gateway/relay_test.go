@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 const (
@@ -57,7 +59,7 @@ func between(t *testing.T, sent string) (s *site, client, upstream *peer) {
 func (p *peer) isReusable() {
 	p.t.Helper()
 	p.say(message("GET /-/health HTTP/1.1", "Host: a"))
-	equal(p.t, "the next answer", rest(p.t, p.response().Body), "ok\n")
+	check.Same(p.t, "the next answer", rest(p.t, p.response().Body), "ok\n")
 }
 
 func TestBodiesFlowBothWaysAtOnce(t *testing.T) {
@@ -73,9 +75,9 @@ func TestBodiesFlowBothWaysAtOnce(t *testing.T) {
 			expect(t, down, "pong")
 		}
 		client.say(request.end)
-		equal(t, "more of the request", rest(t, up), "")
+		check.Same(t, "more of the request", rest(t, up), "")
 		upstream.say(answer.end)
-		equal(t, "more of the answer", rest(t, down), "")
+		check.Same(t, "more of the answer", rest(t, down), "")
 		client.isReusable()
 	})
 }
@@ -89,8 +91,8 @@ func TestUploadOutlastsAWholeAnswer(t *testing.T) {
 		expect(t, down, "ok")
 		time.Sleep(brief) // for the transport to be done with the connection
 		client.say(request.piece("more") + request.end)
-		equal(t, "the request's body", rest(t, up), "somemore")
-		equal(t, "more of the answer", rest(t, down), "")
+		check.Same(t, "the request's body", rest(t, up), "somemore")
+		check.Same(t, "more of the answer", rest(t, down), "")
 		client.isReusable()
 	})
 }
@@ -100,7 +102,7 @@ func TestClientMayAwaitAWholeEarlyAnswer(t *testing.T) {
 		_, client, upstream := between(t, post(request.header(8))+request.piece("some"))
 		upstream.request()
 		upstream.say(message("HTTP/1.1 200 OK", answer.header(2)) + answer.piece("ok") + answer.end)
-		equal(t, "answer", rest(t, client.response().Body), "ok")
+		check.Same(t, "answer", rest(t, client.response().Body), "ok")
 	})
 }
 
@@ -116,13 +118,13 @@ func TestRefusalOfALargeUploadArrives(t *testing.T) {
 		}()
 		expect(t, upstream.request().Body, "xxxx")
 		upstream.say(message("HTTP/1.1 413 Too Large", answer.header(2)) + answer.piece("no") + answer.end)
-		must(t, upstream.Close()) // which resets the connection
+		check.Must(t, upstream.Close()) // which resets the connection
 
-		must(t, receive(t, sent))
+		check.Must(t, receive(t, sent))
 		response := client.response()
-		equal(t, "answer", s.text(response), "413 no")
-		equal(t, "the client is told of the close", response.Close, true)
-		equal(t, "failed", s.idle("POST").Failed, 0)
+		check.Same(t, "answer", s.text(response), "413 no")
+		check.Same(t, "the client is told of the close", response.Close, true)
+		check.Same(t, "failed", s.idle("POST").Failed, 0)
 	})
 }
 
@@ -131,16 +133,16 @@ func TestRestOfABodyIsNeverARequest(t *testing.T) {
 	t.Run("after a malformed chunk", func(t *testing.T) {
 		s := start(t, `flow: [{resource: "*", qps: 0}]`, Settings{Upstreams: dead(t)})
 		client := s.send(post(chunked) + "nonsense\r\n" + hidden)
-		equal(t, "answer", s.text(client.response()), problem(429))
-		equal(t, "what follows", rest(t, client), "")
+		check.Same(t, "answer", s.text(client.response()), problem(429))
+		check.Same(t, "what follows", rest(t, client), "")
 	})
 	t.Run("after an early answer", func(t *testing.T) {
 		s, client, upstream := between(t, post(fmt.Sprint("Content-Length: ", len(hidden))))
 		upstream.request()
 		upstream.say(message("HTTP/1.1 200 OK", chunked) + "0\r\n\r\n")
-		equal(t, "answer", s.text(client.response()), "200 ")
+		check.Same(t, "answer", s.text(client.response()), "200 ")
 		client.say(hidden)
-		equal(t, "what follows", rest(t, client), "")
+		check.Same(t, "what follows", rest(t, client), "")
 	})
 }
 
@@ -148,7 +150,7 @@ func TestBlockedRequestKeepsItsConnection(t *testing.T) {
 	s := start(t, `flow: [{resource: "*", qps: 0}]`, Settings{Upstreams: dead(t)})
 	for _, f := range framings {
 		client := s.send(post(f.header(4)) + f.piece("body") + f.end)
-		equal(t, "answer", s.text(client.response()), problem(429))
+		check.Same(t, "answer", s.text(client.response()), problem(429))
 		client.isReusable()
 	}
 }
@@ -156,9 +158,9 @@ func TestBlockedRequestKeepsItsConnection(t *testing.T) {
 func TestUpstreamDiesWhileTheClientIsSilent(t *testing.T) {
 	s, client, upstream := between(t, post("Content-Length: 8")+"some")
 	expect(t, upstream.request().Body, "some")
-	must(t, upstream.Close())
-	equal(t, "answer", s.text(client.response()), problem(502))
-	equal(t, "failed", s.idle("POST").Failed, 1)
+	check.Must(t, upstream.Close())
+	check.Same(t, "answer", s.text(client.response()), problem(502))
+	check.Same(t, "failed", s.idle("POST").Failed, 1)
 }
 
 func TestBrokenAnswerLooksBroken(t *testing.T) {
@@ -169,10 +171,10 @@ func TestBrokenAnswerLooksBroken(t *testing.T) {
 			upstream.say(message("HTTP/1.1 200 OK", f.header(8)) + f.piece("some"))
 			body := client.response().Body
 			expect(t, body, "some")
-			must(t, upstream.Close())
+			check.Must(t, upstream.Close())
 			_, err := io.ReadAll(body)
-			equal(t, "an error in "+version+" with "+name, err != nil, true)
-			equal(t, "failed", s.idle("GET").Failed, 1)
+			check.Same(t, "an error in "+version+" with "+name, err != nil, true)
+			check.Same(t, "failed", s.idle("GET").Failed, 1)
 		}
 	}
 }
@@ -183,16 +185,16 @@ func TestTrailers(t *testing.T) {
 	for _, announced := range []string{"Trailer: Sum", "X-None: 1"} {
 		_, client, upstream := between(t, post(chunked, announced, "Sum: 0")+trailers+"X_Forwarded_For: a\r\nHost: b\r\n\r\n")
 		r := upstream.request()
-		equal(t, "announced to the upstream", len(r.Trailer), strings.Count(announced, "Sum"))
+		check.Same(t, "announced to the upstream", len(r.Trailer), strings.Count(announced, "Sum"))
 		rest(t, r.Body)
-		equal(t, "the request's trailers", r.Trailer, want)
+		check.Same(t, "the request's trailers", r.Trailer, want)
 
 		upstream.say(message("HTTP/1.1 200 OK", chunked, announced, "Sum: 0") + trailers + "\r\n")
 		response := client.response()
-		equal(t, "announced to the client", len(response.Trailer), strings.Count(announced, "Sum"))
+		check.Same(t, "announced to the client", len(response.Trailer), strings.Count(announced, "Sum"))
 		rest(t, response.Body)
-		equal(t, "the answer's header", response.Header["Sum"], []string{"0"})
-		equal(t, "the answer's trailers", response.Trailer, want)
+		check.Same(t, "the answer's header", response.Header["Sum"], []string{"0"})
+		check.Same(t, "the answer's trailers", response.Trailer, want)
 	}
 }
 
@@ -203,14 +205,14 @@ func TestInterimAnswers(t *testing.T) {
 	client, upstream := s.send(get), accept()
 	upstream.request()
 	upstream.say(message(hints...))
-	equal(t, "interim answer", client.head(), hints)
+	check.Same(t, "interim answer", client.head(), hints)
 	upstream.say(emptyOK)
-	equal(t, "links in the final answer", len(client.response().Header["Link"]), 0)
+	check.Same(t, "links in the final answer", len(client.response().Header["Link"]), 0)
 
 	client = s.send(message("GET / HTTP/1.0"))
 	upstream.request()
 	upstream.say(message(hints...) + emptyOK)
-	equal(t, "the first status in HTTP/1.0", client.response().StatusCode, 200)
+	check.Same(t, "the first status in HTTP/1.0", client.response().StatusCode, 200)
 }
 
 func TestExpectContinue(t *testing.T) {
@@ -220,13 +222,13 @@ func TestExpectContinue(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			_, client, upstream := between(t, expecting)
 			r := upstream.request()
-			equal(t, "Expect", r.Header.Get("Expect"), "100-continue")
+			check.Same(t, "Expect", r.Header.Get("Expect"), "100-continue")
 			upstream.say(said)
 			expect(t, client, proceed)
 			client.say("body")
-			equal(t, "body", rest(t, r.Body), "body")
+			check.Same(t, "body", rest(t, r.Body), "body")
 			upstream.say(emptyOK)
-			equal(t, "the next status", client.response().StatusCode, 200)
+			check.Same(t, "the next status", client.response().StatusCode, 200)
 			client.isReusable()
 		})
 	}
@@ -234,7 +236,7 @@ func TestExpectContinue(t *testing.T) {
 		s, client, upstream := between(t, expecting)
 		upstream.request()
 		upstream.say(message(fmt.Sprint("HTTP/1.1 ", status, " Done"), "Content-Length: 0"))
-		equal(t, "the first status, if the upstream wants no body", s.lastWords(client), fmt.Sprint(status))
+		check.Same(t, "the first status, if the upstream wants no body", s.lastWords(client), fmt.Sprint(status))
 	}
 }
 
@@ -242,17 +244,17 @@ func TestTunnel(t *testing.T) {
 	switched := []string{"HTTP/1.1 101 Switching Protocols", "Connection: Upgrade", "Upgrade: b", "X-Accept: 1"}
 	_, client, upstream := between(t, post("Connection: keep-alive, Upgrade", "Upgrade: a, b", "Content-Length: 4")+"body"+"early")
 	r := upstream.request()
-	equal(t, "protocols", r.Header.Get("Upgrade"), "a, b")
-	equal(t, "body", rest(t, r.Body), "body")
+	check.Same(t, "protocols", r.Header.Get("Upgrade"), "a, b")
+	check.Same(t, "body", rest(t, r.Body), "body")
 	upstream.say(message(switched...) + "hello")
-	equal(t, "head", client.head(), switched)
+	check.Same(t, "head", client.head(), switched)
 	expect(t, client, "hello")
 
-	must(t, client.Conn.(*net.TCPConn).CloseWrite())
-	equal(t, "what the client sent", rest(t, upstream), "early")
+	check.Must(t, client.Conn.(*net.TCPConn).CloseWrite())
+	check.Same(t, "what the client sent", rest(t, upstream), "early")
 	upstream.say("bye")
-	must(t, upstream.Close())
-	equal(t, "what the upstream sent after that", rest(t, client), "bye")
+	check.Must(t, upstream.Close())
+	check.Same(t, "what the upstream sent after that", rest(t, client), "bye")
 }
 
 func TestAnswersThatCannotBePassedOn(t *testing.T) {
@@ -263,7 +265,7 @@ func TestAnswersThatCannotBePassedOn(t *testing.T) {
 		s, client, upstream := between(t, message("GET / HTTP/1.1", "Host: a", "Connection: Upgrade", "Upgrade: h2c"))
 		upstream.request()
 		upstream.say(answer)
-		equal(t, answer, s.text(client.response()), problem(502))
-		equal(t, "what the upstream gets before the close", rest(t, upstream), "")
+		check.Same(t, answer, s.text(client.response()), problem(502))
+		check.Same(t, "what the upstream gets before the close", rest(t, upstream), "")
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillhttp"
 	"github.com/spillway-go/spillway/internal/syntax/route"
+	"github.com/spillway-go/spillway/internal/transport/grpcstatus"
 )
 
 // A router hands each request to the handler of its route.
@@ -71,7 +72,8 @@ func bind(r Route, s *Settings, guard *spillway.Guard, pool *pool) boundRoute {
 		return spillhttp.Middleware(guard, opts...)(pool)
 	}
 	b := boundRoute{path: r.Path, host: r.Host}
-	b.grpcHandler = guarded(spillhttp.WithBlocked(grpcBlocked(s.QuotaHeaders)), spillhttp.WithFailure(grpcFailed))
+	isExempt := func(r *http.Request) bool { return grpcstatus.IsExempt(guard, r.URL.RequestURI()) }
+	b.grpcHandler = guarded(spillhttp.WithSkip(isExempt), spillhttp.WithBlocked(grpcBlocked(s.QuotaHeaders)), spillhttp.WithFailure(grpcFailed))
 	if r.Fallback == (Fallback{}) {
 		b.handler = guarded()
 	} else {

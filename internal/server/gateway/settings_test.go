@@ -10,26 +10,27 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/spillway-go/spillway/config"
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 func manual(t *testing.T, name string) string {
 	t.Helper()
 	page, err := os.ReadFile("../../../docs/" + name)
-	must(t, err)
+	check.Must(t, err)
 	return strings.ReplaceAll(string(page), "\r\n", "\n")
 }
 
 func settingsFile(t *testing.T, content string) {
 	t.Helper()
 	t.Chdir(t.TempDir())
-	must(t, os.WriteFile("spillway.yaml", []byte(content), 0o600))
+	check.Must(t, os.WriteFile("spillway.yaml", []byte(content), 0o600))
 }
 
 func TestManualListsEverySetting(t *testing.T) {
 	page := manual(t, "settings.md")
 	for _, s := range new(Settings).table() {
 		row := fmt.Sprintf("| `%s` | `%s` | `--%s` |", s.Key, s.Variable(), s.Flag())
-		equal(t, row, s.NoFlag || strings.Contains(page, row), true)
+		check.Same(t, row, s.NoFlag || strings.Contains(page, row), true)
 	}
 }
 
@@ -39,29 +40,29 @@ func TestManualsSettingsFileLoads(t *testing.T) {
 	settingsFile(t, file)
 	t.Setenv("SPILLWAY_GATEWAY_TIMEOUT_DIAL", "2s")
 	flags := Flags()
-	must(t, flags.Parse([]string{"--listen", "127.0.0.1:0"}))
+	check.Must(t, flags.Parse([]string{"--listen", "127.0.0.1:0"}))
 	s, err := Load(flags)
-	must(t, err)
-	equal(t, "from a flag", s.Listen, "127.0.0.1:0")
-	equal(t, "from a variable", s.Timeouts.Dial, 2*time.Second)
-	equal(t, "routes", fmt.Sprint(s.Routes), `[{/search  [http://search-1:9200 http://search-2:9200] {200 application/json {"results": []}}} { admin.example.com [https://admin:8443] {0  }}]`)
+	check.Must(t, err)
+	check.Same(t, "from a flag", s.Listen, "127.0.0.1:0")
+	check.Same(t, "from a variable", s.Timeouts.Dial, 2*time.Second)
+	check.Same(t, "routes", fmt.Sprint(s.Routes), `[{/search  [http://search-1:9200 http://search-2:9200] {200 application/json {"results": []}}} { admin.example.com [https://admin:8443] {0  }}]`)
 
 	_, err = config.Load(nil)
-	equal(t, "error of another program", err, nil)
-	equal(t, "it has the gateway's flags", config.Flags().Lookup("listen") != nil, false)
+	check.Same(t, "error of another program", err, nil)
+	check.Same(t, "it has the gateway's flags", config.Flags().Lookup("listen") != nil, false)
 }
 
 func TestKeepEncodedSlashesStillOpens(t *testing.T) {
 	settingsFile(t, "gateway: {upstream: 'http://a', keep_encoded_slashes: true}")
 	_, err := Load(nil)
-	equal(t, "error from the file", err, nil)
+	check.Same(t, "error from the file", err, nil)
 	t.Setenv("SPILLWAY_GATEWAY_KEEP_ENCODED_SLASHES", "false")
 	_, err = Load(nil)
-	equal(t, "error from the variable", err, nil)
+	check.Same(t, "error from the variable", err, nil)
 	flags := Flags()
-	must(t, flags.Parse([]string{"--keep-encoded-slashes"}))
+	check.Must(t, flags.Parse([]string{"--keep-encoded-slashes"}))
 	_, err = Load(flags)
-	equal(t, "error from the flag", err, nil)
+	check.Same(t, "error from the flag", err, nil)
 }
 
 func TestBadSettings(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"testing"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 // targets is an upstream that answers with the target that it got.
@@ -31,9 +33,9 @@ func TestTargetIsUntouched(t *testing.T) {
 		"/é/\xff", `/{a}|"b"^<c>\d`, "/a|%2Fb", "/*", "/.a/b./.../..c", "/%252e%252e/a", "/a;../b",
 		"/?", "/??", "/?b=1;a=2", "/?q=100%&%zz", "/?&&=&a", "/?é=\xff|#", "/?up=/../..;/%2e%2e", "//a?",
 	} {
-		equal(t, target, s.ask("GET "+target), "200 "+target)
+		check.Same(t, target, s.ask("GET "+target), "200 "+target)
 	}
-	equal(t, "OPTIONS *", s.ask("OPTIONS *"), "200 *")
+	check.Same(t, "OPTIONS *", s.ask("OPTIONS *"), "200 *")
 }
 
 func TestTargetsThatChange(t *testing.T) {
@@ -53,7 +55,7 @@ func TestTargetsThatChange(t *testing.T) {
 		"http://b//c/./d":         "//c/d",
 		"//a|é%2f(b)$&+=:@[c]~'*": "//a%7C%C3%A9%2f(b)$&+=:@[c]~'*",
 	} {
-		equal(t, target, s.ask("GET "+target), "200 "+want)
+		check.Same(t, target, s.ask("GET "+target), "200 "+want)
 	}
 }
 
@@ -64,17 +66,17 @@ func TestTargetsThatServersDisagreeOn(t *testing.T) {
 		`..\b`, `b\..`, "..%5Cb", "..%00", "..%20", "%2e%2e/..", "..#", "b#c",
 	} {
 		for _, target := range []string{"/a/" + segment, "/a/" + segment + "/z", "http://b/" + segment + "?q"} {
-			equal(t, target, s.ask("GET "+target), problem(400))
+			check.Same(t, target, s.ask("GET "+target), problem(400))
 		}
 	}
 	for _, line := range []string{"GET *", "GET a:b", "CONNECT a:80"} {
-		equal(t, line, s.ask(line), problem(400))
+		check.Same(t, line, s.ask(line), problem(400))
 	}
-	equal(t, "calls", s.idle("GET").Passed, 0)
+	check.Same(t, "calls", s.idle("GET").Passed, 0)
 }
 
 func TestRulesSeeTheResolvedPath(t *testing.T) {
 	s := start(t, `access: [{resource: "*", allow: {path: "/open/*"}}]`, Settings{Upstreams: targets(t)})
-	equal(t, "out of what is open", s.ask("GET /open/../closed/a"), problem(403))
-	equal(t, "into it", s.ask("GET /closed/../open/a"), "200 /open/a")
+	check.Same(t, "out of what is open", s.ask("GET /open/../closed/a"), problem(403))
+	check.Same(t, "into it", s.ask("GET /closed/../open/a"), "200 /open/a")
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/spillway-go/spillway/internal/testkit/check"
 )
 
 const get = "GET / HTTP/1.1\r\nHost: a\r\n\r\n"
@@ -27,8 +29,8 @@ func TestSlowClients(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := start(t, c.rules, Settings{Upstreams: named(t, "a"), Timeouts: c.timeouts})
-			equal(t, "status", s.lastWords(s.send(c.sent)), c.want)
-			equal(t, "failed", s.idle("POST").Failed, 0)
+			check.Same(t, "status", s.lastWords(s.send(c.sent)), c.want)
+			check.Same(t, "failed", s.idle("POST").Failed, 0)
 		})
 	}
 }
@@ -42,16 +44,16 @@ func TestStalledReader(t *testing.T) {
 		}
 	})})
 	_, err := s.send(get).Read(make([]byte, 1))
-	must(t, err)
-	equal(t, "failed", s.idle("GET").Failed, 0)
+	check.Must(t, err)
+	check.Same(t, "failed", s.idle("GET").Failed, 0)
 }
 
 func TestSlowUpstream(t *testing.T) {
 	s := start(t, counted, Settings{Timeouts: Timeouts{Response: brief}, Upstreams: serve(t, func(_ http.ResponseWriter, r *http.Request) {
 		<-r.Context().Done()
 	})})
-	equal(t, "answer", s.get("/"), problem(504))
-	equal(t, "failed", s.idle("GET").Failed, 1)
+	check.Same(t, "answer", s.get("/"), problem(504))
+	check.Same(t, "failed", s.idle("GET").Failed, 1)
 }
 
 func TestUpstreamThatStopsReading(t *testing.T) {
@@ -60,18 +62,18 @@ func TestUpstreamThatStopsReading(t *testing.T) {
 	client := s.send(post("Content-Length: 33554432"))
 	accept()
 	client.say(strings.Repeat("x", 32<<20))
-	equal(t, "answer", s.text(client.response()), problem(504))
-	equal(t, "failed", s.idle("POST").Failed, 1)
+	check.Same(t, "answer", s.text(client.response()), problem(504))
+	check.Same(t, "failed", s.idle("POST").Failed, 1)
 }
 
 func TestIdleUpstreamConnectionIsClosedEarly(t *testing.T) {
-	equal(t, "the default is below Gunicorn's", Timeouts{}.withDefaults().UpstreamIdle < 2*time.Second, true)
+	check.Same(t, "the default is below Gunicorn's", Timeouts{}.withDefaults().UpstreamIdle < 2*time.Second, true)
 	upstreams, accept := scripted(t)
 	start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{UpstreamIdle: brief}}).send(get)
 	upstream := accept()
 	upstream.request()
 	upstream.say(emptyOK)
-	equal(t, "what comes before the close", rest(t, upstream), "")
+	check.Same(t, "what comes before the close", rest(t, upstream), "")
 }
 
 func TestTimeoutsSpareStreams(t *testing.T) {
@@ -85,7 +87,7 @@ func TestTimeoutsSpareStreams(t *testing.T) {
 			fmt.Fprint(w, string(body))
 		}),
 	})
-	equal(t, "answer", s.text(s.open("POST", "/", "late")), "200 late")
+	check.Same(t, "answer", s.text(s.open("POST", "/", "late")), "200 late")
 }
 
 // echo is an upstream that upgrades each connection, and sends back what it gets.
@@ -104,7 +106,7 @@ func (s *site) tunnel() io.ReadWriteCloser {
 func (s *site) beginToStop() (stopped <-chan struct{}) {
 	done := make(chan struct{})
 	go func() { s.stop(); close(done) }()
-	eventually(s.t, "the listener to close", func() bool {
+	check.Until(s.t, patience, "the listener to close", func() bool {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(s.url, "http://"))
 		return err != nil || conn.Close() != nil
 	})
@@ -119,11 +121,11 @@ func TestShutdownFinishesRequestsAndWaiters(t *testing.T) {
 		fmt.Fprint(w, "done")
 	})})
 	running, waiter := s.open("GET", "/", ""), s.send(get)
-	eventually(t, "a waiter", func() bool { return s.guard.Stats("GET /*").Waiting == 1 })
+	check.Until(t, patience, "a waiter", func() bool { return s.guard.Stats("GET /*").Waiting == 1 })
 	stopped := s.beginToStop()
 	close(finish)
-	equal(t, "answer", s.text(running), "200 done")
-	equal(t, "the waiter's status", s.lastWords(waiter), "200")
+	check.Same(t, "answer", s.text(running), "200 done")
+	check.Same(t, "the waiter's status", s.lastWords(waiter), "200")
 	<-stopped
 }
 
@@ -138,21 +140,21 @@ func TestShutdownWaitsForTunnels(t *testing.T) {
 	}
 	fmt.Fprintln(tunnel, "ping")
 	line, _ := bufio.NewReader(tunnel).ReadString('\n')
-	equal(t, "echo", line, "ping\n")
-	must(t, tunnel.Close())
+	check.Same(t, "echo", line, "ping\n")
+	check.Must(t, tunnel.Close())
 	<-stopped
-	equal(t, "warnings", s.logs.FilterMessageSnippet("cutting off").Len(), 0)
+	check.Same(t, "warnings", s.logs.FilterMessageSnippet("cutting off").Len(), 0)
 }
 
 func TestShutdownIsBounded(t *testing.T) {
 	s := start(t, `flow: [{resource: "GET /*", concurrency: 1, wait: 1min}]`, Settings{Upstreams: serve(t, echo), Timeouts: Timeouts{Shutdown: brief}})
 	tunnel, waiter := s.tunnel(), s.send(get)
-	eventually(t, "a waiter", func() bool { return s.guard.Stats("GET /*").Waiting == 1 })
+	check.Until(t, patience, "a waiter", func() bool { return s.guard.Stats("GET /*").Waiting == 1 })
 	s.stop()
-	equal(t, "the waiter was told of a success", s.lastWords(waiter) == "200", false)
+	check.Same(t, "the waiter was told of a success", s.lastWords(waiter) == "200", false)
 	_, err := io.ReadAll(tunnel)
-	must(t, err)
-	must(t, tunnel.Close())
-	equal(t, "failed", s.idle("GET").Failed, 0)
-	equal(t, "warnings", s.logs.FilterMessageSnippet("cutting off").Len(), 1)
+	check.Must(t, err)
+	check.Must(t, tunnel.Close())
+	check.Same(t, "failed", s.idle("GET").Failed, 0)
+	check.Same(t, "warnings", s.logs.FilterMessageSnippet("cutting off").Len(), 1)
 }

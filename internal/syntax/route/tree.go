@@ -228,10 +228,11 @@ func (n *node) fixedEdges(segment string) []*edge {
 func (l *leaf) covers(other *leaf) bool {
 	path := other.sample
 	for _, e := range l.edges {
-		var ok bool
-		if path, ok, _ = e.follow(path); !ok {
+		rest, ok, _ := e.follow(path)
+		if !ok {
 			return false
 		}
+		path = rest
 	}
 	return path == "/"
 }

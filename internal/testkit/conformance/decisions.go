@@ -5,9 +5,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/internal/testkit/check"
-	"github.com/spillway-go/spillway/internal/testkit/rig"
 	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
@@ -47,12 +45,6 @@ func Decisions() (calls []Decision) {
 	add(0, 1, adapter.Unavailable, "retired")
 	add(0, 1, adapter.Forbidden, "banned-1")
 	return calls
-}
-
-// Guard returns a Guard with the rules of a document, which is closed when the test ends.
-func Guard(t *testing.T, document string, opts ...spillway.Option) *spillway.Guard {
-	t.Helper()
-	return rig.NewGuard(t, document, opts...)
 }
 
 func decisions(t *testing.T, target Target) {

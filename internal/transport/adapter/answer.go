@@ -26,11 +26,13 @@ const (
 func RefusalOf(err error) (refusal Refusal, retryAfter time.Duration) {
 	block, ok := err.(*entry.BlockError) //nolint:errorlint // Spares the common case the search.
 	if !ok {
-		if block, ok = errors.AsType[*entry.BlockError](err); !ok {
-			return Unavailable, time.Second
-		}
+		block, ok = errors.AsType[*entry.BlockError](err)
 	}
-	if retryAfter = block.RetryAfter; retryAfter == 0 && !block.Permanent {
+	if !ok {
+		return Unavailable, time.Second
+	}
+	retryAfter = block.RetryAfter
+	if retryAfter == 0 && !block.Permanent {
 		retryAfter = time.Second // unknown, but not at once
 	}
 	switch block.Reason {

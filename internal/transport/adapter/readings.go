@@ -116,7 +116,8 @@ func isHex(c byte) bool { return strings.IndexByte("0123456789abcdefABCDEF", c) 
 func strictValue(query, name string) string {
 	for pair := range strings.SplitSeq(query, "&") {
 		key, value, _ := strings.Cut(pair, "=")
-		if key, _ = url.QueryUnescape(key); key != name || strings.Contains(pair, ";") {
+		key, _ = url.QueryUnescape(key)
+		if key != name || strings.Contains(pair, ";") {
 			continue
 		}
 		if value, err := url.QueryUnescape(value); err == nil {

@@ -77,7 +77,8 @@ func ClientAddress(r Request, trusted []netip.Prefix) string {
 		for line != "" {
 			comma := strings.LastIndexByte(line, ',')
 			hop := scope.WithoutPort(strings.TrimSpace(line[comma+1:]))
-			if line = line[:max(comma, 0)]; hop == "" {
+			line = line[:max(comma, 0)]
+			if hop == "" {
 				continue
 			}
 			isProxy, isAddress := Trusts(trusted, hop)
