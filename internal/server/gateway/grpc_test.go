@@ -259,6 +259,18 @@ func TestGRPCPassesOverADeadUpstream(t *testing.T) {
 	}
 }
 
+func TestGRPCHealthChecksPassUnlessARuleNamesThem(t *testing.T) {
+	// The upstream has no health service, so a check that reaches it is Unimplemented.
+	for resource, want := range map[string]codes.Code{"*": codes.Unimplemented, "/grpc.health.v1.Health/*": codes.ResourceExhausted} {
+		s, _, ctx := startGRPC(t, `flow: [{resource: "`+resource+`", qps: 0}]`, Timeouts{})
+		conn, err := grpc.NewClient("passthrough:///"+strings.TrimPrefix(s.url, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+		check.Must(t, err)
+		err = conn.Invoke(ctx, "/grpc.health.v1.Health/Check", new(testpb.Empty), new(testpb.Empty))
+		check.Equal(t, "under a rule on "+resource, status.Code(err), want)
+		check.Must(t, conn.Close())
+	}
+}
+
 func TestGRPCRefusals(t *testing.T) {
 	for _, c := range []struct {
 		rules      string
@@ -267,8 +279,8 @@ func TestGRPCRefusals(t *testing.T) {
 		retryAfter time.Duration // at most
 		pushback   bool
 	}{
-		{`flow: [{resource: "*", rate: 1/4s}]`, patience, codes.ResourceExhausted, 4 * time.Second, true},
-		{`flow: [{resource: "*", rate: 1/4s}]`, 2 * time.Second, codes.ResourceExhausted, 4 * time.Second, false},
+		{`flow: [{resource: "*", rate: 1/3s}]`, patience, codes.ResourceExhausted, 3 * time.Second, true},
+		{`flow: [{resource: "*", rate: 1/3s}]`, time.Second, codes.ResourceExhausted, 3 * time.Second, false},
 		{`flow: [{resource: "*", rate: 1/10s}]`, patience, codes.ResourceExhausted, 10 * time.Second, false},
 		{`access: [{resource: "*", deny: {ip: 127.0.0.1}}]`, patience, codes.PermissionDenied, 0, false},
 		{`degrade: [{resource: "*", consecutive_errors: 1, open_for: 1min}]`, patience, codes.Unavailable, time.Minute, false},
