@@ -26,7 +26,7 @@ import (
 // An error that a handler returns is passed on, and counts as the status that it will get.
 // One that matches [entry.ErrBlocked] counts as neither a failure nor a success.
 func Middleware(guard *spillway.Guard, opts ...Option) echo.MiddlewareFunc {
-	m := &middleware{settings: newSettings(opts), guard: guard}
+	m := &middleware{settings: newSettings(opts), layer: adapter.NewLayer(guard)}
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c *echo.Context) error { return m.serve(c, next) }
 	}
@@ -34,7 +34,7 @@ func Middleware(guard *spillway.Guard, opts ...Option) echo.MiddlewareFunc {
 
 type middleware struct {
 	*settings
-	guard *spillway.Guard
+	layer *adapter.Layer
 	names route.Names
 }
 
@@ -45,13 +45,15 @@ func (m *middleware) serve(c *echo.Context, next echo.HandlerFunc) error {
 	r := c.Request()
 	own := m.names.Of(r.Method, pattern(c), spell)
 	resource := cmp.Or(m.Name(c), own)
-	if m.HasAdmitted(m.guard, resource, r, c.Response()) {
+	if m.HasAdmitted(m.layer, resource, r, c.Response()) {
 		return next(c)
 	}
 
-	x := &exchange{c: c}
-	x.Resource, x.Routed = own, true
-	inner, err := x.Admit(m.guard, &m.Settings, resource, c, c.Response(), r, x)
+	x := exchanges.Get()
+	defer exchanges.Put(x)
+	x.HTTPRequest = adapter.HTTPRequest{Request: r, Resource: own, Routed: true}
+	x.c = c
+	inner, err := x.Admit(m.layer, &m.Settings, resource, c, x, c.Response())
 	c.SetRequest(inner)
 	if err != nil {
 		return m.refuse(c, err)
@@ -63,23 +65,23 @@ func (m *middleware) serve(c *echo.Context, next echo.HandlerFunc) error {
 		response = echo.NewResponse(c.Response(), c.Logger())
 		c.SetResponse(response)
 	}
-	x.writer = adapter.Writer{ResponseWriter: response.ResponseWriter, Observer: &x.Call, Clock: &x.Clock}
-	response.ResponseWriter = &x.writer
+	w := &adapter.Writer{ResponseWriter: response.ResponseWriter, Progress: x.Progress()}
+	response.ResponseWriter = w
 
 	failed := true // stays so if the handler panics
 	defer func() {
-		x.Finish(failed)
-		if response.ResponseWriter == &x.writer { // or else the handler has left a writer that needs ours
-			response.ResponseWriter = x.writer.ResponseWriter
+		x.Finish(&w.Progress, failed)
+		if response.ResponseWriter == w { // or else the handler has left a writer that needs ours
+			response.ResponseWriter = w.ResponseWriter
 		}
 	}()
 	defer adapter.FailOnPanic(x.Call.Entry)
 	err = next(c)
 	if errors.Is(err, entry.ErrBlocked) {
-		x.Call.Excuse()
+		w.Excuse()
 	}
 	_, status := echo.ResolveResponseStatus(c.Response(), err)
-	failed = !x.Call.Excused() && m.failed(c, status, err)
+	failed = !w.Excused() && m.failed(c, status, err)
 	return err
 }
 
@@ -122,9 +124,10 @@ func WriteBlocked(c *echo.Context, err error) error { return new(settings).refus
 // An exchange is one request and its answer.
 type exchange struct {
 	adapter.Exchange[*echo.Context]
-	c      *echo.Context
-	writer adapter.Writer
+	c *echo.Context
 }
+
+var exchanges adapter.Pool[exchange]
 
 // Param decodes what echo leaves as it was sent, or each spelling would be a new key.
 func (x *exchange) Param(name string) string {

@@ -12,6 +12,7 @@ package spillfiber
 import (
 	"cmp"
 	"errors"
+	"reflect"
 	"regexp"
 	"runtime"
 	"sync"
@@ -32,7 +33,7 @@ import (
 // One that matches [entry.ErrBlocked] counts as neither a failure nor a success.
 func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 	s := newSettings(opts)
-	names := new(route.Names)
+	names, layer := new(route.Names), adapter.NewLayer(guard)
 	return func(c fiber.Ctx) error {
 		if s.Skips(c) {
 			return c.Next()
@@ -42,7 +43,8 @@ func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 			own = names.Of(c.Method(), endpoint.Path, spell)
 		}
 		ctx, id := c.Context(), adapter.Identity{Guard: guard, Resource: cmp.Or(s.Name(c), own)}
-		if outer, ok := adapter.Admitted(ctx, id); ok {
+		address := reflect.ValueOf(c.RequestCtx()).Pointer()
+		if outer, ok := layer.Find(address, id); ok {
 			s.SetQuota(outer, c.Set)
 			return c.Next()
 		}
@@ -53,10 +55,12 @@ func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 			x.release()
 			return s.refuse(c, err)
 		}
-		c.SetContext(&adapter.Admission{Context: ctx, Identity: id, Entry: x.call.Entry})
+		x.listing = adapter.Listing{Address: address, Identity: id, Entry: x.call.Entry}
+		x.listing.Add()
 
 		failed := true // stays so if a handler panics
 		defer func() {
+			x.listing.Remove()
 			if c.Response().IsBodyStream() || c.RequestCtx().Hijacked() {
 				adapter.Judge(ctx, x.call.Entry, failed)
 				x.linger(c)
@@ -69,9 +73,11 @@ func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 		s.SetQuota(x.call.Entry, c.Set)
 		err := c.Next()
 		if errors.Is(err, entry.ErrBlocked) || c.Locals(blockedKey{}) != nil {
-			x.call.Excuse()
+			x.call.Fail(entry.ErrBlocked)
+			failed = false
+		} else {
+			failed = s.failed(c, status(c, err), err)
 		}
-		failed = !x.call.Excused() && s.failed(c, status(c, err), err)
 		return err
 	}
 }
@@ -125,12 +131,15 @@ func spell(pattern string) string {
 type exchange struct {
 	call    adapter.Call[fiber.Ctx]
 	request request
+	listing adapter.Listing
 }
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
 func (x *exchange) release() {
-	x.call, x.request.c = adapter.Call[fiber.Ctx]{}, nil
+	x.call = adapter.Call[fiber.Ctx]{}
+	x.listing = adapter.Listing{}
+	x.request.c = nil
 	exchanges.Put(x)
 }
 

@@ -32,7 +32,7 @@ import (
 // a failure nor a success.
 func Middleware(guard *spillway.Guard, opts ...Option) gin.HandlerFunc {
 	s := newSettings(opts)
-	names := new(route.Names)
+	names, layer := new(route.Names), adapter.NewLayer(guard)
 	return func(c *gin.Context) {
 		if s.Skips(c) {
 			c.Next()
@@ -40,27 +40,29 @@ func Middleware(guard *spillway.Guard, opts ...Option) gin.HandlerFunc {
 		}
 		own := names.Of(c.Request.Method, c.FullPath(), func(pattern string) string { return spell(pattern, c.Params) })
 		resource := cmp.Or(s.Name(c), own)
-		if s.HasAdmitted(guard, resource, c.Request, c.Writer) {
+		if s.HasAdmitted(layer, resource, c.Request, c.Writer) {
 			c.Next()
 			return
 		}
 
-		x := &exchange{params: c.Params}
-		x.Resource, x.Routed = own, true
-		inner, err := x.Admit(guard, &s.Settings, resource, c, c.Writer, c.Request, x)
+		x := exchanges.Get()
+		defer exchanges.Put(x)
+		x.HTTPRequest = adapter.HTTPRequest{Request: c.Request, Resource: own, Routed: true}
+		x.params = c.Params
+		inner, err := x.Admit(layer, &s.Settings, resource, c, x, c.Writer)
 		c.Request = inner
 		if err != nil {
 			s.refuse(c, err)
 			return
 		}
-		x.writer = writer{c.Writer, &x.Call, &x.Clock}
-		c.Writer = &x.writer
+		w := &writer{c.Writer, x.Progress()}
+		c.Writer = w
 
 		failed := true // stays so if a handler panics
 		defer func() {
-			x.Finish(failed)
-			if c.Writer == &x.writer { // or else a handler has left a writer that needs ours
-				c.Writer = x.writer.ResponseWriter
+			x.Finish(&w.Progress, failed)
+			if c.Writer == w { // or else a handler has left a writer that needs ours
+				c.Writer = w.ResponseWriter
 			}
 		}()
 		defer adapter.FailOnPanic(x.Call.Entry)
@@ -68,9 +70,9 @@ func Middleware(guard *spillway.Guard, opts ...Option) gin.HandlerFunc {
 		c.Next()
 		errs := c.Errors[min(earlier, len(c.Errors)):]
 		if slices.ContainsFunc(errs, func(e *gin.Error) bool { return errors.Is(e, entry.ErrBlocked) }) {
-			x.Call.Excuse()
+			w.Excuse()
 		}
-		failed = !x.Call.Excused() && s.failed(c, status(c, errs))
+		failed = !w.Excused() && s.failed(c, status(c, errs))
 	}
 }
 
@@ -121,8 +123,9 @@ func spell(pattern string, params gin.Params) string {
 type exchange struct {
 	adapter.Exchange[*gin.Context]
 	params gin.Params
-	writer writer
 }
+
+var exchanges adapter.Pool[exchange]
 
 // Param leaves out the slash that gin alone puts before a catch-all.
 func (x *exchange) Param(name string) string { return strings.TrimPrefix(x.params.ByName(name), "/") }
@@ -130,21 +133,18 @@ func (x *exchange) Param(name string) string { return strings.TrimPrefix(x.param
 // A writer notes whether an answer is a stream, and how long the client takes to read it.
 type writer struct {
 	gin.ResponseWriter
-	adapter.Observer
-	clock *adapter.ClientClock
+	adapter.Progress
 }
 
 func (w *writer) Write(p []byte) (int, error) {
-	if w.clock.StartWrite(len(p)) {
-		defer w.clock.Stop()
-	}
+	clock := w.StartWrite(len(p))
+	defer clock.Stop()
 	return w.ResponseWriter.Write(p)
 }
 
 func (w *writer) WriteString(s string) (int, error) {
-	if w.clock.StartWrite(len(s)) {
-		defer w.clock.Stop()
-	}
+	clock := w.StartWrite(len(s))
+	defer clock.Stop()
 	return w.ResponseWriter.WriteString(s)
 }
 

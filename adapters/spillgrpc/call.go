@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -41,18 +40,15 @@ type call struct {
 
 // calls can be pooled because the program never gets hold of a call: handlers get a context
 // and a stream of their own, options get a copy of the Request, and slots are done before release.
-var calls = sync.Pool{New: func() any { return new(call) }}
+var calls adapter.Pool[call]
 
 func newCall(r rpc) *call {
-	c := calls.Get().(*call)
-	c.rpc = r
+	c := calls.Get()
+	*c = call{rpc: r}
 	return c
 }
 
-func (c *call) release() {
-	*c = call{}
-	calls.Put(c)
-}
+func (c *call) release() { calls.Put(c) }
 
 // enter asks the Guard to admit a call, as resource unless the program names another.
 func (in *interceptor) enter(c *call, resource string) error {
@@ -62,9 +58,7 @@ func (in *interceptor) enter(c *call, resource string) error {
 		return nil
 	}
 	c.identity = adapter.Identity{Guard: in.guard, Resource: cmp.Or(in.Name(r), resource), Target: r.FullMethod}
-	if !r.outbound {
-		_, c.skipped = adapter.Admitted(r.ctx, c.identity) // by an interceptor further out
-	}
+	c.skipped = !r.outbound && isAdmitted(r.ctx, c.identity)
 	if c.skipped {
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func TestRequestAllocatesLittle(t *testing.T) {
-	// Asking the mux for the route takes one, and the exchange the other.
+	// Asking the mux for the route takes one, and the writer the other.
 	conformance.Allocations(t, 2, func(guard *spillway.Guard) func() {
 		mux := http.NewServeMux()
 		mux.HandleFunc("GET /users/{id}", func(http.ResponseWriter, *http.Request) {})

@@ -30,23 +30,19 @@ func Middleware(guard *spillway.Guard, opts ...Option) func(http.Handler) http.H
 	names := new(route.Names)
 	return func(next http.Handler) http.Handler {
 		mux, _ := next.(*http.ServeMux)
-		return &handler{settings: s, guard: guard, names: names, next: next, mux: mux}
+		return &handler{settings: s, layer: adapter.NewLayer(guard), names: names, next: next, mux: mux}
 	}
 }
 
 type handler struct {
 	*settings
-	guard *spillway.Guard
+	layer *adapter.Layer
 	names *route.Names
 	next  http.Handler
 	mux   *http.ServeMux // next, if it is one
 }
 
-// An exchange is one request and its answer.
-type exchange struct {
-	adapter.Exchange[*http.Request]
-	writer adapter.Writer
-}
+var exchanges adapter.Pool[adapter.Exchange[*http.Request]]
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if h.Skips(r) {
@@ -55,25 +51,26 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	own, routed := h.route(r)
 	resource := cmp.Or(h.Name(r), own)
-	if h.HasAdmitted(h.guard, resource, r, w) {
+	if h.HasAdmitted(h.layer, resource, r, w) {
 		h.next.ServeHTTP(w, r)
 		return
 	}
 
-	x := new(exchange)
-	x.Resource, x.Routed = own, routed
-	inner, err := x.Admit(h.guard, &h.Settings, resource, r, w, r, x)
+	x := exchanges.Get()
+	defer exchanges.Put(x)
+	x.HTTPRequest = adapter.HTTPRequest{Request: r, Resource: own, Routed: routed}
+	inner, err := x.Admit(h.layer, &h.Settings, resource, r, x, w)
 	if err != nil {
 		h.refuse(w, inner, err)
 		return
 	}
-	x.writer = adapter.Writer{ResponseWriter: w, Observer: &x.Call, Clock: &x.Clock}
+	writer := &adapter.Writer{ResponseWriter: w, Progress: x.Progress()}
 
 	failed := true // stays so if the handler panics
-	defer func() { x.Finish(failed) }()
+	defer func() { x.Finish(&writer.Progress, failed) }()
 	defer adapter.FailOnPanic(x.Call.Entry)
-	h.next.ServeHTTP(&x.writer, inner)
-	failed = !x.Call.Excused() && h.failed(inner, x.writer.Status())
+	h.next.ServeHTTP(writer, inner)
+	failed = !writer.Excused() && h.failed(inner, writer.Status())
 }
 
 // redirect is the type of the handler that a mux gives a path which lacks its final slash.
@@ -101,7 +98,9 @@ func (h *handler) route(r *http.Request) (resource string, routed bool) {
 }
 
 // named returns the route that the rules name for a request.
-func (h *handler) named(r *http.Request) string { return h.guard.Route(r.Method, route.Sent(r.URL)) }
+func (h *handler) named(r *http.Request) string {
+	return h.layer.Guard.Route(r.Method, route.Sent(r.URL))
+}
 
 // spell returns the path of a pattern, which may begin with a method and a host.
 func spell(pattern string) string {

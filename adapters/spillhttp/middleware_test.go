@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
+	"time"
 
 	"github.com/go-chi/chi/v5"
 
@@ -134,4 +136,28 @@ func TestBodyThatCannotBeReadIsNoFailure(t *testing.T) {
 	if got := guard.Stats("unmatched").Failed; got != 1 {
 		t.Errorf("got %d failures, want 1", got)
 	}
+}
+
+func TestOneRequestServedManyTimesAtOnceIsManyCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := rig.NewGuard(t, `flow: [{resource: /a, concurrency: 2}]`)
+		handler := spillhttp.Middleware(guard)(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(time.Second) }))
+		r := httptest.NewRequest(http.MethodGet, "/a", nil)
+		rig.Together(5, func(int) int {
+			handler.ServeHTTP(httptest.NewRecorder(), r)
+			return 0
+		})
+		check.Equal(t, "blocked", guard.Stats("GET /a").Blocked, 3)
+	})
+}
+
+func TestRequestCountsOnceThroughAClone(t *testing.T) {
+	guard := rig.NewGuard(t, `flow: [{resource: /a, concurrency: 1}]`)
+	guarded := spillhttp.Middleware(guard)
+	inner := guarded(http.NotFoundHandler())
+	w := httptest.NewRecorder()
+	guarded(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		inner.ServeHTTP(struct{ http.ResponseWriter }{w}, r.Clone(r.Context()))
+	})).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/a", nil))
+	check.Equal(t, "status", w.Code, http.StatusNotFound)
 }

@@ -169,7 +169,7 @@ func Sent(u *url.URL) string {
 	if u.RawPath != "" && Decode(u.RawPath) == u.Path {
 		return u.RawPath
 	}
-	if strings.ContainsAny(u.Path, `%#`) {
+	if strings.IndexByte(u.Path, '%') >= 0 || strings.IndexByte(u.Path, '#') >= 0 {
 		return u.EscapedPath()
 	}
 	return u.Path

@@ -212,6 +212,9 @@ func (n *node) fixedEdges(segment string) []*edge {
 	if n.fixed == nil {
 		return nil
 	}
+	if edges := n.fixed[segment]; edges != nil { // it is in lower case already
+		return edges
+	}
 	folded := append(make([]byte, 0, 64), segment...)
 	for i, c := range folded {
 		switch {

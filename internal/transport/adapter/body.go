@@ -10,16 +10,38 @@ import (
 )
 
 // A body is a request's body as its handler gets it: first what was read ahead, then the rest.
+//
+// The handler gets it in a copy of the request, because the server looks at the type of its own
+// request's body to tell whether the connection can be used again.
 type body struct {
-	source       io.ReadCloser
-	outer, inner *http.Request
-	clock        *ClientClock
-	ahead        *readAhead  // nil unless the request has waited
-	broken       atomic.Bool // the client has not sent it as it should
+	source io.ReadCloser
+	outer  *http.Request // the server's
+	inner  http.Request  // the handler's
+	clock  ClientClock
+	ahead  *readAhead  // nil unless the request has waited
+	broken atomic.Bool // the client has not sent it as it should
+}
+
+func newBody(r *http.Request) *body {
+	b := &body{source: r.Body, outer: r, inner: *r}
+	b.inner.Body = b
+	return b
+}
+
+// handBack shows those further out what they would have seen had the handler got their own
+// request: metrics go by its pattern, and the server removes the files of its form.
+func (b *body) handBack() {
+	outer, inner := b.outer, &b.inner
+	if inner.Pattern != outer.Pattern {
+		outer.Pattern = inner.Pattern
+	}
+	if inner.Form != nil || inner.MultipartForm != nil {
+		outer.Form, outer.PostForm, outer.MultipartForm = inner.Form, inner.PostForm, inner.MultipartForm
+	}
 }
 
 func (b *body) Read(p []byte) (n int, err error) {
-	b.clock.Start()
+	b.clock.start()
 	defer b.clock.Stop()
 	if b.ahead != nil {
 		n, err = b.ahead.read(p)
@@ -41,7 +63,7 @@ func (b *body) Read(p []byte) (n int, err error) {
 
 // Close counts as a wait, since the server reads what is left.
 func (b *body) Close() error {
-	b.clock.Start()
+	b.clock.start()
 	defer b.clock.Stop()
 	return b.source.Close()
 }

@@ -17,7 +17,6 @@ type Call[R any] struct {
 	native   R
 	request  Request
 	inbound  bool
-	excused  bool
 	source   chain.Source
 }
 
@@ -33,15 +32,6 @@ func (c *Call[R]) Enter(ctx context.Context, g *spillway.Guard, s *Settings[R], 
 func (c *Call[R]) Describe(s *Settings[R], native R, request Request, inbound bool) {
 	c.settings, c.native, c.request, c.inbound, c.source = s, native, request, inbound, c
 }
-
-// Excuse notes that the answer is to a block further in, so neither a failure nor a success.
-func (c *Call[R]) Excuse() {
-	c.Fail(entry.ErrBlocked)
-	c.excused = true
-}
-
-// Excused reports whether [Call.Excuse] was called.
-func (c *Call[R]) Excused() bool { return c.excused }
 
 // Detach drops the request of a call that outlasts it. The call then has no attributes.
 func (c *Call[R]) Detach() { *c = Call[R]{Entry: c.Entry, source: c} }

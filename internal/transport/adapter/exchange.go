@@ -4,30 +4,48 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/engine/chain"
 )
 
 // An Exchange is one request to a server that builds on net/http, from the middleware's first
-// sight of it to its end. Handlers can keep its parts for any time, so it is never reused.
+// sight of it to its end. No handler can reach it, so it may be reused. What
+// handlers do get, the [Progress] and the body, belongs to one request for good.
 type Exchange[R any] struct {
 	HTTPRequest
-	Call  Call[R]
-	Clock ClientClock
+	Call Call[R]
 
-	inner     http.Request // what the handler gets
-	admission Admission
-	body      body
+	inFlight inFlight
+	listings [2]Listing
+	listed   bool
+	body     *body // nil unless the request has one
 }
 
-// HasAdmitted reports whether a middleware further out has made this call of a request already.
-func (s *Settings[R]) HasAdmitted(g *spillway.Guard, resource string, r *http.Request, w http.ResponseWriter) bool {
-	outer, ok := Admitted(r.Context(), Identity{g, resource, r.RequestURI})
+// HasAdmitted reports whether a layer further out has made this call of a request already.
+func (s *Settings[R]) HasAdmitted(layer *Layer, resource string, r *http.Request, w http.ResponseWriter) bool {
+	id := Identity{layer.Guard, resource, r.RequestURI}
+	outer, ok := findBeneath(w, id)
+	if !ok && !layer.isAlone() {
+		outer, ok = layer.Find(addressOf(w.Header()), id)
+		if !ok {
+			outer, ok = layer.Find(addressOf(r.Header), id)
+		}
+	}
 	if ok {
 		s.SetQuota(outer, w.Header().Set)
 	}
 	return ok
+}
+
+// list lets layers further in find the call. Middleware in between may replace the headers of the
+// answer, as [http.TimeoutHandler] does, or those of the request, but seldom both. A test may serve
+// one request many times at once, so a layer must not find itself by the request alone.
+func (x *Exchange[R]) list(layer *Layer, w http.ResponseWriter) {
+	id := x.inFlight.identity
+	x.listings[0] = Listing{Address: addressOf(w.Header()), Identity: id, Entry: x.Call.Entry}
+	x.listings[1] = Listing{Address: addressOf(x.Request.Header), Identity: id, Entry: x.Call.Entry, HiddenFrom: layer}
+	x.listings[0].Add()
+	x.listings[1].Add()
 }
 
 // BeforeOwnAnswer prepares w for the program's own answer to a block.
@@ -38,34 +56,36 @@ func (s *Settings[R]) BeforeOwnAnswer(w http.ResponseWriter, block *entry.BlockE
 	}
 }
 
-// Admit asks a Guard to admit r, which is to be answered through w. self is the adapter's
-// exchange, which embeds x. Whatever the outcome, the request that it returns takes the place
-// of r, whose body may have been read in part.
-func (x *Exchange[R]) Admit(
-	g *spillway.Guard, s *Settings[R], resource string, native R, w http.ResponseWriter, r *http.Request, self Request,
-) (*http.Request, error) {
-	x.Request = r
-	x.body = body{outer: r, inner: &x.inner, clock: &x.Clock}
-	err := x.Call.Enter(r.Context(), g, s, resource, native, self, true)
-	if err != nil && x.body.ahead == nil {
-		return r, err
-	}
-
-	x.admission = Admission{r.Context(), Identity{g, resource, r.RequestURI}, x.Call.Entry}
-	x.inner = *r.WithContext(&x.admission)
-	if hasBody(r) {
-		x.body.source, x.inner.Body = r.Body, &x.body
-	}
-	if err != nil {
+// Admit asks the layer's Guard to admit x.Request, which is to be answered through w. self is the
+// adapter's exchange, which embeds x. Whatever the outcome, the request that Admit returns takes
+// the place of the original, whose body may have been read in part.
+func (x *Exchange[R]) Admit(layer *Layer, s *Settings[R], resource string, native R, self Request, w http.ResponseWriter) (*http.Request, error) {
+	x.body = nil
+	x.inFlight.identity = Identity{layer.Guard, resource, x.RequestURI}
+	if err := x.Call.Enter(x.Context(), layer.Guard, s, resource, native, self, true); err != nil {
+		if x.body == nil {
+			return x.Request, err
+		}
 		if x.body.release() {
 			w.Header().Set("Connection", "close") // or the server would wait for that read before it answers
 		}
-		return &x.inner, err
+		return &x.body.inner, err
+	}
+
+	x.listed = !layer.isAlone()
+	if x.listed {
+		x.list(layer, w)
 	}
 	if s.QuotaHeaders {
 		s.SetQuota(x.Call.Entry, w.Header().Set)
 	}
-	return &x.inner, nil
+	if !hasBody(x.Request) {
+		return x.Request, nil
+	}
+	if x.body == nil {
+		x.body = newBody(x.Request)
+	}
+	return &x.body.inner, nil
 }
 
 func hasBody(r *http.Request) bool {
@@ -78,33 +98,38 @@ func (x *Exchange[R]) Watch(ctx context.Context) (watched context.Context, stop 
 	if x.ProtoMajor >= 2 || !hasBody(x.Request) {
 		return ctx, func() {}
 	}
+	x.body = newBody(x.Request)
 	x.body.ahead = startReadingAhead(x.Body)
 	return ctx, x.body.ahead.stop
 }
 
+// Progress returns the start of the progress of an admitted request.
+func (x *Exchange[R]) Progress() Progress {
+	x.inFlight.entry, x.inFlight.clock = x.Call.Entry, nil
+	if x.body != nil {
+		x.inFlight.clock = &x.body.clock
+	}
+	return Progress{call: &x.inFlight}
+}
+
 // Finish ends the call of an admitted request. The client's own faults are not the resource's:
 // neither the time that it has taken, nor a failure after its body could not be read.
-func (x *Exchange[R]) Finish(failed bool) {
-	if waited := x.Clock.Total(); waited > 0 {
-		chain.Handle(x.Call.Entry).Discount(waited)
+func (x *Exchange[R]) Finish(p *Progress, failed bool) {
+	p.call = nil
+	if x.listed {
+		x.listings[0].Remove()
+		x.listings[1].Remove()
 	}
-	if x.body.broken.Load() {
+	if clock := x.inFlight.clock; clock != nil {
+		chain.Handle(x.Call.Entry).Discount(clock.total())
+	}
+	if x.body != nil && x.body.broken.Load() {
 		x.Call.Fail(context.Canceled)
 		failed = false
 	}
 	Finish(x.Context(), x.Call.Entry, failed)
-	x.body.release()
-	x.handBack()
-}
-
-// handBack shows those further out what they would have seen had the handler got their own
-// request: metrics go by its pattern, and the server removes the files of its form.
-func (x *Exchange[R]) handBack() {
-	outer, inner := x.Request, &x.inner
-	if inner.Pattern != outer.Pattern {
-		outer.Pattern = inner.Pattern
-	}
-	if inner.Form != nil || inner.MultipartForm != nil {
-		outer.Form, outer.PostForm, outer.MultipartForm = inner.Form, inner.PostForm, inner.MultipartForm
+	if x.body != nil {
+		x.body.release()
+		x.body.handBack()
 	}
 }

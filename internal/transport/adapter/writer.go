@@ -10,28 +10,20 @@ import (
 	"sync"
 )
 
-// An Observer is the [Call] that a response writer reports to.
-type Observer interface {
-	Untimed()
-	Excuse()
-}
-
 // A Writer notes the status of an answer, and whether it is a stream. It belongs to one
 // request for good: some frameworks write to it after the middleware has returned.
 type Writer struct {
 	http.ResponseWriter
-	Observer
-	Clock  *ClientClock
-	status int // 0 until the final one is sent
+	Progress
 }
 
 // Status returns the status that the client gets if nothing more is written.
-func (w *Writer) Status() int { return max(w.status, http.StatusOK) }
+func (w *Writer) Status() int { return max(int(w.status), http.StatusOK) }
 
 // WriteHeader implements [http.ResponseWriter].
 func (w *Writer) WriteHeader(status int) {
 	if w.status == 0 && status >= http.StatusOK {
-		w.status = status
+		w.status = int16(status)
 	}
 	w.ResponseWriter.WriteHeader(status)
 }
@@ -39,18 +31,16 @@ func (w *Writer) WriteHeader(status int) {
 // Write implements [http.ResponseWriter].
 func (w *Writer) Write(p []byte) (int, error) {
 	w.begin()
-	if w.Clock.StartWrite(len(p)) {
-		defer w.Clock.Stop()
-	}
+	clock := w.StartWrite(len(p))
+	defer clock.Stop()
 	return w.ResponseWriter.Write(p)
 }
 
 // WriteString keeps the server's way of writing a string without a copy.
 func (w *Writer) WriteString(s string) (int, error) {
 	w.begin()
-	if w.Clock.StartWrite(len(s)) {
-		defer w.Clock.Stop()
-	}
+	clock := w.StartWrite(len(s))
+	defer clock.Stop()
 	return io.WriteString(w.ResponseWriter, s)
 }
 
@@ -61,8 +51,8 @@ func (w *Writer) ReadFrom(r io.Reader) (int64, error) {
 		defer buffers.Put(buffer)
 		return io.CopyBuffer(struct{ io.Writer }{w}, r, buffer[:])
 	}
-	w.Clock.Start()
-	defer w.Clock.Stop()
+	clock := w.StartWrite(buffered + 1)
+	defer clock.Stop()
 	n, err := io.Copy(w.ResponseWriter, r)
 	if n > 0 {
 		w.begin()
@@ -134,8 +124,8 @@ func (w *Writer) begin() {
 // are being answered through w.
 func ExcuseOuterCalls(w http.ResponseWriter) {
 	for inner := range writers(w) {
-		if ours, ok := inner.(Observer); ok {
-			ours.Excuse()
+		if ours, ok := inner.(interface{ progress() *Progress }); ok {
+			ours.progress().Excuse()
 		}
 	}
 }

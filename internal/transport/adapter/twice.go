@@ -1,0 +1,151 @@
+package adapter
+
+import (
+	"net/http"
+	"reflect"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"weak"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/entry"
+	"github.com/spillway-go/spillway/internal/syntax/route"
+)
+
+// A request is one call, however many middlewares of a Guard see it under one name. So each
+// middleware must be able to find the call that another has made further out.
+//
+// A value in the request's context would be the usual way. But that takes a copy of the request,
+// which costs several times as much as all the rest of the middleware. So a middleware looks
+// beneath the response writer that it is given, for the writer of another. That is enough while a
+// Guard has a single layer. Between two layers, other middleware may hide the writer, so their
+// calls are also listed in a table, by the address of something that stays with the request.
+
+// An Identity tells whether two middlewares would make the same call of a request.
+type Identity struct {
+	Guard    *spillway.Guard
+	Resource string
+	// Target tells a request from another that its handler makes up and serves in this process.
+	Target string
+}
+
+// Covers reports whether a call with this identity has met all the rules of inner, in any spelling.
+func (id Identity) Covers(inner Identity) bool {
+	if id.Guard != inner.Guard || id.Target != inner.Target {
+		return false
+	}
+	if id.Resource == inner.Resource {
+		return true
+	}
+	key := route.Key(inner.Resource)
+	hasKey := func(resource string) bool { return route.Key(resource) == key }
+	return hasKey(id.Resource) || slices.ContainsFunc(route.Split(id.Resource), hasKey)
+}
+
+// A Listing is a call's row in the table. It must not move while it is listed.
+type Listing struct {
+	// Address is that of something which only this request has, and keeps alive.
+	Address  uintptr
+	Identity Identity
+	Entry    entry.Entry
+	// HiddenFrom, if set, is a layer that is not to find the listing.
+	HiddenFrom *Layer
+
+	next *Listing
+}
+
+// addressOf returns the address of a map of headers, or 0 if there is none.
+func addressOf(header http.Header) uintptr { return reflect.ValueOf(header).Pointer() }
+
+// A bucket is the listings whose addresses have one hash.
+type bucket struct {
+	mu    sync.Mutex
+	first atomic.Pointer[Listing] // changed under the lock
+}
+
+const bucketBits = 12
+
+var buckets [1 << bucketBits]bucket
+
+// bucketOf spreads addresses, which clients cannot choose, by multiplying with the golden ratio.
+func bucketOf(address uintptr) *bucket {
+	return &buckets[uint64(address)*0x9E3779B97F4A7C15>>(64-bucketBits)]
+}
+
+// A Layer is one place where a Guard's middleware stands.
+type Layer struct {
+	Guard *spillway.Guard
+	count *atomic.Int64 // of the Guard's layers
+}
+
+// layerCounts has the count of each Guard's layers, for as long as the Guard lives.
+var layerCounts sync.Map
+
+// NewLayer returns another layer of a Guard.
+func NewLayer(guard *spillway.Guard) *Layer {
+	key := weak.Make(guard)
+	count, known := layerCounts.LoadOrStore(key, new(atomic.Int64))
+	if !known {
+		runtime.AddCleanup(guard, func(key weak.Pointer[spillway.Guard]) { layerCounts.Delete(key) }, key)
+	}
+	layer := &Layer{guard, count.(*atomic.Int64)}
+	layer.count.Add(1)
+	return layer
+}
+
+func (layer *Layer) isAlone() bool { return layer.count.Load() == 1 }
+
+// findBeneath returns the call in flight of a writer that w wraps.
+func findBeneath(w http.ResponseWriter, id Identity) (outer entry.Entry, found bool) {
+	for inner := range writers(w) {
+		ours, ok := inner.(interface{ progress() *Progress })
+		if !ok {
+			continue
+		}
+		if call := ours.progress().call; call != nil && call.identity.Covers(id) {
+			return call.entry, true
+		}
+	}
+	return entry.Entry{}, false
+}
+
+// Find returns the call in flight that a layer further out has made of a request.
+func (layer *Layer) Find(address uintptr, id Identity) (outer entry.Entry, found bool) {
+	b := bucketOf(address)
+	if address == 0 || b.first.Load() == nil {
+		return entry.Entry{}, false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for l := b.first.Load(); l != nil; l = l.next {
+		if l.Address == address && l.HiddenFrom != layer && l.Identity.Covers(id) {
+			return l.Entry, true
+		}
+	}
+	return entry.Entry{}, false
+}
+
+// Add lists the call, until [Listing.Remove].
+func (l *Listing) Add() {
+	b := bucketOf(l.Address)
+	b.mu.Lock()
+	l.next = b.first.Swap(l)
+	b.mu.Unlock()
+}
+
+// Remove undoes [Listing.Add].
+func (l *Listing) Remove() {
+	b := bucketOf(l.Address)
+	b.mu.Lock()
+	if previous := b.first.Load(); previous == l {
+		b.first.Store(l.next)
+	} else {
+		for previous.next != l {
+			previous = previous.next
+		}
+		previous.next = l.next
+	}
+	b.mu.Unlock()
+}
