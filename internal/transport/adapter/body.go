@@ -1,9 +1,9 @@
 package adapter
 
 import (
-	"bytes"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -19,7 +19,8 @@ type body struct {
 	inner  http.Request  // the handler's
 	clock  ClientClock
 	ahead  *readAhead  // nil unless the request has waited
-	broken atomic.Bool // the client has not sent it as it should
+	broken atomic.Bool // a read has failed, so the client has not sent the whole body
+	atEnd  sync.Once
 }
 
 func newBody(r *http.Request) *body {
@@ -28,15 +29,47 @@ func newBody(r *http.Request) *body {
 	return b
 }
 
-// handBack shows those further out what they would have seen had the handler got their own
-// request: metrics go by its pattern, and the server removes the files of its form.
+// beginWait starts to read ahead. Until endWait the outer request has b as its body, because the
+// function of an attribute is given that request, and may read its body after the wait.
+func (b *body) beginWait() {
+	// The server fills in its trailers at the end of the body. The read that finds the end may
+	// still be under way when the handler looks at the trailers, so the handler gets a copy.
+	b.inner.Trailer = b.outer.Trailer.Clone()
+	b.outer.Body = b
+	b.ahead = startReadingAhead(b.source)
+}
+
+// endWait hands on what the function of an attribute may have left in the outer request: another
+// body in place of the one that it has read, or a form.
+func (b *body) endWait() {
+	b.ahead.stop()
+	b.inner.Body, b.outer.Body = b.outer.Body, b.source
+	copyForm(&b.inner, b.outer)
+}
+
+// handBack copies to the outer request what the handler has left in its own. Middleware further
+// out goes by the pattern, and the server removes the temporary files of the form.
 func (b *body) handBack() {
-	outer, inner := b.outer, &b.inner
-	if inner.Pattern != outer.Pattern {
-		outer.Pattern = inner.Pattern
+	if b.inner.Pattern != b.outer.Pattern {
+		b.outer.Pattern = b.inner.Pattern
 	}
-	if inner.Form != nil || inner.MultipartForm != nil {
-		outer.Form, outer.PostForm, outer.MultipartForm = inner.Form, inner.PostForm, inner.MultipartForm
+	copyForm(b.outer, &b.inner)
+}
+
+func copyForm(to, from *http.Request) {
+	if from.Form != nil || from.MultipartForm != nil {
+		to.Form, to.PostForm, to.MultipartForm = from.Form, from.PostForm, from.MultipartForm
+	}
+}
+
+// copyTrailers gives the handler the trailers, once the body has ended.
+func (b *body) copyTrailers() {
+	switch {
+	case b.outer.Trailer == nil:
+	case b.inner.Trailer == nil: // they were not announced
+		b.inner.Trailer = b.outer.Trailer
+	case b.ahead != nil: // into the same map, which copies of the handler's request have too
+		maps.Copy(b.inner.Trailer, b.outer.Trailer)
 	}
 }
 
@@ -52,9 +85,7 @@ func (b *body) Read(p []byte) (n int, err error) {
 
 	switch {
 	case errors.Is(err, io.EOF):
-		if b.inner.Trailer == nil && b.outer.Trailer != nil { // trailers that were not announced
-			b.inner.Trailer = b.outer.Trailer
-		}
+		b.atEnd.Do(b.copyTrailers)
 	case err != nil && !errors.Is(err, http.ErrBodyReadAfterClose):
 		b.broken.Store(true)
 	}
@@ -71,99 +102,3 @@ func (b *body) Close() error {
 // release gives back the memory that reading ahead has borrowed, and reports whether a read is
 // still under way.
 func (b *body) release() (reading bool) { return b.ahead != nil && b.ahead.release() }
-
-const (
-	// ownShare is how much of its body any waiting request may read ahead.
-	ownShare = 64 << 10
-	// mostBorrowed is how much more all requests of the process may read together. A request
-	// that cannot read on learns of its client's leaving only once it is admitted.
-	mostBorrowed = 64 << 20
-	chunkSize    = 8 << 10
-)
-
-var borrowed atomic.Int64
-
-// A readAhead reads a body into memory while its request waits.
-type readAhead struct {
-	done chan struct{} // closed once it reads no more
-
-	mu      sync.Mutex
-	buffer  bytes.Buffer
-	err     error
-	loan    int64
-	stopped bool
-}
-
-func startReadingAhead(source io.Reader) *readAhead {
-	a := &readAhead{done: make(chan struct{})}
-	go func() {
-		defer close(a.done)
-		chunk := make([]byte, chunkSize)
-		for {
-			n, err := source.Read(chunk)
-			if !a.keep(chunk[:n], err) {
-				return
-			}
-		}
-	}()
-	return a
-}
-
-// keep stores the result of a read, and reports whether to read on.
-func (a *readAhead) keep(data []byte, err error) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.buffer.Write(data)
-	a.err = err
-	if err != nil || a.stopped {
-		return false
-	}
-	more := max(int64(a.buffer.Cap()-ownShare), 0) - a.loan
-	a.loan += more
-	return more == 0 || borrowed.Add(more) <= mostBorrowed
-}
-
-// stop makes the read that is under way the last.
-func (a *readAhead) stop() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.stopped = true
-}
-
-// read returns what was read ahead, and then the error that ended it. If there is neither, the
-// source is free to be read.
-func (a *readAhead) read(p []byte) (int, error) {
-	if n, err := a.take(p); n > 0 || err != nil {
-		return n, err // the read under way may be for data that the client sends only after an answer
-	}
-	<-a.done
-	return a.take(p)
-}
-
-func (a *readAhead) take(p []byte) (int, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.buffer.Len() > 0 {
-		return a.buffer.Read(p)
-	}
-	a.buffer = bytes.Buffer{}
-	a.repay()
-	return 0, a.err
-}
-
-func (a *readAhead) release() (reading bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.repay()
-	select {
-	case <-a.done:
-		return false
-	default:
-		return a.err == nil
-	}
-}
-
-func (a *readAhead) repay() {
-	borrowed.Add(-a.loan)
-	a.loan = 0
-}

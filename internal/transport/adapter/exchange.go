@@ -66,7 +66,7 @@ func (x *Exchange[R]) Admit(layer *Layer, s *Settings[R], resource string, nativ
 		if x.body == nil {
 			return x.Request, err
 		}
-		if x.body.release() {
+		if isReading := x.body.release(); isReading && x.ProtoMajor < 2 {
 			w.Header().Set("Connection", "close") // or the server would wait for that read before it answers
 		}
 		return &x.body.inner, err
@@ -92,15 +92,14 @@ func hasBody(r *http.Request) bool {
 	return r.Body != nil && r.Body != http.NoBody && (r.ContentLength != 0 || r.ProtoMajor < 2)
 }
 
-// Watch reads the body of a waiting request ahead. Only at its end does an HTTP/1 server start
-// to look out for the client's leaving.
+// Watch reads the body of a waiting request ahead; see [readAhead].
 func (x *Exchange[R]) Watch(ctx context.Context) (watched context.Context, stop func()) {
-	if x.ProtoMajor >= 2 || !hasBody(x.Request) {
+	if !hasBody(x.Request) {
 		return ctx, func() {}
 	}
 	x.body = newBody(x.Request)
-	x.body.ahead = startReadingAhead(x.Body)
-	return ctx, x.body.ahead.stop
+	x.body.beginWait()
+	return ctx, x.body.endWait
 }
 
 // Progress returns the start of the progress of an admitted request.
