@@ -9,7 +9,7 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/degrade"
-	"github.com/spillway-go/spillway/internal/syntax/pattern"
+	"github.com/spillway-go/spillway/internal/engine/scope"
 	"github.com/spillway-go/spillway/stat"
 )
 
@@ -98,7 +98,9 @@ func (a *api) listResources(r *http.Request, who role) (page[resourceRow], error
 		if i < 0 {
 			return page[resourceRow]{}, refuse(http.StatusNotFound, "no rule in force is named %q", name)
 		}
-		matches = pattern.Compile(rules.rules[i].patterns).Match
+		var finder scope.Finder
+		finder.Add(rules.rules[i].patterns, i)
+		matches = func(resource string) bool { return len(finder.Matching(resource)) > 0 }
 	}
 	rows, err := a.currentResources().sorter.sorted(cmp.Or(q.Get("sort"), "-blocked"))
 	return paginate(q, rows,

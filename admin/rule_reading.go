@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/spillway-go/spillway"
-	"github.com/spillway-go/spillway/internal/syntax/pattern"
+	"github.com/spillway-go/spillway/internal/engine/scope"
 )
 
 const (
@@ -24,7 +24,7 @@ type ruleReading struct {
 	byName map[string]*rule
 	sorter sorter[*rule]
 	// index gives the places in rules of those that match a resource.
-	index *pattern.Index[int]
+	index *scope.Finder
 	// tallies are of this reading and those just before, oldest first. A rule keeps only
 	// totals, so its rates come from comparing them.
 	tallies []tally
@@ -78,7 +78,7 @@ func readRules(guard *spillway.Guard, last *ruleReading) *ruleReading {
 	}
 
 	if last.index == nil || !slices.EqualFunc(last.rules, reading.rules, func(a, b *rule) bool { return slices.Equal(a.patterns, b.patterns) }) {
-		reading.index = new(pattern.Index[int])
+		reading.index = new(scope.Finder)
 		for i, r := range reading.rules {
 			reading.index.Add(r.patterns, i)
 		}
@@ -116,8 +116,7 @@ func (r *ruleReading) showsKeys(name string) bool {
 
 // matching returns the rules whose patterns match a resource, in the Guard's order.
 func (r *ruleReading) matching(resource string) []*rule {
-	places := r.index.Matching(resource, nil)
-	slices.Sort(places)
+	places := r.index.Matching(resource)
 	list := make([]*rule, len(places))
 	for i, place := range places {
 		list[i] = r.rules[place]

@@ -198,3 +198,20 @@ func TestEventsAreNewestFirst(t *testing.T) {
 		r.has(events.list("items")[1], object{"rule": "fuse", "resource": "A", "from": "closed", "to": "open", "open_for": 5})
 	})
 }
+
+func TestRulesAndResourcesMeetInAnySpelling(t *testing.T) {
+	withSite(t, `
+flow:
+  - {name: bare, resource: "/users/{name}", concurrency: 8}
+  - {name: colon, resource: "get /users/:user", qps: 5}
+  - {name: star, resource: "/users/*", qps: 5}
+  - {name: other, resource: ["PUT /users/{key}", "regex:.users.*"], qps: 5}
+`, func(r site) {
+		const get = "GET /users/{id}"
+		r.offer(get, 1, nil)
+		r.offer("POST /users/{id}", 1, nil)
+		check.Same(r.T, "its rules", r.get("rules?sort=name&resource="+url.QueryEscape(get)).column("name"), []string{"bare", "colon", "star"})
+		check.Same(r.T, "the resources of a bare path", r.get("resources?sort=name&rule=bare&q={id}").column("name"), []string{get, "POST /users/{id}"})
+		r.has(r.get("resource?name="+url.QueryEscape(get)), object{"limit": 8})
+	})
+}
