@@ -75,8 +75,13 @@ func checkRule(r *rulebook.Rule) []string {
 
 	common, resources := r.Common(), r.Patterns()
 	for _, p := range resources {
-		if problem := checkResource(p.Written); problem != "" {
+		if problem := checkResource(p.Written); problem != "" && !isHeadBesideGet(p.Written, common.Resources) {
 			warn(fmt.Sprintf("resource %q: %s", p.Written, problem))
+		}
+	}
+	if related := r.Spec().Relate; related != "" {
+		if problem := checkResource(related); problem != "" {
+			warn(fmt.Sprintf("relate %q: %s", related, problem))
 		}
 	}
 	for _, attribute := range common.Per {
@@ -85,7 +90,7 @@ func checkRule(r *rulebook.Rule) []string {
 	for _, m := range r.Matches() {
 		for _, attribute := range slices.Sorted(maps.Keys(m)) {
 			warn(checkAttribute(attribute, resources))
-			warn(checkValues(attribute, m[attribute]))
+			warn(checkValues(attribute, m[attribute], resources))
 		}
 	}
 	switch {
@@ -99,7 +104,11 @@ func checkRule(r *rulebook.Rule) []string {
 
 // Ways in which people write a route that no request has.
 var (
-	methodAndPath = regexp.MustCompile(`^([A-Z]+(?:[,|] ?[A-Z]+)*|(?i:head|any|all)) +/`)
+	methodAndPath = regexp.MustCompile(`^([A-Z]+(?:[,|] ?[A-Z]+)*|(?i:head|any|all))[ :]+/`)
+	methodAndHost = regexp.MustCompile(`^(GET|POST|PUT|PATCH|DELETE) +[\w-]+(\.[\w-]+)+(:\d+)?/`)
+	spaceless     = regexp.MustCompile(`^(GET|POST|PUT|PATCH|DELETE)/`)
+	regexSyntax   = regexp.MustCompile(`/\(?(\.[*+]|\\[dw]|\[\^?[^]]*[-/][^]]*\])|\$$`)
+	foreignParam  = regexp.MustCompile(`/(\$\{\w+\}|\[[.\w]+\]|\{\{\w+\}\}|\{\w+)(/|$)`)
 	methodAndURL  = regexp.MustCompile(`^(\S+ +)?https?://[^/]+/`)
 	slashless     = regexp.MustCompile(`^(GET|POST|PUT|PATCH|DELETE) +\w+/`)
 	ginCatchAll   = regexp.MustCompile(`/\*([A-Za-z_]\w*)$`)
@@ -118,7 +127,11 @@ func checkResource(resource string) string {
 		return "no request has this resource, because HEAD counts as GET"
 	case method != nil:
 		return "no request has this method; list a route for each, write the bare path for all, or OTHER for the unusual ones"
-	case methodAndURL.MatchString(resource):
+	case strings.HasPrefix(resource, "^/"):
+		return notRegex
+	case spaceless.MatchString(resource):
+		return "a route has a space between its method and its path"
+	case methodAndURL.MatchString(resource), methodAndHost.MatchString(resource):
 		return "a route has no scheme or host; match one with when: {host: NAME}"
 	case slashless.MatchString(resource):
 		return "the path of a route starts with a slash"
@@ -126,9 +139,22 @@ func checkResource(resource string) string {
 	return ""
 }
 
+const notRegex = "this is read as plain text; write {name} for a segment and * for any text, or start with regex:"
+
+// isHeadBesideGet reports whether a resource is for HEAD, in a list that has the same for GET. The
+// rule then does what its writer means.
+func isHeadBesideGet(resource string, list []string) bool {
+	path, isHead := strings.CutPrefix(resource, "HEAD ")
+	return isHead && slices.Contains(list, "GET "+path)
+}
+
 func checkPath(path string) string {
 	catchAll := ginCatchAll.FindStringSubmatch(path)
 	switch {
+	case regexSyntax.MatchString(path):
+		return notRegex
+	case foreignParam.MatchString(path):
+		return "this is read as plain text; write a parameter as {name}"
 	case strings.Contains(path, "?"):
 		return "a route has no query; match one with when: {query.NAME: VALUE}"
 	case strings.Contains(path, "#"):
@@ -143,16 +169,33 @@ func checkPath(path string) string {
 var (
 	plainAttributes   = []string{"ip", "method", "host", "path", "direction"}
 	prefixedAttribute = regexp.MustCompile(`^(?i)(header|query|cookie|param)s?[.:](.+)`)
+	headerName        = regexp.MustCompile(`^(?i:x(-\w+)+|user-agent)$`)
 )
+
+// areRoutes reports whether a rule is only for requests.
+func areRoutes(resources []scope.Pattern) bool {
+	isOther := func(p scope.Pattern) bool { return !p.IsRoute }
+	return len(resources) > 0 && !slices.ContainsFunc(resources, isOther)
+}
+
+// mayBeRequests reports whether some of a rule's calls may be requests. Other calls may have a
+// host, a method or a path of any form.
+func mayBeRequests(resources []scope.Pattern) bool {
+	mayBe := func(p scope.Pattern) bool { return p.IsRoute || p.Name == "" || p.Name == route.Unmatched }
+	return len(resources) == 0 || slices.ContainsFunc(resources, mayBe)
+}
 
 func checkAttribute(attribute string, resources []scope.Pattern) string {
 	if meant := likelyMeant(attribute); meant != attribute {
 		return fmt.Sprintf("no adapter gives the attribute %q; did you mean %q?", attribute, meant)
 	}
+	if headerName.MatchString(attribute) && areRoutes(resources) {
+		return fmt.Sprintf("no adapter gives the attribute %q; did you mean %q?", attribute, "header."+attribute)
+	}
 	param, isParam := strings.CutPrefix(attribute, "param.")
 	mayHaveParam := func(p scope.Pattern) bool {
-		r, isRoute := route.Parse(p.Name)
-		return !isRoute || slices.Contains(r.Params(), param)
+		r, isRoute := route.Parse(p.Written)
+		return !isRoute || strings.Contains(r.Path, "*") || slices.Contains(r.Params(), param)
 	}
 	if isParam && !slices.ContainsFunc(resources, mayHaveParam) {
 		return fmt.Sprintf("attribute %q: the rule's route has no {%s}", attribute, param)
@@ -173,16 +216,26 @@ func likelyMeant(attribute string) string {
 
 var pathParam = regexp.MustCompile(`/(\{\w+\}|:\w+)(/|$)`)
 
-func checkValues(attribute string, patterns []string) string {
+func checkValues(attribute string, patterns []string, resources []scope.Pattern) string {
+	if !mayBeRequests(resources) {
+		return ""
+	}
+	isGet := func(p string) bool { return strings.EqualFold(p, "GET") }
 	for _, p := range patterns {
 		if _, isRegex := pattern.IsRegex(p); isRegex {
 			continue
 		}
 		switch {
 		case attribute == "method" && strings.EqualFold(p, "HEAD"):
-			return "method: no request has HEAD, which counts as GET"
+			if !slices.ContainsFunc(patterns, isGet) {
+				return "method: no request has HEAD, which counts as GET"
+			}
 		case attribute == "method" && strings.ContainsAny(p, ",| "):
 			return "method: write several as a list, as in [GET, POST]"
+		case attribute == "method" && areRoutes(resources) && !route.IsMethod(p) && !pattern.MatchesMany(p):
+			return "method: a request with an unusual method has OTHER, and a gRPC call has POST"
+		case attribute == "path" && areRoutes(resources) && !strings.HasPrefix(p, "/") && !strings.HasPrefix(p, "*"):
+			return "path: a request's path starts with a slash"
 		case attribute == "host" && (strings.Contains(p, "/") || scope.WithoutPort(p) != p):
 			return "host: a request's host has no scheme, port or brackets"
 		case attribute == "path" && strings.Contains(p, "?"):
