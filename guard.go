@@ -112,6 +112,10 @@ func (g *Guard) Entry(ctx context.Context, resource string, opts ...entry.Option
 // "GET /users/me | GET /users/{id}". A call to that resource meets the rules of both.
 func (g *Guard) Route(method, path string) string { return g.book.Routes().Find(method, path) }
 
+func init() {
+	rulebook.OfGuard = func(guard any) *rulebook.Book { return guard.(*Guard).book }
+}
+
 // Close stops following the sources and waits for them to stop, and releases the
 // calls that are waiting with [ErrClosed]. The rules stay in force and the Guard
 // goes on deciding calls, but lets none wait. System rules get no more readings, and so

@@ -7,7 +7,6 @@
 package spillecho
 
 import (
-	"cmp"
 	"errors"
 	"regexp"
 	"strings"
@@ -20,8 +19,9 @@ import (
 	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
 
-// Middleware guards the routes of a server or a group. Add it with Use: in Pre no route is
-// known yet. A blocked request gets 429, 503 or 403, and the handler does not run.
+// Middleware guards the routes of a server or a group. A blocked request gets 429, 503 or 403,
+// and the handler does not run. In Pre no route is known yet, so there the routes are the
+// resources that the rules name.
 //
 // An error that a handler returns is passed on, and counts as the status that it will get.
 // One that matches [entry.ErrBlocked] counts as neither a failure nor a success.
@@ -42,16 +42,15 @@ func (m *middleware) serve(c *echo.Context, next echo.HandlerFunc) error {
 	if m.Skips(c) {
 		return next(c)
 	}
-	r := c.Request()
-	own := m.names.Of(r.Method, pattern(c), spell)
-	resource := cmp.Or(m.Name(c), own)
-	if m.HasAdmitted(m.layer, resource, r, c.Response()) {
+	request := m.route(c)
+	resource := m.Uncounted(m.layer, &request, c, c.Response())
+	if resource == "" {
 		return next(c)
 	}
 
 	x := exchanges.Get()
 	defer exchanges.Put(x)
-	x.HTTPRequest = adapter.HTTPRequest{Request: r, Resource: own, Routed: true}
+	x.HTTPRequest = request
 	x.c = c
 	inner, err := x.Admit(m.layer, &m.Settings, resource, c, x, c.Response())
 	c.SetRequest(inner)
@@ -83,6 +82,15 @@ func (m *middleware) serve(c *echo.Context, next echo.HandlerFunc) error {
 	_, status := echo.ResolveResponseStatus(c.Response(), err)
 	failed = !w.Excused() && m.failed(c, status, err)
 	return err
+}
+
+// route finds the route of a request.
+func (m *middleware) route(c *echo.Context) adapter.HTTPRequest {
+	r := c.Request()
+	if c.Path() == "" && c.RouteInfo().Method == "" { // in Pre, before the router has run
+		return m.layer.Unrouted(r)
+	}
+	return m.layer.Routed(r, m.names.Of(r.Method, pattern(c), spell))
 }
 
 // colonParam matches a parameter, or a colon that is escaped to be a plain one.

@@ -85,3 +85,19 @@ func TestEchosOwnAnswersAreUnmatched(t *testing.T) {
 		t.Errorf("got %d unmatched, want 2", got)
 	}
 }
+
+func TestInPreTheRulesNameTheRoutes(t *testing.T) {
+	e := echo.New()
+	e.Pre(spillecho.Middleware(rig.NewGuard(t, `flow: [{resource: "/users/{name}", per: param.name, rate: 1/h}]`)))
+	e.GET("/users/:id", func(*echo.Context) error { return nil })
+	for i, c := range []struct {
+		path string
+		want int
+	}{{"/users/1", 200}, {"/users/2", 200}, {"/users/1", 429}, {"/other", 404}} {
+		w := httptest.NewRecorder()
+		e.ServeHTTP(w, httptest.NewRequest(http.MethodGet, c.path, nil))
+		if w.Code != c.want {
+			t.Errorf("request %d: got %d, want %d", i, w.Code, c.want)
+		}
+	}
+}

@@ -38,10 +38,7 @@ func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 		if s.Skips(c) {
 			return c.Next()
 		}
-		own := route.Unmatched
-		if endpoint := c.Endpoint(); endpoint != nil {
-			own = names.Of(c.Method(), endpoint.Path, spell)
-		}
+		own, routed := findRoute(c, names, layer.Table())
 		ctx, id := c.Context(), adapter.Identity{Guard: guard, Resource: cmp.Or(s.Name(c), own)}
 		address := reflect.ValueOf(c.RequestCtx()).Pointer()
 		if outer, ok := layer.Find(address, id); ok {
@@ -50,7 +47,7 @@ func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 		}
 
 		x := exchanges.Get().(*exchange)
-		x.request.c, x.request.route = c, own
+		x.request.c, x.request.route, x.request.routed = c, own, routed
 		if err := x.call.Enter(ctx, guard, &s.Settings, id.Resource, c, &x.request, true); err != nil {
 			x.release()
 			return s.refuse(c, err)
@@ -70,6 +67,9 @@ func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 			x.release()
 		}()
 		defer adapter.FailOnPanic(x.call.Entry)
+		if awaitsClient(c) {
+			x.call.Untimed()
+		}
 		s.SetQuota(x.call.Entry, c.Set)
 		err := c.Next()
 		if errors.Is(err, entry.ErrBlocked) || c.Locals(blockedKey{}) != nil {
@@ -80,6 +80,33 @@ func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 		}
 		return err
 	}
+}
+
+// findRoute returns the resource of a request, and whether it is the router's route alone.
+func findRoute(c fiber.Ctx, names *route.Names, table *route.Table) (resource string, routed bool) {
+	endpoint := c.Endpoint()
+	if endpoint == nil {
+		return route.Unmatched, true
+	}
+	own := names.Of(c.Method(), endpoint.Path, spell)
+	if !table.HasParts(own) {
+		return own.Resource, true
+	}
+	resource = table.WithParts(own, string(c.Request().URI().PathOriginal()))
+	return resource, resource == own.Resource
+}
+
+// readAtOnce is how much of a streamed body the server reads before it calls a handler.
+const readAtOnce = 8 << 10
+
+// awaitsClient reports whether handlers may have to wait for the client to send more of the body.
+// That time cannot be told from their own, since the stream cannot be wrapped.
+func awaitsClient(c fiber.Ctx) bool {
+	if !c.Request().IsBodyStream() {
+		return false
+	}
+	length := c.Request().Header.ContentLength()
+	return length == -1 || length > readAtOnce // -1 is for chunks
 }
 
 // status returns what a request is answered with, once the default error handler has run.

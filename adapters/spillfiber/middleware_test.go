@@ -213,3 +213,19 @@ func TestStreamsAreInFlightUntilTheyEnd(t *testing.T) {
 		})
 	}
 }
+
+func TestStreamedUploadIsUntimed(t *testing.T) {
+	for size, isTimed := range map[int]bool{100: true, 100_000: false} {
+		guard := rig.NewGuard(t, "flow: []")
+		server := fiber.New(fiber.Config{StreamRequestBody: true})
+		server.Post("/", spillfiber.Middleware(guard), func(c fiber.Ctx) error { return c.Send(c.Body()) })
+		response, err := server.Test(httptest.NewRequest(http.MethodPost, "/", strings.NewReader(strings.Repeat("x", size))), fiber.TestConfig{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = response.Body.Close()
+		if stats := conformance.Idle(t, guard, "POST /"); stats.Passed != 1 || (stats.P99 != 0) != isTimed {
+			t.Errorf("%d bytes: got %+v, want timed to be %v", size, stats, isTimed)
+		}
+	}
+}

@@ -19,6 +19,7 @@ import (
 type request struct {
 	c      fiber.Ctx
 	route  string
+	routed bool            // the route is the router's alone
 	copies strings.Builder // only ever appended to, so that many requests share one allocation
 }
 
@@ -40,7 +41,7 @@ func (r *request) Path() string { return r.keep(r.c.Request().URI().PathOriginal
 
 func (r *request) Query() string { return r.keep(r.c.Request().URI().QueryString()) }
 
-func (r *request) Route() (resource string, routed bool) { return r.route, true }
+func (r *request) Route() (resource string, routed bool) { return r.route, r.routed }
 
 // Header does not use Peek, which is exact if the app has turned off header normalizing.
 func (r *request) Header(name string) string {

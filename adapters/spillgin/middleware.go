@@ -8,7 +8,6 @@ package spillgin
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"net"
 	"net/http"
@@ -39,15 +38,16 @@ func Middleware(guard *spillway.Guard, opts ...Option) gin.HandlerFunc {
 			return
 		}
 		own := names.Of(c.Request.Method, c.FullPath(), func(pattern string) string { return spell(pattern, c.Params) })
-		resource := cmp.Or(s.Name(c), own)
-		if s.HasAdmitted(layer, resource, c.Request, c.Writer) {
+		request := layer.Routed(c.Request, own)
+		resource := s.Uncounted(layer, &request, c, c.Writer)
+		if resource == "" {
 			c.Next()
 			return
 		}
 
 		x := exchanges.Get()
 		defer exchanges.Put(x)
-		x.HTTPRequest = adapter.HTTPRequest{Request: c.Request, Resource: own, Routed: true}
+		x.HTTPRequest = request
 		x.params = c.Params
 		inner, err := x.Admit(layer, &s.Settings, resource, c, x, c.Writer)
 		c.Request = inner

@@ -8,7 +8,6 @@
 package spillhttp
 
 import (
-	"cmp"
 	"net/http"
 	"reflect"
 	"strings"
@@ -49,16 +48,16 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.next.ServeHTTP(w, r)
 		return
 	}
-	own, routed := h.route(r)
-	resource := cmp.Or(h.Name(r), own)
-	if h.HasAdmitted(h.layer, resource, r, w) {
+	request := h.route(r)
+	resource := h.Uncounted(h.layer, &request, r, w)
+	if resource == "" {
 		h.next.ServeHTTP(w, r)
 		return
 	}
 
 	x := exchanges.Get()
 	defer exchanges.Put(x)
-	x.HTTPRequest = adapter.HTTPRequest{Request: r, Resource: own, Routed: routed}
+	x.HTTPRequest = request
 	inner, err := x.Admit(h.layer, &h.Settings, resource, r, x, w)
 	if err != nil {
 		h.refuse(w, inner, err)
@@ -70,36 +69,30 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer func() { x.Finish(&writer.Progress, failed) }()
 	defer adapter.FailOnPanic(x.Call.Entry)
 	h.next.ServeHTTP(writer, inner)
-	failed = !writer.Excused() && h.failed(inner, writer.Status())
+	failed = !writer.Excused() && h.failed(inner, writer.Status(r.Context()))
 }
 
 // redirect is the type of the handler that a mux gives a path which lacks its final slash.
 var redirect = reflect.TypeOf(http.RedirectHandler("/", http.StatusTemporaryRedirect))
 
-// route returns the resource of a request, and whether a router chose it.
-func (h *handler) route(r *http.Request) (resource string, routed bool) {
+// route finds the route of a request.
+func (h *handler) route(r *http.Request) adapter.HTTPRequest {
 	pattern := r.Pattern
 	switch {
 	case h.mux != nil:
 		var handler http.Handler
 		handler, pattern = h.mux.Handler(r)
 		if r.Method == http.MethodConnect && reflect.TypeOf(handler) == redirect {
-			return h.named(r), false // the pattern may be the raw path
+			return h.layer.Unrouted(r) // the pattern may be the raw path
 		}
 	case pattern == "":
-		return h.named(r), false
+		return h.layer.Unrouted(r)
 	}
-	resource = h.names.Of(r.Method, pattern, spell)
+	own := h.names.Of(r.Method, pattern, spell)
 	if strings.HasSuffix(pattern, "/") || strings.HasSuffix(pattern, "*") {
-		inner := route.Within(resource, h.named(r))
-		return inner, inner == resource
+		return h.layer.InSubtree(r, own)
 	}
-	return resource, true
-}
-
-// named returns the route that the rules name for a request.
-func (h *handler) named(r *http.Request) string {
-	return h.layer.Guard.Route(r.Method, route.Sent(r.URL))
+	return h.layer.Routed(r, own)
 }
 
 // spell returns the path of a pattern, which may begin with a method and a host.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
+	chimiddleware "github.com/go-chi/chi/v5/middleware"
 
 	"github.com/spillway-go/spillway/adapters/spillhttp"
 	"github.com/spillway-go/spillway/internal/testkit/check"
@@ -160,4 +161,67 @@ func TestRequestCountsOnceThroughAClone(t *testing.T) {
 		inner.ServeHTTP(struct{ http.ResponseWriter }{w}, r.Clone(r.Context()))
 	})).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/a", nil))
 	check.Equal(t, "status", w.Code, http.StatusNotFound)
+}
+
+func TestPartOfARouteMeetsTheRulesOfBoth(t *testing.T) {
+	guard := rig.NewGuard(t, `flow: [{resource: "/users/{name}", per: param.name, rate: 2/h}, {resource: /users/7, rate: 3/h}]`)
+	guarded := spillhttp.Middleware(guard)
+	mux := http.NewServeMux()
+	mux.Handle("/users/{id}", guarded(http.HandlerFunc(nothing)))
+	handler := guarded(http.HandlerFunc(mux.ServeHTTP)) // which knows only the part
+	var got []int
+	for range 3 {
+		got = append(got, serve(handler, "GET", "/users/7"))
+	}
+	check.Same(t, "statuses", got, []int{200, 200, 429})
+}
+
+func TestRulesMayNameAPathWithOrWithoutAStrippedPrefix(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /users/{id}", nothing)
+	for name, next := range map[string]http.Handler{"a mux": mux, "no router": http.HandlerFunc(nothing)} {
+		for _, resource := range []string{"/api/users/{name}", "GET /users/:name"} {
+			guard := rig.NewGuard(t, `flow: [{resource: "`+resource+`", per: param.name, rate: 1/h}]`)
+			outer := http.NewServeMux()
+			outer.Handle("/api/", http.StripPrefix("/api", spillhttp.Middleware(guard)(next)))
+			var got []int
+			for _, target := range []string{"/api/users/7", "/api/users/8?a", "/api/users/%37", "http://example.com/api/users/8"} {
+				got = append(got, serve(outer, "GET", target))
+			}
+			check.Same(t, resource+" with "+name, got, []int{200, 200, 429, 429})
+		}
+	}
+}
+
+func TestAnswerOfATimeOutFurtherOutIsAFailure(t *testing.T) {
+	for name, c := range map[string]struct {
+		timeOut func(http.Handler) http.Handler
+		body    string
+		failed  int64
+	}{
+		"a late answer that is thrown away": {func(h http.Handler) http.Handler { return http.TimeoutHandler(h, time.Second, "") }, "late", 1},
+		"no answer":                         {chimiddleware.Timeout(time.Second), "", 1},
+		"a late answer that is sent":        {chimiddleware.Timeout(time.Second), "late", 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			guard := rig.NewGuard(t, "flow: []")
+			status := serve(c.timeOut(spillhttp.Middleware(guard)(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				time.Sleep(2 * time.Second)
+				if c.body != "" {
+					_, _ = io.WriteString(w, c.body)
+				}
+			}))), "GET", "/")
+			time.Sleep(time.Minute)
+			check.Equal(t, name+": the client has an error", status >= 500, c.failed > 0)
+			check.Equal(t, name+": failed", guard.Stats("unmatched").Failed, c.failed)
+		})
+	}
+}
+
+func TestStrippedPrefixMeetsItsRulesOnce(t *testing.T) {
+	guarded := spillhttp.Middleware(rig.NewGuard(t, `flow: [{resource: "/api/*", shared: true, concurrency: 1}]`))
+	inner, outer := http.NewServeMux(), http.NewServeMux()
+	inner.HandleFunc("/users", nothing)
+	outer.Handle("/api/", http.StripPrefix("/api", guarded(inner)))
+	check.Equal(t, "status", serve(guarded(outer), "GET", "/api/users"), http.StatusOK)
 }

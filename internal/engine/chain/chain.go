@@ -18,8 +18,9 @@ type Chain struct {
 	hash  uint64 // of the resource's key, so it is the same for all spellings of a route
 	name  string // as it is shown
 
-	routes      []Route
-	knowsRoutes bool // if it is not set, each call works out its own routes
+	routes      atomic.Pointer[[]Route] // nil until a rule needs them, as most do not
+	knowsRoutes bool                    // if it is not set, each call works out its own routes
+	joined      bool
 	overflow    bool
 	query       bool
 	dropped     atomic.Bool
@@ -44,10 +45,8 @@ type Window interface {
 // NewChain returns the chain of one resource.
 func (e *Env) NewChain(resource string) *Chain {
 	ch := &Chain{env: e, stats: stat.NewWindow(), hash: e.Hash(route.Key(resource)), name: e.Shorten(resource)}
-	if len(resource) <= MaxName { // routes hold the whole name, which is not kept if it is long
-		ch.routes = e.Routes(resource)
-		ch.knowsRoutes = true
-	}
+	ch.knowsRoutes = len(resource) <= MaxName // they come from the name, which is cut if it is long
+	ch.joined = route.Split(resource) != nil  // a rule may name a join
 	return ch
 }
 
@@ -60,8 +59,9 @@ func (e *Env) NewOverflow() *Chain { return &Chain{env: e, stats: stat.NewWindow
 func (ch *Chain) Joined(resource string) *Chain {
 	joined := &Chain{
 		env: ch.env, stats: ch.stats, hash: ch.hash, name: ch.name, overflow: ch.overflow,
-		routes: ch.env.Routes(resource), knowsRoutes: true,
+		knowsRoutes: true, joined: true,
 	}
+	joined.routes.Store(new(ch.env.Routes(resource)))
 	joined.Drop()
 	return joined
 }

@@ -31,7 +31,7 @@ func (e *Env) Routes(resource string) []Route {
 	routes := make([]Route, len(names))
 	for i, name := range names {
 		r := &routes[i]
-		r.Name = strings.Clone(name) // the caller's string may be part of a large buffer
+		r.Name = name
 		r.Key = route.Key(r.Name)
 		if slash := strings.IndexByte(r.Name, '/'); slash >= 0 {
 			r.Path = r.Name[slash:]
@@ -43,17 +43,26 @@ func (e *Env) Routes(resource string) []Route {
 		for _, param := range parsed.Params() {
 			r.Params = append(r.Params, "param."+param)
 		}
+		if strings.HasSuffix(name, "/*") { // a rule may call that {rest...}
+			r.Params = append(r.Params, "param."+route.StarParam)
+		}
 	}
 	return routes
 }
 
 // Routes returns the routes of the call's resource. They must not be modified.
 func (c *Call) Routes() []Route {
-	if !c.chain.knowsRoutes {
-		return c.chain.env.Routes(c.resource)
+	ch := c.chain
+	if !ch.knowsRoutes {
+		return ch.env.Routes(c.resource)
 	}
-	return c.chain.routes
+	routes := ch.routes.Load()
+	if routes == nil {
+		routes = new(ch.env.Routes(ch.name))
+		ch.routes.Store(routes)
+	}
+	return *routes
 }
 
 // IsJoined reports whether the call's resource may be a [route.Join] of several.
-func (c *Call) IsJoined() bool { return !c.chain.knowsRoutes || len(c.chain.routes) > 1 }
+func (c *Call) IsJoined() bool { return !c.chain.knowsRoutes || c.chain.joined }

@@ -41,6 +41,9 @@ func (r *Router) Find(method, path string) string {
 	return resource
 }
 
+// Table returns the routes that the rules name.
+func (r *Router) Table() *route.Table { return r.table }
+
 // reportMisses reports the expressions that match a request, if their rules do not match the
 // resource that it was given.
 func (r *Router) reportMisses(request, resource string) {
@@ -62,6 +65,10 @@ func withoutMethod(resource string) string {
 	_, path, _ := strings.Cut(resource, " ")
 	return path
 }
+
+// OfGuard returns the book of a *spillway.Guard. Package spillway sets it. It lets adapters, which
+// are given only a Guard, reach the [Router] without a method that programs would see.
+var OfGuard func(guard any) *Book
 
 // routing is a book's record of its routers.
 type routing struct {

@@ -3,29 +3,42 @@ package route
 import (
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
-// Names turns a router's patterns into resources, and remembers them so that a request
-// allocates nothing. The zero Names is ready, and safe for concurrent use.
-type Names struct {
-	known sync.Map // from a pattern to its *[len(methods)]string
+// A Routed is one of a router's own routes, under one method.
+type Routed struct {
+	// Resource names the route, as in "GET /users/{id}".
+	Resource string
+
+	parts atomic.Pointer[parts] // in the table that was last asked; see [Table.HasParts]
 }
 
-// Of returns the resource of a request that a router has matched to a pattern, which is
-// empty if it has found none. Patterns must be the router's own, of which there are few.
-// The first time, spell gives the pattern's path with its parameters as {name} and {name...}.
-func (n *Names) Of(method, pattern string, spell func(pattern string) string) string {
+// Names turns a router's patterns into routes, and remembers them so that a request allocates
+// nothing. The zero Names is ready, and safe for concurrent use.
+type Names struct {
+	known sync.Map // from a pattern to its *[len(methods)]Routed
+}
+
+// notRouted stands for the route of a request that a router has no route for.
+var notRouted = Routed{Resource: Unmatched}
+
+// Of returns the route of a request that a router has matched to a pattern. The pattern is empty if
+// the router has found none. Patterns must be the router's own, of which there are few.
+//
+// For a new pattern, spell must return its path with the parameters as {name} and {name...}.
+func (n *Names) Of(method, pattern string, spell func(pattern string) string) *Routed {
 	if pattern == "" {
-		return Unmatched
+		return &notRouted
 	}
-	resources, ok := n.known.Load(pattern)
+	routes, ok := n.known.Load(pattern)
 	if !ok {
-		var all [len(methods)]string
+		var all [len(methods)]Routed
 		path := spell(pattern)
 		for i, method := range methods {
-			all[i] = method + " " + path
+			all[i].Resource = method + " " + path
 		}
-		resources, _ = n.known.LoadOrStore(strings.Clone(pattern), &all)
+		routes, _ = n.known.LoadOrStore(strings.Clone(pattern), &all)
 	}
-	return resources.(*[len(methods)]string)[methodIndex(method)]
+	return &routes.(*[len(methods)]Routed)[methodIndex(method)]
 }

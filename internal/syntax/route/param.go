@@ -2,8 +2,12 @@ package route
 
 import "strings"
 
+// StarParam is the name of a catch-all that has none, as in echo's /files/*.
+const StarParam = "*"
+
 // Param returns the decoded value that a reading of a path has for a parameter of a
 // resource. It returns "" if the resource has no such parameter, or the path is not its own.
+// A final star is the parameter [StarParam].
 func Param(resource, reading, name string) (value string) {
 	_, templates, _ := strings.Cut(resource, "/")
 	rest := strings.TrimPrefix(reading, "/")
@@ -11,6 +15,9 @@ func Param(resource, reading, name string) (value string) {
 		segment, after, _ := strings.Cut(rest, "/")
 		_, own, _, isParam := cutParam(template)
 		restName, takesRest := strings.CutSuffix(own, "...")
+		if template == "*" && strings.Count(templates, "*") == 1 && strings.HasSuffix(templates, "*") {
+			restName, takesRest = StarParam, true
+		}
 		switch {
 		case takesRest && restName == name:
 			return Decode(rest)

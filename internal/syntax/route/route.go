@@ -3,6 +3,8 @@
 // Two things are ambiguous here, and each is settled in one place. People spell a route in
 // many ways: [Parse] reads them all, and gives equal routes one key. Servers read a path in
 // many ways: [Readings] lists them all, and a [Table] gives a request the route of each.
+//
+// A request that has more than one route gets their [Join] as its resource.
 package route
 
 import (
@@ -13,7 +15,7 @@ import (
 // Unmatched is the resource of the requests that match no route.
 const Unmatched = "unmatched"
 
-// methods are those that a resource can have. Any other is the last.
+// methods are those that a resource can have. The last stands for every other method.
 var methods = [...]string{"GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE", "OTHER"}
 
 // methodIndex returns the place in methods of a request's method. Some servers read "get"
@@ -54,11 +56,21 @@ func Split(resource string) []string {
 	}
 	parts := strings.Split(resource, separator)
 	for _, part := range parts {
-		if r, ok := Parse(part); (!ok || !IsMethod(r.Method) || r.IsBare()) && part != Unmatched {
+		r, isRoute := Parse(part)
+		hasOneMethod := isRoute && !r.IsBare() && IsMethod(r.Method)
+		if !hasOneMethod && part != Unmatched {
 			return nil
 		}
 	}
 	return parts
+}
+
+// Routes returns the routes of a [Join], and any other resource by itself.
+func Routes(resource string) []string {
+	if parts := Split(resource); parts != nil {
+		return parts
+	}
+	return []string{resource}
 }
 
 // First returns the first route of a [Join], and any other resource as it is.
@@ -75,31 +87,4 @@ func CutCatchAll(resource string) (before string, found bool) {
 		return resource[:i], true
 	}
 	return strings.CutSuffix(resource, "*")
-}
-
-// Within returns the resource of a request that a router gives to a subtree such as
-// "GET /api/". A subtree may well hold another router, so the resource that the rules name
-// for the request counts where it lies inside.
-func Within(subtree, named string) string {
-	parts := Split(named)
-	if parts == nil {
-		if isInside(named, subtree) {
-			return named
-		}
-		return subtree
-	}
-	inside := slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return !isInside(part, subtree) })
-	if len(inside) < len(parts) {
-		inside = append(inside, subtree)
-	}
-	return Join(inside)
-}
-
-func isInside(resource, subtree string) bool {
-	root, _ := CutCatchAll(Key(subtree))
-	inner, ok := strings.CutPrefix(Key(resource), root)
-	if inner == anyRest {
-		return !strings.HasSuffix(resource, "*") // a rule with a star matches the subtree's own name
-	}
-	return ok && inner != ""
 }

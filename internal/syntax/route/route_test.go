@@ -70,6 +70,55 @@ func TestTableFindsTheMostSpecificRoute(t *testing.T) {
 	}
 }
 
+func TestAPatternKeepsTheRoutesBelowIt(t *testing.T) {
+	table := route.NewTable([]string{"/{tenant}/admin/*", "/acme/admin/users", "/{t}/admin/keys", "/API/*", "/api/a"})
+	for path, want := range map[string]string{
+		"/acme/admin/users": "GET /acme/admin/users | GET /{tenant}/admin/*",
+		"/acme/admin/keys":  "GET /{t}/admin/keys",
+		"/api/a":            "GET /api/a | GET /API/*",
+	} {
+		if got := table.Find("GET", path); got != want {
+			t.Errorf("%s: got %s, want %s", path, got, want)
+		}
+	}
+}
+
+func TestPartsOfARoutersRoute(t *testing.T) {
+	table := route.NewTable([]string{
+		"/*", "GET /users/{id}", "/users/7", "GET /users/{id}/{tab}", "GET /files/private/*", "/Login", "GET /both", "GET /both/",
+		"GET /tenants/acme/*", "GET /{tenant}/admin/*",
+	})
+	for _, c := range []struct{ routed, path, want string }{
+		{"/users/{name}", "/users/7", "GET /users/7 | GET /users/{name}"},
+		{"/users/{name}", "/users/%37", "GET /users/7 | GET /users/{name}"},
+		{"/users/{name}", "/users/8", "GET /users/{name}"},
+		{"/users/{name}", "/users/a%2Fb", "GET /users/{name}"},
+		{"/users/me", "/users/me", "GET /users/me"},
+		{"/files/{rest...}", "/files/x/../private/a", "GET /files/private/* | GET /files/{rest...}"},
+		{"/files/*", "/files/public/a", "GET /files/*"},
+		{"/login/", "/login/", "GET /Login | GET /login/"},
+		{"/both", "/both", "GET /both"},
+		{"/both/", "/both/", "GET /both/"},
+		{"/tenants/{id}/orders", "/tenants/acme/orders", "GET /tenants/acme/* | GET /tenants/{id}/orders"},
+		{"/acme/admin/users", "/acme/admin/users", "GET /{tenant}/admin/* | GET /acme/admin/users"},
+		{"/tenants/", "/tenants/acme/a", "GET /tenants/acme/* | GET /tenants/"},
+	} {
+		if got := table.WithParts(new(route.Names).Of("GET", c.routed, route.Braces), c.path); got != c.want {
+			t.Errorf("%s under %s: got %s, want %s", c.path, c.routed, got, c.want)
+		}
+	}
+
+	routed := new(route.Names).Of("GET", "/orders/by/{id}", route.Braces)
+	for _, c := range []struct {
+		table *route.Table
+		want  bool
+	}{{table, false}, {route.NewTable([]string{"/orders/by/1"}), true}, {route.NewTable([]string{"POST /orders/by/1"}), false}} {
+		if got := c.table.HasParts(routed); got != c.want {
+			t.Errorf("parts of /orders/by/{id}: got %v, want %v", got, c.want)
+		}
+	}
+}
+
 func TestUnmatchedIsAReadingOnceARuleNamesIt(t *testing.T) {
 	table := route.NewTable([]string{"/public/*", route.Unmatched})
 	for path, want := range map[string]string{
@@ -126,6 +175,7 @@ func TestParts(t *testing.T) {
 		{route.Param("GET /users/{id}", "/users/7/x", "id"), ""},
 		{route.Param("GET /users/{id}/", "/users/7", "id"), "7"},
 		{route.Param("GET /*/{id}", "/a/b/c", "id"), ""},
+		{route.Param("GET /files/*", "/files/a/b", route.StarParam), "a/b"},
 		{route.Param("GET /v{from}-{to}.json", "/v1-2.3.json", "from"), "1"},
 		{route.Param("GET /v{from}-{to}.json", "/v1-2.3.json", "to"), "2.3"},
 		{route.Decode("100%25 %zz%4"), "100% %zz%4"},
@@ -134,9 +184,9 @@ func TestParts(t *testing.T) {
 		{route.Sent(&url.URL{Path: "/%2F"}), "/%252F"},
 		{route.Recase(resource, "/USERS/Ab/Files/C"), "/users/Ab/files/C"},
 		{route.Recase(resource, "/Users"), "/users"},
-		{names.Of("HEAD", "/users/:id", route.Braces), "GET /users/{id}"},
-		{names.Of("BREW", "/pot", route.Braces), "OTHER /pot"},
-		{names.Of("GET", "", route.Braces), route.Unmatched},
+		{names.Of("HEAD", "/users/:id", route.Braces).Resource, "GET /users/{id}"},
+		{names.Of("BREW", "/pot", route.Braces).Resource, "OTHER /pot"},
+		{names.Of("GET", "", route.Braces).Resource, route.Unmatched},
 	} {
 		if c.got != c.want {
 			t.Errorf("case %d: got %q, want %q", i, c.got, c.want)

@@ -25,29 +25,31 @@ const (
 // may be {id}, {id:[0-9]+}, :id, <id> or <int:id>, and one that takes the rest of the path
 // {rest...}, {*rest} or <path:rest>.
 func Parse(text string) (r Route, ok bool) {
-	if !strings.Contains(text, "/") && !strings.HasSuffix(text, "*") {
-		return Route{}, false // most names end here, which is quicker
+	if !mayBeRoute(text) {
+		return Route{}, false
 	}
 	end := strings.IndexAny(text, " :/")
 	if end < 0 {
 		return Route{}, false
 	}
-	method, path := text[:end], strings.TrimLeft(text[end:], " :")
+	method, after, path := text[:end], text[end], strings.TrimLeft(text[end:], " :")
+	hasPath := strings.HasPrefix(path, "/") || path == "*" && after == ' '
 	switch {
-	case !strings.HasPrefix(path, "/") && (path != "*" || text[end] != ' ' || method == ""):
-		return Route{}, false
 	case method == "":
-		ok = text[0] == '/'
+		ok = after == '/'
 	case method == "*":
-		ok = true
+		ok = hasPath
 	default:
-		ok = text[end] != '/' && IsMethod(method)
+		ok = hasPath && after != '/' && IsMethod(method)
 	}
 	if !ok {
 		return Route{}, false
 	}
 	return Route{strings.ToUpper(method), Braces(path)}, true
 }
+
+// mayBeRoute is a quick test that most other names fail.
+func mayBeRoute(text string) bool { return strings.Contains(text, "/") || strings.HasSuffix(text, "*") }
 
 // IsBare reports whether r is a path with no method.
 func (r Route) IsBare() bool { return r.Method == "" }

@@ -5,18 +5,22 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // A Table is a router whose routes are the resources that rules name. It is never
 // modified, so any number of goroutines may use it.
 type Table struct {
+	id             uint64                     // no other table has it
 	trees          [len(methods)]func() *node // each is built when it is first needed
 	namesUnmatched bool
 }
 
+var lastTableID atomic.Uint64
+
 // NewTable returns the table of those resource patterns that are routes.
 func NewTable(patterns []string) *Table {
-	t := &Table{namesUnmatched: slices.Contains(patterns, Unmatched)}
+	t := &Table{id: lastTableID.Add(1), namesUnmatched: slices.Contains(patterns, Unmatched)}
 	routes := routesAmong(patterns)
 	for i, method := range methods {
 		t.trees[i] = sync.OnceValue(func() *node { return newTree(method, routes) })
@@ -24,11 +28,17 @@ func NewTable(patterns []string) *Table {
 	return t
 }
 
-// routesAmong returns the patterns that are routes. Of several spellings of a route the first
-// gives its name, so the order is the same in every process, and the usual spelling leads.
+func (t *Table) tree(method string) *node { return t.trees[methodIndex(method)]() }
+
+// routesAmong returns the patterns that are routes. Where a route has several spellings, the first
+// in this list names its requests. So the list is sorted, to be the same in every process, and
+// spellings such as "GET /users/{id}" come before the less usual ones.
 func routesAmong(patterns []string) []Route {
+	texts := slices.DeleteFunc(slices.Clone(patterns), func(text string) bool { return !mayBeRoute(text) })
+	slices.Sort(texts)
+
 	var usual, others []Route
-	for _, text := range slices.Backward(slices.Compact(slices.Sorted(slices.Values(patterns)))) {
+	for _, text := range slices.Backward(slices.Compact(texts)) {
 		switch r, ok := Parse(text); {
 		case ok && !r.IsBare() && r.String() == text:
 			usual = append(usual, r)
@@ -39,45 +49,60 @@ func routesAmong(patterns []string) []Route {
 	return append(usual, others...)
 }
 
+// usualRoutes is the room on the stack for the routes of one request.
+const usualRoutes = 4
+
 // Find returns the resource of a request, whose path is as it was sent. That is the most
 // specific route of each of the path's [Readings], with and without regard to letter case.
 // Where they differ it is their [Join], and where there is none [Unmatched].
 func (t *Table) Find(method, sent string) string {
-	tree := t.trees[methodIndex(method)]()
-	found := make([]*leaf, 0, 4)
-	unmatched := false
-	Readings(sent, func(reading string) {
-		matches := tree.match(trimFinalSlash(Text(reading)), true, make([]match, 0, 8))
-		found = appendMostSpecific(found, matches)
-		if slices.ContainsFunc(matches, match.differsInCase) {
-			matches = slices.DeleteFunc(matches, match.differsInCase)
-			found = appendMostSpecific(found, matches)
-		}
-		unmatched = unmatched || len(matches) == 0
-	})
+	found, unmatched := t.tree(method).find(sent, nil, make([]*leaf, 0, usualRoutes))
 
 	// A rule on unmatched requests, such as one that denies them, must not be dodged either.
 	unmatched = unmatched && t.namesUnmatched
 	switch {
 	case len(found) == 0:
 		return Unmatched
-	case len(found) == 1 && !unmatched:
+	case unmatched:
+		return joinBefore(found, Unmatched)
+	case len(found) == 1:
 		return found[0].resource
 	}
+	return Join(narrowestFirst(found))
+}
+
+// find appends the most specific routes of each reading of a path, and reports whether some reading
+// has none. If wanted is not nil, only the routes that it accepts count.
+func (n *node) find(sent string, wanted func(*leaf) bool, found []*leaf) (_ []*leaf, unmatched bool) {
+	Readings(sent, func(reading string) {
+		matches := n.match(trimFinalSlash(Text(reading)), true, make([]match, 0, 2*usualRoutes))
+		if wanted != nil {
+			matches = slices.DeleteFunc(matches, func(m match) bool { return !wanted(m.leaf) })
+		}
+		found = appendMostSpecific(found, matches)
+
+		// That was for a server that ignores letter case. This is for one that does not.
+		if slices.ContainsFunc(matches, match.differsInCase) {
+			matches = slices.DeleteFunc(matches, match.differsInCase)
+			found = appendMostSpecific(found, matches)
+		}
+		unmatched = unmatched || len(matches) == 0
+	})
+	return found, unmatched
+}
+
+// narrowestFirst returns the resources of some routes, with the catch-alls after the others.
+func narrowestFirst(found []*leaf) []string {
 	resources := make([]string, len(found), len(found)+1)
 	for i, l := range found {
 		resources[i] = l.resource
 	}
 	slices.SortStableFunc(resources, func(a, b string) int { return cmp.Compare(breadth(a), breadth(b)) })
-	if unmatched {
-		resources = append(resources, Unmatched)
-	}
-	return Join(resources)
+	return resources
 }
 
 func trimFinalSlash(path string) string { return cmp.Or(strings.TrimSuffix(path, "/"), "/") }
 
-// breadth puts catch-alls after other routes.
 func breadth(resource string) int {
 	if _, isCatchAll := CutCatchAll(resource); isCatchAll {
 		return 1
@@ -85,15 +110,13 @@ func breadth(resource string) int {
 	return 0
 }
 
-// appendMostSpecific adds the matches of which no other is a special case. /users/me is one of
-// /users/{id}. Neither of /{tenant}/admin and /acme/* is one of the other, so a server may
-// give /acme/admin to either.
+// appendMostSpecific appends the matches that do not give way to another. /users/{id} gives way to
+// /users/me. Neither of /{tenant}/admin and /acme/* gives way, since a server may give /acme/admin
+// to either.
 func appendMostSpecific(found []*leaf, matches []match) []*leaf {
 	for _, m := range matches {
-		isBroader := slices.ContainsFunc(matches, func(other match) bool {
-			return other.leaf != m.leaf && m.covers(other.leaf) && !other.covers(m.leaf)
-		})
-		if !isBroader && !slices.Contains(found, m.leaf) {
+		givesWay := slices.ContainsFunc(matches, func(other match) bool { return m.givesWayTo(other.leaf) })
+		if !givesWay && !slices.Contains(found, m.leaf) {
 			found = append(found, m.leaf)
 		}
 	}

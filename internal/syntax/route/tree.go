@@ -14,7 +14,7 @@ type node struct {
 	others []*edge            // the most specific first
 }
 
-// An edge is one segment of a route, or all from its first star on.
+// An edge is one segment of a route. From a segment with a star on, all the rest is one edge.
 type edge struct {
 	kind        edgeKind
 	text        string        // has stars in place of parameters
@@ -32,54 +32,49 @@ const (
 	anyRests                     // * or {rest...}
 )
 
-// A leaf is a route.
-type leaf struct {
-	resource string
-	edges    []*edge
-	sample   string // a path that it matches, and no route that is more specific
-}
-
+// newTree returns the root of the tree of those routes that are for a method.
 func newTree(method string, routes []Route) *node {
 	root := new(node)
-	keys := make(map[string]bool)
+	keys := make(map[string]bool) // of the routes in the tree
 	type place struct {
-		*node
+		from *node
 		kind edgeKind
 		text string
 	}
 	known := make(map[place]*edge)
-	parents := make(map[*node]bool) // those with others
 
 	for _, r := range routes {
 		if r.Method != method && r.Method != "*" && !r.IsBare() {
 			continue
 		}
-		l := &leaf{resource: method + " " + r.Path}
-		key := Key(l.resource)
-		if keys[key] {
+		l := newLeaf(method, r.Path)
+		if keys[l.key] {
 			continue
 		}
-		keys[key] = true
+		keys[l.key] = true
 
 		n := root
-		for _, e := range edgesOf(r.Path) {
+		for i, e := range l.edges {
 			at := place{n, e.kind, e.text}
 			if known[at] == nil {
 				known[at] = e
 				n.add(e)
-				parents[n] = true
 			}
-			l.edges = append(l.edges, known[at])
-			l.sample += "/" + e.sample()
+			l.edges[i] = known[at] // routes that start alike share their edges
 			n = &known[at].next
 		}
-		l.sample = Clean(l.sample)
 		n.leaves = append(n.leaves, l)
 	}
-	for n := range parents {
-		slices.SortStableFunc(n.others, func(a, b *edge) int { return b.specificity() - a.specificity() })
+
+	root.sortOthers()
+	for _, e := range known {
+		e.next.sortOthers()
 	}
 	return root
+}
+
+func (n *node) sortOthers() {
+	slices.SortStableFunc(n.others, func(a, b *edge) int { return b.specificity() - a.specificity() })
 }
 
 // edgesOf cuts the path of a route into edges.
@@ -99,6 +94,11 @@ func edgesOf(path string) (edges []*edge) {
 			e.kind = someSegments
 		}
 		e.text = Text(decodeUnreserved(e.text))
+		if e.kind == someSegments || e.kind == someRests {
+			// The slash keeps a path from being read as a regular expression.
+			e.exact = pattern.Compile([]string{"/" + e.text})
+			e.fold = pattern.Compile([]string{"/" + strings.ToLower(e.text)})
+		}
 		edges, path = append(edges, e), rest
 	}
 	return edges
@@ -114,21 +114,15 @@ func starred(path string) string {
 }
 
 func (n *node) add(e *edge) {
-	switch e.kind {
-	case fixedSegment:
-		if n.fixed == nil {
-			n.fixed = make(map[string][]*edge)
-		}
-		folded := strings.ToLower(e.text)
-		n.fixed[folded] = append(n.fixed[folded], e)
+	if e.kind != fixedSegment {
+		n.others = append(n.others, e)
 		return
-	case someSegments, someRests:
-		// The slash keeps a path from being read as a regular expression.
-		e.exact = pattern.Compile([]string{"/" + e.text})
-		e.fold = pattern.Compile([]string{"/" + strings.ToLower(e.text)})
-	default:
 	}
-	n.others = append(n.others, e)
+	if n.fixed == nil {
+		n.fixed = make(map[string][]*edge)
+	}
+	folded := strings.ToLower(e.text)
+	n.fixed[folded] = append(n.fixed[folded], e)
 }
 
 // specificity is higher for an edge with more fixed text, and for a parameter than for a star.
@@ -225,17 +219,4 @@ func (n *node) fixedEdges(segment string) []*edge {
 		}
 	}
 	return n.fixed[string(folded)]
-}
-
-// covers reports whether l matches every path that other does, letter case aside.
-func (l *leaf) covers(other *leaf) bool {
-	path := other.sample
-	for _, e := range l.edges {
-		rest, ok, _ := e.follow(path)
-		if !ok {
-			return false
-		}
-		path = rest
-	}
-	return path == "/"
 }

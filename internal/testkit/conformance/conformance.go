@@ -92,6 +92,7 @@ func Run(t *testing.T, target Target) {
 		{"Spellings", spellings, 0},
 		{"RoutesAsWritten", routesAsWritten, 0},
 		{"BarePaths", barePaths, 0},
+		{"PartsOfRoutes", partsOfRoutes, 0},
 		{"PathConditions", pathConditions, 0},
 		{"OddQueries", oddQueries, 0},
 		{"Preflights", preflights, 0},

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/spillway-go/spillway/internal/testkit/check"
+	"github.com/spillway-go/spillway/internal/testkit/rig"
 )
 
 // statuses fails the test unless requests, given as methods and targets by turns, get these.
@@ -40,7 +41,10 @@ func routesAsWritten(t *testing.T, target Target) {
 		s.statuses(resource, []string{"GET", "/files/a/b", "GET", "/files/c"}, passed, limited)
 	}
 
-	s := start(t, target, `
+	s := start(t, target, `flow: [{resource: "GET /files/{path...}", per: param.path, rate: 1/h}]`, App{})
+	s.statuses("a catch-all as a key", []string{"GET", "/files/a/b", "GET", "/files/a/c", "GET", "/files/a/b"}, passed, passed, limited)
+
+	s = start(t, target, `
 flow:
   - {resource: "GET /users/{a}", rate: 3/h}
   - {resource: "GET /users/:b", per: param.b, rate: 1/h}`, App{})
@@ -53,6 +57,25 @@ func barePaths(t *testing.T, target Target) {
 		s := start(t, target, "flow: [{rate: 2/h, "+rule+"}]", App{})
 		s.statuses(rule, []string{"GET", "/work", "POST", "/work", "PUT", "/work", "PUT", "/admin"}, passed, passed, limited, passed)
 	}
+}
+
+// partsOfRoutes has rules on routes that no router of a target has.
+func partsOfRoutes(t *testing.T, target Target) {
+	for resource, paths := range map[string]struct{ meant, other string }{
+		"/Work":                 {"/work", "/admin"},
+		"GET /work/":            {"/work", "/admin"},
+		"GET /users/7":          {"/users/7", "/users/8"},
+		"/files/private/*":      {"/files/private/a", "/files/public/a"},
+		"GET /files/{dir}/keys": {"/files/a/keys", "/files/a/b"},
+	} {
+		s := start(t, target, "flow: []", App{})
+		s.statuses("before "+resource, []string{"GET", paths.meant}, passed)
+		check.Must(t, s.guard.Load(rig.Parse(t, "flow: [{rate: 1/h, resource: '"+resource+"'}]")))
+		s.statuses(resource, []string{"GET", paths.meant, "GET", paths.other, "GET", paths.meant}, passed, passed, limited)
+	}
+
+	s := start(t, target, `flow: [{resource: "/files/{user}/keys", per: param.user, rate: 1/h}]`, App{})
+	s.statuses("its own parameter", []string{"GET", "/files/a/keys", "GET", "/files/b/keys", "GET", "/files/%61/keys"}, passed, passed, limited)
 }
 
 func pathConditions(t *testing.T, target Target) {

@@ -3,14 +3,16 @@ package adapter
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/syntax/route"
 )
 
 // An Exchange is one request to a server that builds on net/http, from the middleware's first
-// sight of it to its end. No handler can reach it, so it may be reused. What
-// handlers do get, the [Progress] and the body, belongs to one request for good.
+// sight of it to its end. No handler can reach it, so it may be reused. Handlers do get the
+// [Progress] and the body, which therefore belong to one request for good.
 type Exchange[R any] struct {
 	HTTPRequest
 	Call Call[R]
@@ -21,20 +23,31 @@ type Exchange[R any] struct {
 	body     *body // nil unless the request has one
 }
 
-// HasAdmitted reports whether a layer further out has made this call of a request already.
-func (s *Settings[R]) HasAdmitted(layer *Layer, resource string, r *http.Request, w http.ResponseWriter) bool {
-	id := Identity{layer.Guard, resource, r.RequestURI}
-	outer, ok := findBeneath(w, id)
-	if !ok && !layer.isAlone() {
-		outer, ok = layer.Find(addressOf(w.Header()), id)
-		if !ok {
-			outer, ok = layer.Find(addressOf(r.Header), id)
+// Uncounted returns the resource under which a layer is to count a request, or "" if layers further
+// out have made that call already. Options get native, the framework's own form of the request.
+func (s *Settings[R]) Uncounted(layer *Layer, r *HTTPRequest, native R, w http.ResponseWriter) string {
+	isCounted := func(resource string) bool {
+		outer, found := layer.findOuter(resource, r.Request, w)
+		if found {
+			s.SetQuota(outer, w.Header().Set)
+		}
+		return found
+	}
+
+	resource := s.Name(native)
+	if resource == "" {
+		layer.restorePrefix(r, w)
+		resource = r.Resource
+	}
+	if !r.Routed { // it may be a join, of which those layers have counted only some routes
+		if routes := route.Split(resource); routes != nil {
+			return route.Join(slices.DeleteFunc(routes, isCounted))
 		}
 	}
-	if ok {
-		s.SetQuota(outer, w.Header().Set)
+	if isCounted(resource) {
+		return ""
 	}
-	return ok
+	return resource
 }
 
 // list lets layers further in find the call. Middleware in between may replace the headers of the
@@ -56,9 +69,11 @@ func (s *Settings[R]) BeforeOwnAnswer(w http.ResponseWriter, block *entry.BlockE
 	}
 }
 
-// Admit asks the layer's Guard to admit x.Request, which is to be answered through w. self is the
-// adapter's exchange, which embeds x. Whatever the outcome, the request that Admit returns takes
-// the place of the original, whose body may have been read in part.
+// Admit asks the layer's Guard to admit x.Request, which is to be answered through w. Attributes come
+// from self, which is x or the adapter's type that embeds x.
+//
+// Whatever the outcome, the request that Admit returns takes the place of the original, whose body
+// may have been read in part.
 func (x *Exchange[R]) Admit(layer *Layer, s *Settings[R], resource string, native R, self Request, w http.ResponseWriter) (*http.Request, error) {
 	x.body = nil
 	x.inFlight.identity = Identity{layer.Guard, resource, x.RequestURI}

@@ -14,7 +14,12 @@ type HTTPRequest struct {
 	// Resource is the route that the path has. Routed says that a router chose it.
 	Resource string
 	Routed   bool
+
+	whole string // the path before it lost its start, if Resource has a route of that path
 }
+
+// wholePath implements [stripped].
+func (r *HTTPRequest) wholePath() string { return r.whole }
 
 // Method implements [Request].
 func (r *HTTPRequest) Method() string { return r.Request.Method }

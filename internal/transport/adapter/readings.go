@@ -67,15 +67,22 @@ func paramReadings(r Request, name string) (all []string) {
 		}
 		resources = []string{resource}
 	}
-	route.Readings(r.Path(), func(reading string) {
+	read := func(reading string) {
 		for _, resource := range resources {
 			if value := route.Param(resource, reading, name); value != "" {
 				all = appendNew(all, value)
 			}
 		}
-	})
+	}
+	route.Readings(r.Path(), read)
+	if s, ok := r.(stripped); ok && s.wholePath() != "" {
+		route.Readings(s.wholePath(), read)
+	}
 	return all
 }
+
+// A stripped is a [Request] that may have lost the start of its path.
+type stripped interface{ wholePath() string }
 
 func appendNew(list []string, value string) []string {
 	if slices.Contains(list, value) {

@@ -3,11 +3,9 @@ package adapter
 import (
 	"net/http"
 	"reflect"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"weak"
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/entry"
@@ -18,10 +16,12 @@ import (
 // middleware must be able to find the call that another has made further out.
 //
 // A value in the request's context would be the usual way. But that takes a copy of the request,
-// which costs several times as much as all the rest of the middleware. So a middleware looks
-// beneath the response writer that it is given, for the writer of another. That is enough while a
-// Guard has a single layer. Between two layers, other middleware may hide the writer, so their
-// calls are also listed in a table, by the address of something that stays with the request.
+// which costs several times as much as all the rest of the middleware. There are two ways instead:
+//
+//   - A middleware unwraps the response writer that it is given, and may come to the writer of
+//     another. That is enough while a Guard has a single [Layer].
+//   - Between two layers, other middleware may hide the writer. So once a Guard has several, their
+//     calls are also listed in a table, by the address of something that stays with the request.
 
 // An Identity tells whether two middlewares would make the same call of a request.
 type Identity struct {
@@ -31,12 +31,15 @@ type Identity struct {
 	Target string
 }
 
+// anyResource is the resource of an [Identity] that any call of the request covers.
+const anyResource = ""
+
 // Covers reports whether a call with this identity has met all the rules of inner, in any spelling.
 func (id Identity) Covers(inner Identity) bool {
 	if id.Guard != inner.Guard || id.Target != inner.Target {
 		return false
 	}
-	if id.Resource == inner.Resource {
+	if id.Resource == inner.Resource || inner.Resource == anyResource {
 		return true
 	}
 	key := route.Key(inner.Resource)
@@ -74,28 +77,19 @@ func bucketOf(address uintptr) *bucket {
 	return &buckets[uint64(address)*0x9E3779B97F4A7C15>>(64-bucketBits)]
 }
 
-// A Layer is one place where a Guard's middleware stands.
-type Layer struct {
-	Guard *spillway.Guard
-	count *atomic.Int64 // of the Guard's layers
-}
-
-// layerCounts has the count of each Guard's layers, for as long as the Guard lives.
-var layerCounts sync.Map
-
-// NewLayer returns another layer of a Guard.
-func NewLayer(guard *spillway.Guard) *Layer {
-	key := weak.Make(guard)
-	count, known := layerCounts.LoadOrStore(key, new(atomic.Int64))
-	if !known {
-		runtime.AddCleanup(guard, func(key weak.Pointer[spillway.Guard]) { layerCounts.Delete(key) }, key)
+// findOuter returns the call in flight that a layer further out has made of a request.
+func (layer *Layer) findOuter(resource string, r *http.Request, w http.ResponseWriter) (outer entry.Entry, found bool) {
+	id := Identity{layer.Guard, resource, r.RequestURI}
+	outer, found = findBeneath(w, id)
+	if found || layer.isAlone() {
+		return outer, found
 	}
-	layer := &Layer{guard, count.(*atomic.Int64)}
-	layer.count.Add(1)
-	return layer
+	outer, found = layer.Find(addressOf(w.Header()), id)
+	if found {
+		return outer, true
+	}
+	return layer.Find(addressOf(r.Header), id)
 }
-
-func (layer *Layer) isAlone() bool { return layer.count.Load() == 1 }
 
 // findBeneath returns the call in flight of a writer that w wraps.
 func findBeneath(w http.ResponseWriter, id Identity) (outer entry.Entry, found bool) {

@@ -2,6 +2,8 @@ package adapter
 
 import (
 	"bufio"
+	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"iter"
@@ -17,8 +19,23 @@ type Writer struct {
 	Progress
 }
 
-// Status returns the status that the client gets if nothing more is written.
-func (w *Writer) Status() int { return max(int(w.status), http.StatusOK) }
+// Status returns the status that the client gets if nothing more is written. ctx is the request's.
+// Once its deadline has passed, the middleware that set it answers in place of a handler that has not.
+func (w *Writer) Status(ctx context.Context) int {
+	if w.status == 0 && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return http.StatusGatewayTimeout
+	}
+	return max(int(w.status), http.StatusOK)
+}
+
+// wrote notes the result of a write. [http.TimeoutHandler] refuses a write once it has thrown the
+// handler's answer away, and sent its own.
+func (w *Writer) wrote(n int, err error) (int, error) {
+	if err != nil && errors.Is(err, http.ErrHandlerTimeout) {
+		w.status = http.StatusServiceUnavailable
+	}
+	return n, err
+}
 
 // WriteHeader implements [http.ResponseWriter].
 func (w *Writer) WriteHeader(status int) {
@@ -33,7 +50,7 @@ func (w *Writer) Write(p []byte) (int, error) {
 	w.begin()
 	clock := w.StartWrite(len(p))
 	defer clock.Stop()
-	return w.ResponseWriter.Write(p)
+	return w.wrote(w.ResponseWriter.Write(p))
 }
 
 // WriteString keeps the server's way of writing a string without a copy.
@@ -41,7 +58,7 @@ func (w *Writer) WriteString(s string) (int, error) {
 	w.begin()
 	clock := w.StartWrite(len(s))
 	defer clock.Stop()
-	return io.WriteString(w.ResponseWriter, s)
+	return w.wrote(io.WriteString(w.ResponseWriter, s))
 }
 
 // ReadFrom keeps the server's way of sending a file without a copy.
@@ -87,6 +104,7 @@ func (w *Writer) FlushError() error {
 
 // Hijack implements [http.Hijacker].
 func (w *Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	w.begin()
 	w.Untimed()
 	return http.NewResponseController(w.ResponseWriter).Hijack()
 }

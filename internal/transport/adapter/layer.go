@@ -1,0 +1,108 @@
+package adapter
+
+import (
+	"net/http"
+	"net/url"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"weak"
+
+	"github.com/spillway-go/spillway"
+	"github.com/spillway-go/spillway/internal/engine/rulebook"
+	"github.com/spillway-go/spillway/internal/syntax/route"
+)
+
+// A Layer is one place where a Guard's middleware stands.
+type Layer struct {
+	Guard *spillway.Guard
+	book  *rulebook.Book
+	count *atomic.Int64 // of the Guard's layers
+}
+
+// layerCounts has the count of each Guard's layers, for as long as the Guard lives.
+var layerCounts sync.Map
+
+// NewLayer returns another layer of a Guard.
+func NewLayer(guard *spillway.Guard) *Layer {
+	key := weak.Make(guard)
+	count, known := layerCounts.LoadOrStore(key, new(atomic.Int64))
+	if !known {
+		runtime.AddCleanup(guard, func(key weak.Pointer[spillway.Guard]) { layerCounts.Delete(key) }, key)
+	}
+	layer := &Layer{guard, rulebook.OfGuard(guard), count.(*atomic.Int64)}
+	layer.count.Add(1)
+	return layer
+}
+
+func (layer *Layer) isAlone() bool { return layer.count.Load() == 1 }
+
+// Table returns the routes that the Guard's rules name.
+func (layer *Layer) Table() *route.Table { return layer.book.Routes().Table() }
+
+// Routed describes a request to which a router has given a route.
+func (layer *Layer) Routed(r *http.Request, own *route.Routed) HTTPRequest {
+	table := layer.Table()
+	if !table.HasParts(own) {
+		return HTTPRequest{Request: r, Resource: own.Resource, Routed: true}
+	}
+	resource := table.WithParts(own, route.Sent(r.URL))
+	return HTTPRequest{Request: r, Resource: resource, Routed: resource == own.Resource}
+}
+
+// Unrouted describes a request that no router has seen, so the rules name its route.
+func (layer *Layer) Unrouted(r *http.Request) HTTPRequest {
+	return HTTPRequest{Request: r, Resource: layer.Guard.Route(r.Method, route.Sent(r.URL))}
+}
+
+// InSubtree describes a request that a router has given to a subtree, such as /api/.
+func (layer *Layer) InSubtree(r *http.Request, subtree *route.Routed) HTTPRequest {
+	named := layer.Unrouted(r).Resource
+	if inner := route.Within(subtree.Resource, named); inner != subtree.Resource {
+		return HTTPRequest{Request: r, Resource: inner}
+	}
+	if named != route.Unmatched && r.Pattern != "" && wholePath(r) != "" {
+		// A router further out has chosen the subtree, by a prefix that the path has lost since.
+		return HTTPRequest{Request: r, Resource: route.Join([]string{named, subtree.Resource})}
+	}
+	return layer.Routed(r, subtree)
+}
+
+// restorePrefix gives a request that has lost the start of its path the routes of the whole path too.
+func (layer *Layer) restorePrefix(r *HTTPRequest, w http.ResponseWriter) {
+	whole := wholePath(r.Request)
+	if whole == "" {
+		return
+	}
+	if _, isCounted := layer.findOuter(anyResource, r.Request, w); isCounted {
+		return // that layer has seen to the whole path
+	}
+	if resource := layer.Table().WithWholePath(r.Resource, r.Method(), whole); resource != r.Resource {
+		r.Resource, r.Routed, r.whole = resource, false, whole
+	}
+}
+
+// wholePath returns the path that a request's client has sent, if something like [http.StripPrefix]
+// has taken its start off. Otherwise it returns "".
+func wholePath(r *http.Request) string {
+	after, isPrefix := strings.CutPrefix(r.RequestURI, r.URL.Path)
+	if r.RequestURI == "" || isPrefix && (after == "" || after[0] == '?') {
+		return ""
+	}
+	whole, _, _ := strings.Cut(r.RequestURI, "?")
+	decoded := route.Decode(whole)
+	if !strings.HasPrefix(whole, "/") { // a proxy's client sends a whole URL
+		u, err := url.ParseRequestURI(r.RequestURI)
+		if err != nil {
+			return ""
+		}
+		whole, decoded = route.Sent(u), u.Path
+	}
+	prefix, isSuffix := strings.CutSuffix(decoded, r.URL.Path)
+	prefix = strings.TrimSuffix(prefix, "/")
+	if !isSuffix || prefix == "" || !route.IsPlain(prefix) { // a path that was only cleaned has lost "/a/.."
+		return ""
+	}
+	return whole
+}
