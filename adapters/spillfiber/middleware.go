@@ -38,8 +38,8 @@ func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 		if s.Skips(c) {
 			return c.Next()
 		}
-		own, routed := findRoute(c, names, layer.Table())
-		ctx, id := c.Context(), adapter.Identity{Guard: guard, Resource: cmp.Or(s.Name(c), own)}
+		own, resource := findRoute(c, names, layer.Table())
+		ctx, id := c.Context(), adapter.Identity{Guard: guard, Resource: cmp.Or(s.Name(c), resource)}
 		address := reflect.ValueOf(c.RequestCtx()).Pointer()
 		if outer, ok := layer.Find(address, id); ok {
 			s.SetQuota(outer, c.Set)
@@ -47,7 +47,7 @@ func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 		}
 
 		x := exchanges.Get().(*exchange)
-		x.request.c, x.request.route, x.request.routed = c, own, routed
+		x.request.c, x.request.route, x.request.resource = c, own, resource
 		if err := x.call.Enter(ctx, guard, &s.Settings, id.Resource, c, &x.request, true); err != nil {
 			x.release()
 			return s.refuse(c, err)
@@ -82,18 +82,18 @@ func Middleware(guard *spillway.Guard, opts ...Option) fiber.Handler {
 	}
 }
 
-// findRoute returns the resource of a request, and whether it is the router's route alone.
-func findRoute(c fiber.Ctx, names *route.Names, table *route.Table) (resource string, routed bool) {
+// findRoute returns the router's route for a request, and the request's resource. They differ if a
+// rule names a part of the route.
+func findRoute(c fiber.Ctx, names *route.Names, table *route.Table) (own, resource string) {
 	endpoint := c.Endpoint()
 	if endpoint == nil {
-		return route.Unmatched, true
+		return route.Unmatched, route.Unmatched
 	}
-	own := names.Of(c.Method(), endpoint.Path, spell)
-	if !table.HasParts(own) {
-		return own.Resource, true
+	routed := names.Of(c.Method(), endpoint.Path, spell)
+	if !table.HasParts(routed) {
+		return routed.Resource, routed.Resource
 	}
-	resource = table.WithParts(own, string(c.Request().URI().PathOriginal()))
-	return resource, resource == own.Resource
+	return routed.Resource, table.WithParts(routed, string(c.Request().URI().PathOriginal()))
 }
 
 // readAtOnce is how much of a streamed body the server reads before it calls a handler.

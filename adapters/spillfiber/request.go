@@ -17,10 +17,10 @@ import (
 // A request gives the attributes of a fiber request. It copies each out of the buffers that
 // fiber reuses, because errors and custom slots may keep them.
 type request struct {
-	c      fiber.Ctx
-	route  string
-	routed bool            // the route is the router's alone
-	copies strings.Builder // only ever appended to, so that many requests share one allocation
+	c        fiber.Ctx
+	route    string          // the router's
+	resource string          // the same, unless a rule names a part of that route
+	copies   strings.Builder // only ever appended to, so that many requests share one allocation
 }
 
 func (r *request) keep(b []byte) string {
@@ -41,7 +41,9 @@ func (r *request) Path() string { return r.keep(r.c.Request().URI().PathOriginal
 
 func (r *request) Query() string { return r.keep(r.c.Request().URI().QueryString()) }
 
-func (r *request) Route() (resource string, routed bool) { return r.route, r.routed }
+func (r *request) Route() (resource string, routed bool) { return r.resource, r.resource == r.route }
+
+func (r *request) Origin() (earlier, whole string) { return r.route, "" }
 
 // Header does not use Peek, which is exact if the app has turned off header normalizing.
 func (r *request) Header(name string) string {

@@ -12,6 +12,10 @@ type leaf struct {
 	edges         []*edge
 	sample        string        // a path that it matches, and no route that is more specific does
 	pattern       *pattern.List // the route as a pattern for keys; nil if it has no star
+
+	// hasExactSpelling is set on the pattern /files/* if a rule also names /files/{rest...}. That
+	// has the same key, and so no leaf of its own, but its rules are for just one resource.
+	hasExactSpelling bool
 }
 
 func newLeaf(method, path string) *leaf {

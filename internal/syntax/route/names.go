@@ -1,6 +1,7 @@
 package route
 
 import (
+	"maps"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,8 +18,12 @@ type Routed struct {
 // Names turns a router's patterns into routes, and remembers them so that a request allocates
 // nothing. The zero Names is ready, and safe for concurrent use.
 type Names struct {
-	known sync.Map // from a pattern to its *[len(methods)]Routed
+	// known is never modified, but replaced. A look-up is then quicker than in a sync.Map.
+	known  atomic.Pointer[map[string]*byMethod] // by pattern
+	adding sync.Mutex
 }
+
+type byMethod [len(methods)]Routed
 
 // notRouted stands for the route of a request that a router has no route for.
 var notRouted = Routed{Resource: Unmatched}
@@ -31,14 +36,33 @@ func (n *Names) Of(method, pattern string, spell func(pattern string) string) *R
 	if pattern == "" {
 		return &notRouted
 	}
-	routes, ok := n.known.Load(pattern)
-	if !ok {
-		var all [len(methods)]Routed
-		path := spell(pattern)
-		for i, method := range methods {
-			all[i].Resource = method + " " + path
-		}
-		routes, _ = n.known.LoadOrStore(strings.Clone(pattern), &all)
+	routes := n.load()[pattern]
+	if routes == nil {
+		routes = n.add(pattern, spell(pattern))
 	}
-	return &routes.(*[len(methods)]Routed)[methodIndex(method)]
+	return &routes[methodIndex(method)]
+}
+
+func (n *Names) load() map[string]*byMethod {
+	if known := n.known.Load(); known != nil {
+		return *known
+	}
+	return nil
+}
+
+func (n *Names) add(pattern, path string) *byMethod {
+	n.adding.Lock()
+	defer n.adding.Unlock()
+	if routes := n.load()[pattern]; routes != nil {
+		return routes
+	}
+
+	routes := new(byMethod)
+	for i, method := range methods {
+		routes[i].Resource = method + " " + path
+	}
+	known := map[string]*byMethod{strings.Clone(pattern): routes}
+	maps.Copy(known, n.load())
+	n.known.Store(&known)
+	return routes
 }

@@ -16,95 +16,124 @@ import (
 //
 // Such a route is a part of the router's. A request for it meets the rules of both.
 
-// parts is what one table has to say of one route of a router.
+// parts are those that one table has of one route of a router.
 type parts struct {
 	table uint64 // its id; a pointer would keep the table alive after a reload
-	own   *leaf  // the router's route, or nil if no rule names a part of it
-	// isNamed says that a rule names the route in the router's own letter case and with its final
-	// slash. Then a rule that spells the route otherwise is meant for another route of the router.
-	isNamed bool
+	tree  *node  // nil if there are none
 }
 
-// HasParts reports whether a rule may name a part of a router's route. It is quick, and for most
+// HasParts reports whether a rule names a part of a router's route. It is quick, and for most
 // routes it spares each request a look-up.
-func (t *Table) HasParts(r *Routed) bool { return t.partsOf(r).own != nil }
+func (t *Table) HasParts(r *Routed) bool { return t.partsOf(r) != nil }
 
-func (t *Table) partsOf(r *Routed) *parts {
+func (t *Table) partsOf(r *Routed) *node {
 	p := r.parts.Load()
 	if p == nil || p.table != t.id {
-		p = t.findParts(r.Resource)
+		p = &parts{t.id, t.findParts(r.Resource)}
 		r.parts.Store(p)
 	}
-	return p
+	return p.tree
 }
 
-func (t *Table) findParts(resource string) *parts {
-	p := &parts{table: t.id}
+func (t *Table) findParts(resource string) *node {
 	method, path, isRoute := strings.Cut(resource, " ")
 	if !isRoute {
-		return p
+		return nil
 	}
 	own := newLeaf(method, path)
 	overlapping := t.tree(method).appendOverlapping(nil, own.reach())
-	p.isNamed = slices.ContainsFunc(overlapping, own.isSame)
-	p.own = own
-	if !slices.ContainsFunc(overlapping, p.isPart) {
-		p.own = nil
+	isNamed := slices.ContainsFunc(overlapping, own.isSame)
+
+	var routes []Route
+	for _, l := range overlapping {
+		if l.isPartOf(own, isNamed) {
+			_, path, _ := strings.Cut(l.resource, " ")
+			routes = append(routes, Route{method, path})
+		}
 	}
-	return p
+	if routes == nil {
+		return nil
+	}
+	slices.SortFunc(routes, func(a, b Route) int { return strings.Compare(a.Path, b.Path) }) // as in every process
+	return newTree(method, routes)
 }
 
-// isPart reports whether a route of the table is a part of the router's route.
-func (p *parts) isPart(l *leaf) bool {
+// isPartOf reports whether l is a part of a router's route, with which it overlaps. isNamed says
+// that some rule names that route in the router's own letter case, and with its final slash.
+func (l *leaf) isPartOf(own *leaf, isNamed bool) bool {
 	switch {
-	case l.isSame(p.own):
+	case l.isSame(own):
 		return false
-	case !l.covers(p.own):
-		return overlap(l.edges, p.own.reach())
-	case p.own.covers(l): // the two differ only in letter case or in a final slash
-		return !p.isNamed
+	case !l.covers(own):
+		return true
+	case own.covers(l):
+		// The two differ only in letter case or in a final slash. If the rules have both, then so
+		// does the router.
+		return !isNamed
 	}
 	// l is broader. The router has chosen /users/me over /users/{id}, and the rules of a pattern
 	// such as /users/* apply anyway.
-	return l.wouldLose(p.own)
+	return l.wouldLose(own)
 }
 
-// WithParts returns the resource of a request that a router has given to a route: that route,
-// joined with the parts of it that the path has. The path is as it was sent.
+// WithParts returns the resource of a request that a router has given to a route. That resource has
+// the rules of the route, and those of the parts that the path is in. The path is as it was sent.
 func (t *Table) WithParts(r *Routed, sent string) string {
-	p := t.partsOf(r)
-	if p.own == nil {
+	tree := t.partsOf(r)
+	if tree == nil {
 		return r.Resource
 	}
-	method, _, _ := strings.Cut(r.Resource, " ")
-	found, _ := t.tree(method).find(sent, p.isPart, make([]*leaf, 0, usualRoutes))
-	return joinBefore(found, r.Resource)
+	found, unmatched := tree.find(sent, make([]*leaf, 0, usualRoutes))
+	return t.extend(r.Resource, found, unmatched)
 }
 
-// WithWholePath is for a request that has lost the start of its path, as to [http.StripPrefix], and
-// has been given a resource by what is left. It joins that resource with the routes of the whole
-// path, which is what a rule's writer sees in clients and logs.
+// WithWholePath is for a request that has lost the start of its path, as to StripPrefix, and has been
+// given a resource by what is left. It returns a resource that has the rules of the whole path too,
+// which is the path that a rule's writer sees in clients and logs.
 func (t *Table) WithWholePath(resource, method, whole string) string {
-	var own []*leaf
-	for _, name := range Routes(resource) {
-		if _, path, isRoute := strings.Cut(name, " "); isRoute {
-			own = append(own, newLeaf(Method(method), path))
+	found, unmatched := t.tree(method).find(whole, make([]*leaf, 0, usualRoutes))
+	found = slices.DeleteFunc(found, func(l *leaf) bool {
+		return l.resource == resource || l.isPattern() && l.pattern.Match(resource) // as /* does
+	})
+	return t.extend(resource, found, unmatched)
+}
+
+// extend returns a resource that has the rules of a given one, and of the routes that were found for
+// its request. unmatched says that some reading of the request has none of those routes.
+//
+// A [Join] always does that, but its rules are put together for each call. And a call to a join gains
+// no priority or exemption from just one route. So a route stands alone if it loses nothing by that.
+func (t *Table) extend(resource string, found []*leaf, unmatched bool) string {
+	switch {
+	case len(found) == 0:
+		return resource
+	case len(found) == 1 && !unmatched && t.hasRulesOf(found[0], resource):
+		return found[0].resource
+	}
+	return joinBefore(found, resource)
+}
+
+// hasRulesOf reports whether every rule that matches a resource is sure to match l too.
+func (t *Table) hasRulesOf(l *leaf, resource string) bool {
+	method, path, isRoute := strings.Cut(resource, " ")
+	switch {
+	case t.hasOtherPatterns || Split(resource) != nil:
+		return false
+	case !isRoute:
+		return !t.namesUnmatched
+	}
+	// Read as a request, the resource's own path finds all routes that could be for it.
+	for _, m := range t.tree(method).match(trimFinalSlash(Text(path)), true, make([]match, 0, usualRoutes)) {
+		matchesBoth := m.isPattern() && m.pattern.Match(l.key) && !m.hasExactSpelling
+		if !m.isSame(l) && !matchesBoth {
+			return false
 		}
 	}
-	isNew := func(l *leaf) bool {
-		// A pattern such as /* matches the resource as it is.
-		return !slices.ContainsFunc(own, func(o *leaf) bool { return l.isSame(o) || l.isPattern() && l.pattern.Match(o.key) })
-	}
-	tree := t.tree(method)
-	found, _ := tree.find(whole, isNew, make([]*leaf, 0, usualRoutes))
-	return joinBefore(found, resource)
+	return true
 }
 
 // joinBefore joins some routes with a resource, which may be a join itself.
 func joinBefore(found []*leaf, resource string) string {
-	if len(found) == 0 {
-		return resource
-	}
 	return Join(append(narrowestFirst(found), resource))
 }
 
@@ -117,7 +146,8 @@ func (l *leaf) reach() []*edge {
 	return append(slices.Clip(l.edges), &edge{kind: anyRests, text: "*"})
 }
 
-// appendOverlapping appends the routes below n that [overlap] with some edges.
+// appendOverlapping appends the routes below n that may share a path with some edges. It goes by
+// the number of segments, and by the fixed ones.
 func (n *node) appendOverlapping(found []*leaf, edges []*edge) []*leaf {
 	if len(edges) == 0 || edges[0].takesRest() {
 		found = append(found, n.leaves...)
@@ -144,22 +174,6 @@ func (n *node) appendOverlapping(found []*leaf, edges []*edge) []*leaf {
 		}
 	}
 	return found
-}
-
-// overlap reports whether some path may match both lists of edges. It goes by the number of
-// segments and by the fixed ones.
-func overlap(a, b []*edge) bool {
-	for {
-		switch {
-		case len(a) > 0 && a[0].takesRest(), len(b) > 0 && b[0].takesRest():
-			return true
-		case len(a) == 0 || len(b) == 0:
-			return len(a) == len(b)
-		case a[0].kind == fixedSegment && b[0].kind == fixedSegment && !strings.EqualFold(a[0].text, b[0].text):
-			return false
-		}
-		a, b = a[1:], b[1:]
-	}
 }
 
 // Within returns the resource of a request that a router gives to a subtree such as "GET /api/",

@@ -21,6 +21,13 @@ var methods = [...]string{"GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "C
 // methodIndex returns the place in methods of a request's method. Some servers read "get"
 // as GET, so letter case must not be a way round a limit.
 func methodIndex(method string) int {
+	if method == "GET" {
+		return 0
+	}
+	return searchMethods(method)
+}
+
+func searchMethods(method string) int {
 	if i := slices.Index(methods[:], method); i >= 0 {
 		return i
 	}
@@ -51,7 +58,7 @@ func Join(resources []string) string { return strings.Join(resources, separator)
 
 // Split undoes [Join]. It returns nil for any other resource.
 func Split(resource string) []string {
-	if !strings.Contains(resource, separator) {
+	if strings.IndexByte(resource, '|') < 0 || !strings.Contains(resource, separator) { // the first is quicker
 		return nil
 	}
 	parts := strings.Split(resource, separator)

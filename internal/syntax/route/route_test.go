@@ -99,12 +99,26 @@ func TestPartsOfARoutersRoute(t *testing.T) {
 		{"/login/", "/login/", "GET /Login | GET /login/"},
 		{"/both", "/both", "GET /both"},
 		{"/both/", "/both/", "GET /both/"},
-		{"/tenants/{id}/orders", "/tenants/acme/orders", "GET /tenants/acme/* | GET /tenants/{id}/orders"},
-		{"/acme/admin/users", "/acme/admin/users", "GET /{tenant}/admin/* | GET /acme/admin/users"},
-		{"/tenants/", "/tenants/acme/a", "GET /tenants/acme/* | GET /tenants/"},
+		{"/tenants/{id}/orders", "/tenants/acme/orders", "GET /tenants/acme/*"},
+		{"/acme/admin/users", "/acme/admin/users", "GET /{tenant}/admin/*"},
+		{"/tenants/", "/tenants/acme/a", "GET /tenants/acme/*"},
 	} {
 		if got := table.WithParts(new(route.Names).Of("GET", c.routed, route.Braces), c.path); got != c.want {
 			t.Errorf("%s under %s: got %s, want %s", c.path, c.routed, got, c.want)
+		}
+	}
+
+	for _, c := range []struct{ beside, path, want string }{
+		{"*", "/files/a/b", "GET /files/a/*"},
+		{"/*", "/files/a/b", "GET /files/a/*"},
+		{"*", "/files/a/../b", "GET /files/a/* | GET /files/{rest...}"},
+		{"*", "/files/A/b", "GET /files/a/* | GET /files/{rest...}"},
+		{"/files/{all...}", "/files/a/b", "GET /files/a/* | GET /files/{rest...}"},
+		{"regex:.*rest.*", "/files/a/b", "GET /files/a/* | GET /files/{rest...}"},
+	} {
+		table := route.NewTable([]string{"/files/a/*", "GET /files/*", c.beside})
+		if got := table.WithParts(new(route.Names).Of("GET", "/files/{rest...}", route.Braces), c.path); got != c.want {
+			t.Errorf("%s beside %s: got %s, want %s", c.path, c.beside, got, c.want)
 		}
 	}
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/spillway-go/spillway/internal/syntax/pattern"
 )
 
 // A Table is a router whose routes are the resources that rules name. It is never
@@ -14,6 +16,9 @@ type Table struct {
 	id             uint64                     // no other table has it
 	trees          [len(methods)]func() *node // each is built when it is first needed
 	namesUnmatched bool
+	// hasOtherPatterns is set if a rule has a regular expression, or a star in what is no route. The
+	// table cannot tell which resources such a rule matches.
+	hasOtherPatterns bool
 }
 
 var lastTableID atomic.Uint64
@@ -21,6 +26,13 @@ var lastTableID atomic.Uint64
 // NewTable returns the table of those resource patterns that are routes.
 func NewTable(patterns []string) *Table {
 	t := &Table{id: lastTableID.Add(1), namesUnmatched: slices.Contains(patterns, Unmatched)}
+	t.hasOtherPatterns = slices.ContainsFunc(patterns, func(text string) bool {
+		if text == "*" || !pattern.MatchesMany(text) {
+			return false
+		}
+		_, isRoute := Parse(text)
+		return !isRoute
+	})
 	routes := routesAmong(patterns)
 	for i, method := range methods {
 		t.trees[i] = sync.OnceValue(func() *node { return newTree(method, routes) })
@@ -56,7 +68,7 @@ const usualRoutes = 4
 // specific route of each of the path's [Readings], with and without regard to letter case.
 // Where they differ it is their [Join], and where there is none [Unmatched].
 func (t *Table) Find(method, sent string) string {
-	found, unmatched := t.tree(method).find(sent, nil, make([]*leaf, 0, usualRoutes))
+	found, unmatched := t.tree(method).find(sent, make([]*leaf, 0, usualRoutes))
 
 	// A rule on unmatched requests, such as one that denies them, must not be dodged either.
 	unmatched = unmatched && t.namesUnmatched
@@ -72,23 +84,33 @@ func (t *Table) Find(method, sent string) string {
 }
 
 // find appends the most specific routes of each reading of a path, and reports whether some reading
-// has none. If wanted is not nil, only the routes that it accepts count.
-func (n *node) find(sent string, wanted func(*leaf) bool, found []*leaf) (_ []*leaf, unmatched bool) {
+// has none.
+func (n *node) find(sent string, found []*leaf) (_ []*leaf, unmatched bool) {
+	if strings.HasPrefix(sent, "/") && IsPlain(sent) {
+		return n.findReading(sent, found)
+	}
 	Readings(sent, func(reading string) {
-		matches := n.match(trimFinalSlash(Text(reading)), true, make([]match, 0, 2*usualRoutes))
-		if wanted != nil {
-			matches = slices.DeleteFunc(matches, func(m match) bool { return !wanted(m.leaf) })
-		}
-		found = appendMostSpecific(found, matches)
-
-		// That was for a server that ignores letter case. This is for one that does not.
-		if slices.ContainsFunc(matches, match.differsInCase) {
-			matches = slices.DeleteFunc(matches, match.differsInCase)
-			found = appendMostSpecific(found, matches)
-		}
-		unmatched = unmatched || len(matches) == 0
+		var hasNone bool
+		found, hasNone = n.findReading(trimFinalSlash(Text(reading)), found)
+		unmatched = unmatched || hasNone
 	})
 	return found, unmatched
+}
+
+// findReading is find for one reading, as rules would spell it and with no final slash.
+func (n *node) findReading(path string, found []*leaf) (_ []*leaf, unmatched bool) {
+	matches := n.match(path, true, make([]match, 0, 2*usualRoutes))
+	if len(matches) == 1 && matches[0].sameCase && len(found) == 0 {
+		return append(found, matches[0].leaf), false
+	}
+	found = appendMostSpecific(found, matches)
+
+	// That was for a server that ignores letter case. This is for one that does not.
+	if slices.ContainsFunc(matches, match.differsInCase) {
+		matches = slices.DeleteFunc(matches, match.differsInCase)
+		found = appendMostSpecific(found, matches)
+	}
+	return found, len(matches) == 0
 }
 
 // narrowestFirst returns the resources of some routes, with the catch-alls after the others.

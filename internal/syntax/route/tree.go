@@ -35,7 +35,7 @@ const (
 // newTree returns the root of the tree of those routes that are for a method.
 func newTree(method string, routes []Route) *node {
 	root := new(node)
-	keys := make(map[string]bool) // of the routes in the tree
+	byKey := make(map[string]*leaf)
 	type place struct {
 		from *node
 		kind edgeKind
@@ -48,10 +48,11 @@ func newTree(method string, routes []Route) *node {
 			continue
 		}
 		l := newLeaf(method, r.Path)
-		if keys[l.key] {
+		if first := byKey[l.key]; first != nil {
+			first.hasExactSpelling = first.hasExactSpelling || !l.isPattern()
 			continue
 		}
-		keys[l.key] = true
+		byKey[l.key] = l
 
 		n := root
 		for i, e := range l.edges {
@@ -187,10 +188,11 @@ func (n *node) match(path string, sameCase bool, matches []match) []match {
 		for _, l := range n.leaves {
 			matches = append(matches, match{l, sameCase})
 		}
-	}
-	segment, rest := cutSegment(path)
-	for _, e := range n.fixedEdges(segment[1:]) {
-		matches = e.next.match(rest, sameCase && segment[1:] == e.text, matches)
+	} else if n.fixed != nil {
+		segment, rest := cutSegment(path)
+		for _, e := range n.fixedEdges(segment[1:]) {
+			matches = e.next.match(rest, sameCase && segment[1:] == e.text, matches)
+		}
 	}
 	for _, e := range n.others {
 		if rest, ok, same := e.follow(path); ok {
@@ -203,11 +205,8 @@ func (n *node) match(path string, sameCase bool, matches []match) []match {
 // fixedEdges returns the edges that are a segment in any letter case. For most segments it
 // does not allocate, as [strings.ToLower] would.
 func (n *node) fixedEdges(segment string) []*edge {
-	if n.fixed == nil {
-		return nil
-	}
-	if edges := n.fixed[segment]; edges != nil { // it is in lower case already
-		return edges
+	if isLowerCase(segment) {
+		return n.fixed[segment]
 	}
 	folded := append(make([]byte, 0, 64), segment...)
 	for i, c := range folded {
@@ -219,4 +218,14 @@ func (n *node) fixedEdges(segment string) []*edge {
 		}
 	}
 	return n.fixed[string(folded)]
+}
+
+// isLowerCase reports whether a text is ASCII with no capital letter.
+func isLowerCase(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c >= 0x80 || 'A' <= c && c <= 'Z' {
+			return false
+		}
+	}
+	return true
 }

@@ -76,6 +76,11 @@ func partsOfRoutes(t *testing.T, target Target) {
 
 	s := start(t, target, `flow: [{resource: "/files/{user}/keys", per: param.user, rate: 1/h}]`, App{})
 	s.statuses("its own parameter", []string{"GET", "/files/a/keys", "GET", "/files/b/keys", "GET", "/files/%61/keys"}, passed, passed, limited)
+
+	if !target.RulesNameRoutes {
+		s = start(t, target, `{flow: [{resource: /users/7, qps: 100}], access: [{resource: "*", deny: {param.id: "7"}}]}`, App{})
+		s.statuses("the router's parameter", []string{"GET", "/users/7", "GET", "/users/8"}, denied, passed)
+	}
 }
 
 func pathConditions(t *testing.T, target Target) {

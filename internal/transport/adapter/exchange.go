@@ -26,6 +26,17 @@ type Exchange[R any] struct {
 // Uncounted returns the resource under which a layer is to count a request, or "" if layers further
 // out have made that call already. Options get native, the framework's own form of the request.
 func (s *Settings[R]) Uncounted(layer *Layer, r *HTTPRequest, native R, w http.ResponseWriter) string {
+	resource := s.Name(native)
+	if resource == "" {
+		if !hasItsPath(r.Request) {
+			layer.restorePrefix(r, w)
+		}
+		resource = r.Resource
+	}
+	if layer.isAlone() && !wrapsOurs(w) {
+		return resource
+	}
+
 	isCounted := func(resource string) bool {
 		outer, found := layer.findOuter(resource, r.Request, w)
 		if found {
@@ -33,16 +44,8 @@ func (s *Settings[R]) Uncounted(layer *Layer, r *HTTPRequest, native R, w http.R
 		}
 		return found
 	}
-
-	resource := s.Name(native)
-	if resource == "" {
-		layer.restorePrefix(r, w)
-		resource = r.Resource
-	}
-	if !r.Routed { // it may be a join, of which those layers have counted only some routes
-		if routes := route.Split(resource); routes != nil {
-			return route.Join(slices.DeleteFunc(routes, isCounted))
-		}
+	if routes := route.Split(resource); routes != nil {
+		return route.Join(slices.DeleteFunc(routes, isCounted))
 	}
 	if isCounted(resource) {
 		return ""

@@ -15,11 +15,11 @@ type HTTPRequest struct {
 	Resource string
 	Routed   bool
 
-	whole string // the path before it lost its start, if Resource has a route of that path
+	earlier, whole string // see [Extended]
 }
 
-// wholePath implements [stripped].
-func (r *HTTPRequest) wholePath() string { return r.whole }
+// Origin implements [Extended].
+func (r *HTTPRequest) Origin() (earlier, whole string) { return r.earlier, r.whole }
 
 // Method implements [Request].
 func (r *HTTPRequest) Method() string { return r.Request.Method }

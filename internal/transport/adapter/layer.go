@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"runtime"
@@ -43,12 +44,12 @@ func (layer *Layer) Table() *route.Table { return layer.book.Routes().Table() }
 
 // Routed describes a request to which a router has given a route.
 func (layer *Layer) Routed(r *http.Request, own *route.Routed) HTTPRequest {
-	table := layer.Table()
-	if !table.HasParts(own) {
-		return HTTPRequest{Request: r, Resource: own.Resource, Routed: true}
+	if table := layer.Table(); table.HasParts(own) {
+		if resource := table.WithParts(own, route.Sent(r.URL)); resource != own.Resource {
+			return HTTPRequest{Request: r, Resource: resource, earlier: own.Resource}
+		}
 	}
-	resource := table.WithParts(own, route.Sent(r.URL))
-	return HTTPRequest{Request: r, Resource: resource, Routed: resource == own.Resource}
+	return HTTPRequest{Request: r, Resource: own.Resource, Routed: true}
 }
 
 // Unrouted describes a request that no router has seen, so the rules name its route.
@@ -79,20 +80,22 @@ func (layer *Layer) restorePrefix(r *HTTPRequest, w http.ResponseWriter) {
 		return // that layer has seen to the whole path
 	}
 	if resource := layer.Table().WithWholePath(r.Resource, r.Method(), whole); resource != r.Resource {
-		r.Resource, r.Routed, r.whole = resource, false, whole
+		*r = HTTPRequest{Request: r.Request, Resource: resource, earlier: cmp.Or(r.earlier, r.Resource), whole: whole}
 	}
+}
+
+// hasItsPath is a quick test, which most requests pass, that a request's path is as it was sent.
+func hasItsPath(r *http.Request) bool {
+	target, n := r.RequestURI, len(r.URL.Path)
+	return (len(target) == n || len(target) > n && target[n] == '?') && target[:n] == r.URL.Path
 }
 
 // wholePath returns the path that a request's client has sent, if something like [http.StripPrefix]
 // has taken its start off. Otherwise it returns "".
 func wholePath(r *http.Request) string {
-	after, isPrefix := strings.CutPrefix(r.RequestURI, r.URL.Path)
-	if r.RequestURI == "" || isPrefix && (after == "" || after[0] == '?') {
-		return ""
-	}
 	whole, _, _ := strings.Cut(r.RequestURI, "?")
 	decoded := route.Decode(whole)
-	if !strings.HasPrefix(whole, "/") { // a proxy's client sends a whole URL
+	if whole != "" && whole[0] != '/' { // a proxy's client sends a whole URL
 		u, err := url.ParseRequestURI(r.RequestURI)
 		if err != nil {
 			return ""

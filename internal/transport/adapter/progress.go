@@ -7,11 +7,12 @@ import (
 	"github.com/spillway-go/spillway/entry"
 )
 
-// A Progress is what a response writer tells the call of its request. It is all that most requests
-// allocate, so it is kept small, and has the rest only while the call is in flight.
+// A Progress is the part of a response writer that tells the request's call how the answer is going.
+// The writer is all that most requests allocate, so a Progress is kept small. It reaches the rest
+// through a pointer, and only while the call is in flight.
 type Progress struct {
 	call    *inFlight // nil once the call has exited
-	written int16     // up to just past buffered
+	written int16     // bytes of the answer, counted no further than buffered + 1
 	status  int16     // of a [Writer]; 0 until the final one is sent
 	excused bool
 }
@@ -22,6 +23,9 @@ type inFlight struct {
 	identity Identity
 	clock    *ClientClock // nil until there is a wait to time
 }
+
+// A progressWriter is a response writer of an adapter. It embeds a [Progress].
+type progressWriter interface{ progress() *Progress }
 
 func (p *Progress) progress() *Progress { return p }
 
@@ -46,8 +50,8 @@ func (p *Progress) Excused() bool { return p.excused }
 // buffered is how much of an answer net/http takes without touching the connection.
 const buffered = 2048
 
-// StartWrite starts a wait for the client if a write of n more bytes can block, and then returns the
-// clock to stop. So a short answer costs no reading of the time.
+// StartWrite is called before a write of n bytes. If that write can block, it starts a wait for the
+// client and returns the clock to stop. Otherwise it returns nil, so a short answer reads no clock.
 func (p *Progress) StartWrite(n int) *ClientClock {
 	p.written = int16(min(int(p.written)+n, buffered+1))
 	call := p.call

@@ -60,12 +60,16 @@ func paramReadings(r Request, name string) (all []string) {
 	if routed {
 		return nil
 	}
-	resources := route.Split(resource)
-	if resources == nil {
-		if route.IsPlain(r.Path()) {
-			return nil
-		}
-		resources = []string{resource}
+	var earlier, whole string
+	if extended, ok := r.(Extended); ok {
+		earlier, whole = extended.Origin()
+	}
+	if earlier == "" && route.IsPlain(r.Path()) && route.Split(resource) == nil {
+		return nil
+	}
+	resources := route.Routes(resource)
+	if earlier != "" {
+		resources = append(resources, route.Routes(earlier)...)
 	}
 	read := func(reading string) {
 		for _, resource := range resources {
@@ -75,14 +79,11 @@ func paramReadings(r Request, name string) (all []string) {
 		}
 	}
 	route.Readings(r.Path(), read)
-	if s, ok := r.(stripped); ok && s.wholePath() != "" {
-		route.Readings(s.wholePath(), read)
+	if whole != "" {
+		route.Readings(whole, read)
 	}
 	return all
 }
-
-// A stripped is a [Request] that may have lost the start of its path.
-type stripped interface{ wholePath() string }
 
 func appendNew(list []string, value string) []string {
 	if slices.Contains(list, value) {

@@ -35,6 +35,14 @@ type Request interface {
 	Peer() string
 }
 
+// An Extended is a [Request] whose resource may have been extended, by [route.Table.WithParts] or
+// [route.Table.WithWholePath]. It has the parameters of all the routes concerned.
+type Extended interface {
+	// Origin returns the resource that the request had earlier, and the path before it lost its
+	// start. Either may be "".
+	Origin() (earlier, whole string)
+}
+
 // attribute returns one of the attributes that every adapter gives.
 func attribute(r Request, name string, trusted []netip.Prefix) string {
 	switch kind, key, _ := strings.Cut(name, "."); kind {

@@ -60,7 +60,7 @@ type Listing struct {
 }
 
 // addressOf returns the address of a map of headers, or 0 if there is none.
-func addressOf(header http.Header) uintptr { return reflect.ValueOf(header).Pointer() }
+func addressOf(header http.Header) uintptr { return uintptr(reflect.ValueOf(header).UnsafePointer()) }
 
 // A bucket is the listings whose addresses have one hash.
 type bucket struct {
@@ -91,10 +91,20 @@ func (layer *Layer) findOuter(resource string, r *http.Request, w http.ResponseW
 	return layer.Find(addressOf(r.Header), id)
 }
 
+// wrapsOurs reports whether w is the writer of an adapter, or wraps one.
+func wrapsOurs(w http.ResponseWriter) bool {
+	for ; w != nil; w = unwrap(w) {
+		if _, ok := w.(progressWriter); ok {
+			return true
+		}
+	}
+	return false
+}
+
 // findBeneath returns the call in flight of a writer that w wraps.
 func findBeneath(w http.ResponseWriter, id Identity) (outer entry.Entry, found bool) {
-	for inner := range writers(w) {
-		ours, ok := inner.(interface{ progress() *Progress })
+	for ; w != nil; w = unwrap(w) {
+		ours, ok := w.(progressWriter)
 		if !ok {
 			continue
 		}

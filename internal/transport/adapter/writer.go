@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"iter"
 	"net"
 	"net/http"
 	"sync"
@@ -112,7 +111,7 @@ func (w *Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 // CloseNotify implements [http.CloseNotifier], which gin takes for granted. If the server's
 // writer has none, nothing is ever sent.
 func (w *Writer) CloseNotify() <-chan bool {
-	for inner := range writers(w.ResponseWriter) {
+	for inner := w.ResponseWriter; inner != nil; inner = unwrap(inner) {
 		if notifier, ok := inner.(interface{ CloseNotify() <-chan bool }); ok {
 			return notifier.CloseNotify()
 		}
@@ -141,24 +140,19 @@ func (w *Writer) begin() {
 // ExcuseOuterCalls keeps the answer to a block from counting as a failure of the calls that
 // are being answered through w.
 func ExcuseOuterCalls(w http.ResponseWriter) {
-	for inner := range writers(w) {
-		if ours, ok := inner.(interface{ progress() *Progress }); ok {
+	for ; w != nil; w = unwrap(w) {
+		if ours, ok := w.(progressWriter); ok {
 			ours.progress().Excuse()
 		}
 	}
 }
 
-// writers yields w and the writers that it wraps.
-func writers(w http.ResponseWriter) iter.Seq[http.ResponseWriter] {
-	return func(yield func(http.ResponseWriter) bool) {
-		for yield(w) {
-			wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter })
-			if !ok {
-				return
-			}
-			w = wrapper.Unwrap()
-		}
+// unwrap returns the writer that w wraps, or nil.
+func unwrap(w http.ResponseWriter) http.ResponseWriter {
+	if wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter }); ok {
+		return wrapper.Unwrap()
 	}
+	return nil
 }
 
 // WriteAnswer writes the [Answer] to an error of Entry.
