@@ -34,10 +34,10 @@ func Parse(text string) (r Route, ok bool) {
 	}
 	method, after, path := text[:end], text[end], strings.TrimLeft(text[end:], " :")
 	hasPath := strings.HasPrefix(path, "/") || path == "*" && after == ' '
-	switch {
-	case method == "":
+	switch method {
+	case "":
 		ok = after == '/'
-	case method == "*":
+	case "*":
 		ok = hasPath
 	default:
 		ok = hasPath && after != '/' && IsMethod(method)
