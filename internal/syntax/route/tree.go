@@ -14,7 +14,7 @@ type node struct {
 	others []*edge            // the most specific first
 }
 
-// An edge is one segment of a route, or all from its first star on.
+// An edge is one segment of a route. From a segment with a star on, all the rest is one edge.
 type edge struct {
 	kind        edgeKind
 	text        string        // has stars in place of parameters
@@ -32,54 +32,50 @@ const (
 	anyRests                     // * or {rest...}
 )
 
-// A leaf is a route.
-type leaf struct {
-	resource string
-	edges    []*edge
-	sample   string // a path that it matches, and no route that is more specific
-}
-
+// newTree returns the root of the tree of those routes that are for a method.
 func newTree(method string, routes []Route) *node {
 	root := new(node)
-	keys := make(map[string]bool)
+	byKey := make(map[string]*leaf)
 	type place struct {
-		*node
+		from *node
 		kind edgeKind
 		text string
 	}
 	known := make(map[place]*edge)
-	parents := make(map[*node]bool) // those with others
 
 	for _, r := range routes {
 		if r.Method != method && r.Method != "*" && !r.IsBare() {
 			continue
 		}
-		l := &leaf{resource: method + " " + r.Path}
-		key := Key(l.resource)
-		if keys[key] {
+		l := newLeaf(method, r.Path)
+		if first := byKey[l.key]; first != nil {
+			first.hasExactSpelling = first.hasExactSpelling || !l.isPattern()
 			continue
 		}
-		keys[key] = true
+		byKey[l.key] = l
 
 		n := root
-		for _, e := range edgesOf(r.Path) {
+		for i, e := range l.edges {
 			at := place{n, e.kind, e.text}
 			if known[at] == nil {
 				known[at] = e
 				n.add(e)
-				parents[n] = true
 			}
-			l.edges = append(l.edges, known[at])
-			l.sample += "/" + e.sample()
+			l.edges[i] = known[at] // routes that start alike share their edges
 			n = &known[at].next
 		}
-		l.sample = Clean(l.sample)
 		n.leaves = append(n.leaves, l)
 	}
-	for n := range parents {
-		slices.SortStableFunc(n.others, func(a, b *edge) int { return b.specificity() - a.specificity() })
+
+	root.sortOthers()
+	for _, e := range known {
+		e.next.sortOthers()
 	}
 	return root
+}
+
+func (n *node) sortOthers() {
+	slices.SortStableFunc(n.others, func(a, b *edge) int { return b.specificity() - a.specificity() })
 }
 
 // edgesOf cuts the path of a route into edges.
@@ -99,6 +95,11 @@ func edgesOf(path string) (edges []*edge) {
 			e.kind = someSegments
 		}
 		e.text = Text(decodeUnreserved(e.text))
+		if e.kind == someSegments || e.kind == someRests {
+			// The slash keeps a path from being read as a regular expression.
+			e.exact = pattern.Compile([]string{"/" + e.text})
+			e.fold = pattern.Compile([]string{"/" + strings.ToLower(e.text)})
+		}
 		edges, path = append(edges, e), rest
 	}
 	return edges
@@ -114,21 +115,15 @@ func starred(path string) string {
 }
 
 func (n *node) add(e *edge) {
-	switch e.kind {
-	case fixedSegment:
-		if n.fixed == nil {
-			n.fixed = make(map[string][]*edge)
-		}
-		folded := strings.ToLower(e.text)
-		n.fixed[folded] = append(n.fixed[folded], e)
+	if e.kind != fixedSegment {
+		n.others = append(n.others, e)
 		return
-	case someSegments, someRests:
-		// The slash keeps a path from being read as a regular expression.
-		e.exact = pattern.Compile([]string{"/" + e.text})
-		e.fold = pattern.Compile([]string{"/" + strings.ToLower(e.text)})
-	default:
 	}
-	n.others = append(n.others, e)
+	if n.fixed == nil {
+		n.fixed = make(map[string][]*edge)
+	}
+	folded := strings.ToLower(e.text)
+	n.fixed[folded] = append(n.fixed[folded], e)
 }
 
 // specificity is higher for an edge with more fixed text, and for a parameter than for a star.
@@ -193,10 +188,11 @@ func (n *node) match(path string, sameCase bool, matches []match) []match {
 		for _, l := range n.leaves {
 			matches = append(matches, match{l, sameCase})
 		}
-	}
-	segment, rest := cutSegment(path)
-	for _, e := range n.fixedEdges(segment[1:]) {
-		matches = e.next.match(rest, sameCase && segment[1:] == e.text, matches)
+	} else if n.fixed != nil {
+		segment, rest := cutSegment(path)
+		for _, e := range n.fixedEdges(segment[1:]) {
+			matches = e.next.match(rest, sameCase && segment[1:] == e.text, matches)
+		}
 	}
 	for _, e := range n.others {
 		if rest, ok, same := e.follow(path); ok {
@@ -209,11 +205,8 @@ func (n *node) match(path string, sameCase bool, matches []match) []match {
 // fixedEdges returns the edges that are a segment in any letter case. For most segments it
 // does not allocate, as [strings.ToLower] would.
 func (n *node) fixedEdges(segment string) []*edge {
-	if n.fixed == nil {
-		return nil
-	}
-	if edges := n.fixed[segment]; edges != nil { // it is in lower case already
-		return edges
+	if isLowerCase(segment) {
+		return n.fixed[segment]
 	}
 	folded := append(make([]byte, 0, 64), segment...)
 	for i, c := range folded {
@@ -227,15 +220,12 @@ func (n *node) fixedEdges(segment string) []*edge {
 	return n.fixed[string(folded)]
 }
 
-// covers reports whether l matches every path that other does, letter case aside.
-func (l *leaf) covers(other *leaf) bool {
-	path := other.sample
-	for _, e := range l.edges {
-		rest, ok, _ := e.follow(path)
-		if !ok {
+// isLowerCase reports whether a text is ASCII with no capital letter.
+func isLowerCase(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c >= 0x80 || 'A' <= c && c <= 'Z' {
 			return false
 		}
-		path = rest
 	}
-	return path == "/"
+	return true
 }

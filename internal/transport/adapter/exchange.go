@@ -3,14 +3,16 @@ package adapter
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/engine/chain"
+	"github.com/spillway-go/spillway/internal/syntax/route"
 )
 
 // An Exchange is one request to a server that builds on net/http, from the middleware's first
-// sight of it to its end. No handler can reach it, so it may be reused. What
-// handlers do get, the [Progress] and the body, belongs to one request for good.
+// sight of it to its end. No handler can reach it, so it may be reused. Handlers do get the
+// [Progress] and the body, which therefore belong to one request for good.
 type Exchange[R any] struct {
 	HTTPRequest
 	Call Call[R]
@@ -21,20 +23,34 @@ type Exchange[R any] struct {
 	body     *body // nil unless the request has one
 }
 
-// HasAdmitted reports whether a layer further out has made this call of a request already.
-func (s *Settings[R]) HasAdmitted(layer *Layer, resource string, r *http.Request, w http.ResponseWriter) bool {
-	id := Identity{layer.Guard, resource, r.RequestURI}
-	outer, ok := findBeneath(w, id)
-	if !ok && !layer.isAlone() {
-		outer, ok = layer.Find(addressOf(w.Header()), id)
-		if !ok {
-			outer, ok = layer.Find(addressOf(r.Header), id)
+// Uncounted returns the resource under which a layer is to count a request, or "" if layers further
+// out have made that call already. Options get native, the framework's own form of the request.
+func (s *Settings[R]) Uncounted(layer *Layer, r *HTTPRequest, native R, w http.ResponseWriter) string {
+	resource := s.Name(native)
+	if resource == "" {
+		if !hasItsPath(r.Request) {
+			layer.restorePrefix(r, w)
 		}
+		resource = r.Resource
 	}
-	if ok {
-		s.SetQuota(outer, w.Header().Set)
+	if layer.isAlone() && !wrapsOurs(w) {
+		return resource
 	}
-	return ok
+
+	isCounted := func(resource string) bool {
+		outer, found := layer.findOuter(resource, r.Request, w)
+		if found {
+			s.SetQuota(outer, w.Header().Set)
+		}
+		return found
+	}
+	if routes := route.Split(resource); routes != nil {
+		return route.Join(slices.DeleteFunc(routes, isCounted))
+	}
+	if isCounted(resource) {
+		return ""
+	}
+	return resource
 }
 
 // list lets layers further in find the call. Middleware in between may replace the headers of the
@@ -56,9 +72,11 @@ func (s *Settings[R]) BeforeOwnAnswer(w http.ResponseWriter, block *entry.BlockE
 	}
 }
 
-// Admit asks the layer's Guard to admit x.Request, which is to be answered through w. self is the
-// adapter's exchange, which embeds x. Whatever the outcome, the request that Admit returns takes
-// the place of the original, whose body may have been read in part.
+// Admit asks the layer's Guard to admit x.Request, which is to be answered through w. Attributes come
+// from self, which is x or the adapter's type that embeds x.
+//
+// Whatever the outcome, the request that Admit returns takes the place of the original, whose body
+// may have been read in part.
 func (x *Exchange[R]) Admit(layer *Layer, s *Settings[R], resource string, native R, self Request, w http.ResponseWriter) (*http.Request, error) {
 	x.body = nil
 	x.inFlight.identity = Identity{layer.Guard, resource, x.RequestURI}
@@ -66,7 +84,7 @@ func (x *Exchange[R]) Admit(layer *Layer, s *Settings[R], resource string, nativ
 		if x.body == nil {
 			return x.Request, err
 		}
-		if x.body.release() {
+		if isReading := x.body.release(); isReading && x.ProtoMajor < 2 {
 			w.Header().Set("Connection", "close") // or the server would wait for that read before it answers
 		}
 		return &x.body.inner, err
@@ -92,15 +110,14 @@ func hasBody(r *http.Request) bool {
 	return r.Body != nil && r.Body != http.NoBody && (r.ContentLength != 0 || r.ProtoMajor < 2)
 }
 
-// Watch reads the body of a waiting request ahead. Only at its end does an HTTP/1 server start
-// to look out for the client's leaving.
+// Watch reads the body of a waiting request ahead; see [readAhead].
 func (x *Exchange[R]) Watch(ctx context.Context) (watched context.Context, stop func()) {
-	if x.ProtoMajor >= 2 || !hasBody(x.Request) {
+	if !hasBody(x.Request) {
 		return ctx, func() {}
 	}
 	x.body = newBody(x.Request)
-	x.body.ahead = startReadingAhead(x.Body)
-	return ctx, x.body.ahead.stop
+	x.body.beginWait()
+	return ctx, x.body.endWait
 }
 
 // Progress returns the start of the progress of an admitted request.

@@ -14,7 +14,12 @@ type HTTPRequest struct {
 	// Resource is the route that the path has. Routed says that a router chose it.
 	Resource string
 	Routed   bool
+
+	earlier, whole string // see [Extended]
 }
+
+// Origin implements [Extended].
+func (r *HTTPRequest) Origin() (earlier, whole string) { return r.earlier, r.whole }
 
 // Method implements [Request].
 func (r *HTTPRequest) Method() string { return r.Request.Method }

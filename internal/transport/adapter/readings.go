@@ -60,20 +60,28 @@ func paramReadings(r Request, name string) (all []string) {
 	if routed {
 		return nil
 	}
-	resources := route.Split(resource)
-	if resources == nil {
-		if route.IsPlain(r.Path()) {
-			return nil
-		}
-		resources = []string{resource}
+	var earlier, whole string
+	if extended, ok := r.(Extended); ok {
+		earlier, whole = extended.Origin()
 	}
-	route.Readings(r.Path(), func(reading string) {
+	if earlier == "" && route.IsPlain(r.Path()) && route.Split(resource) == nil {
+		return nil
+	}
+	resources := route.Routes(resource)
+	if earlier != "" {
+		resources = append(resources, route.Routes(earlier)...)
+	}
+	read := func(reading string) {
 		for _, resource := range resources {
 			if value := route.Param(resource, reading, name); value != "" {
 				all = appendNew(all, value)
 			}
 		}
-	})
+	}
+	route.Readings(r.Path(), read)
+	if whole != "" {
+		route.Readings(whole, read)
+	}
 	return all
 }
 

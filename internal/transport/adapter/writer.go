@@ -2,9 +2,10 @@ package adapter
 
 import (
 	"bufio"
+	"context"
+	"errors"
 	"io"
 	"io/fs"
-	"iter"
 	"net"
 	"net/http"
 	"sync"
@@ -17,8 +18,23 @@ type Writer struct {
 	Progress
 }
 
-// Status returns the status that the client gets if nothing more is written.
-func (w *Writer) Status() int { return max(int(w.status), http.StatusOK) }
+// Status returns the status that the client gets if nothing more is written. ctx is the request's.
+// Once its deadline has passed, the middleware that set it answers in place of a handler that has not.
+func (w *Writer) Status(ctx context.Context) int {
+	if w.status == 0 && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return http.StatusGatewayTimeout
+	}
+	return max(int(w.status), http.StatusOK)
+}
+
+// wrote notes the result of a write. [http.TimeoutHandler] refuses a write once it has thrown the
+// handler's answer away, and sent its own.
+func (w *Writer) wrote(n int, err error) (int, error) {
+	if err != nil && errors.Is(err, http.ErrHandlerTimeout) {
+		w.status = http.StatusServiceUnavailable
+	}
+	return n, err
+}
 
 // WriteHeader implements [http.ResponseWriter].
 func (w *Writer) WriteHeader(status int) {
@@ -33,7 +49,7 @@ func (w *Writer) Write(p []byte) (int, error) {
 	w.begin()
 	clock := w.StartWrite(len(p))
 	defer clock.Stop()
-	return w.ResponseWriter.Write(p)
+	return w.wrote(w.ResponseWriter.Write(p))
 }
 
 // WriteString keeps the server's way of writing a string without a copy.
@@ -41,7 +57,7 @@ func (w *Writer) WriteString(s string) (int, error) {
 	w.begin()
 	clock := w.StartWrite(len(s))
 	defer clock.Stop()
-	return io.WriteString(w.ResponseWriter, s)
+	return w.wrote(io.WriteString(w.ResponseWriter, s))
 }
 
 // ReadFrom keeps the server's way of sending a file without a copy.
@@ -87,6 +103,7 @@ func (w *Writer) FlushError() error {
 
 // Hijack implements [http.Hijacker].
 func (w *Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	w.begin()
 	w.Untimed()
 	return http.NewResponseController(w.ResponseWriter).Hijack()
 }
@@ -94,7 +111,7 @@ func (w *Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 // CloseNotify implements [http.CloseNotifier], which gin takes for granted. If the server's
 // writer has none, nothing is ever sent.
 func (w *Writer) CloseNotify() <-chan bool {
-	for inner := range writers(w.ResponseWriter) {
+	for inner := w.ResponseWriter; inner != nil; inner = unwrap(inner) {
 		if notifier, ok := inner.(interface{ CloseNotify() <-chan bool }); ok {
 			return notifier.CloseNotify()
 		}
@@ -123,24 +140,19 @@ func (w *Writer) begin() {
 // ExcuseOuterCalls keeps the answer to a block from counting as a failure of the calls that
 // are being answered through w.
 func ExcuseOuterCalls(w http.ResponseWriter) {
-	for inner := range writers(w) {
-		if ours, ok := inner.(interface{ progress() *Progress }); ok {
+	for ; w != nil; w = unwrap(w) {
+		if ours, ok := w.(progressWriter); ok {
 			ours.progress().Excuse()
 		}
 	}
 }
 
-// writers yields w and the writers that it wraps.
-func writers(w http.ResponseWriter) iter.Seq[http.ResponseWriter] {
-	return func(yield func(http.ResponseWriter) bool) {
-		for yield(w) {
-			wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter })
-			if !ok {
-				return
-			}
-			w = wrapper.Unwrap()
-		}
+// unwrap returns the writer that w wraps, or nil.
+func unwrap(w http.ResponseWriter) http.ResponseWriter {
+	if wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter }); ok {
+		return wrapper.Unwrap()
 	}
+	return nil
 }
 
 // WriteAnswer writes the [Answer] to an error of Entry.
