@@ -4,7 +4,6 @@ import (
 	"container/list"
 	"context"
 	"crypto/tls"
-	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -15,33 +14,9 @@ import (
 // lingerTime is how long a peer that has its answer may be silent, and still be taken to be sending.
 const lingerTime = time.Second
 
-// An impatientConn fails a write that its peer does not take in time. The server's
-// WriteTimeout would bound a whole answer, and so cut off streams.
-type impatientConn struct {
-	net.Conn
-	patience time.Duration
-}
-
-func (c *impatientConn) Write(p []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(c.patience)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(p)
-}
-
-// CloseWrite lets a tunnel end one direction at a time.
-func (c *impatientConn) CloseWrite() error { return closeWrite(c.Conn) }
-
-func closeWrite(w io.Writer) error {
-	if half, ok := w.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
-}
-
 // A clientConn is a client's connection, beneath any TLS.
 type clientConn struct {
-	impatientConn
+	socket
 	listener *listener
 	lingers  atomic.Bool // the client may still be sending a body that nobody reads
 

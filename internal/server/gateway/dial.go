@@ -107,7 +107,7 @@ func (d *dialer) dial(ctx context.Context, address string, secure *tls.Config) (
 		return nil, fmt.Errorf("%w: %w", errNotConnected, err)
 	}
 	// A transport's ResponseHeaderTimeout begins only once the whole request is written.
-	conn := &impatientConn{tcp, d.timeouts.Response}
+	conn := new(newSocket(tcp, d.timeouts.Response))
 	if secure == nil {
 		return conn, nil
 	}
