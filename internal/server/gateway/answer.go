@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/spillway-go/spillway/adapters/spillhttp"
 	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/transport/adapter"
 )
@@ -27,12 +26,28 @@ func writeUnanswered(w http.ResponseWriter, status int) {
 	if status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}
-	if f := clientOf(w).fallback; f != nil && adapter.ServerFailed(status) {
-		f.write(w, status)
+	if c := clientOf(w); c.hasFallback() && adapter.ServerFailed(status) {
+		c.route.Fallback.write(w, status)
 		return
 	}
 	writeProblem(w, status)
 }
+
+// writeBlocked answers a request that a rule has blocked. A denial of access gets no fallback.
+func writeBlocked(w http.ResponseWriter, block *entry.BlockError, quotaHeaders bool) {
+	c := clientOf(w)
+	if c.grpc != nil {
+		_, c.grpc.retryAfter = adapter.RefusalOf(block)
+	}
+	if c.hasFallback() && block.Reason != entry.ReasonAccess {
+		status, _ := adapter.Answer(block, quotaHeaders, w.Header().Set)
+		c.route.Fallback.write(w, status)
+		return
+	}
+	adapter.WriteAnswer(w, block, quotaHeaders)
+}
+
+func (c *client) hasFallback() bool { return c.route.Fallback != Fallback{} }
 
 func isTimeout(err error) bool {
 	netErr, ok := errors.AsType[net.Error](err)
@@ -46,16 +61,4 @@ func (f *Fallback) write(w http.ResponseWriter, status int) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
 	_, _ = io.WriteString(w, f.Body) // the client has gone, which is no concern of ours
-}
-
-// forBlocked returns the middleware's answer to a block. A denial of access stays one.
-func (f *Fallback) forBlocked(quotaHeaders bool) func(http.ResponseWriter, *http.Request, *entry.BlockError) {
-	return func(w http.ResponseWriter, _ *http.Request, block *entry.BlockError) {
-		if block.Reason == entry.ReasonAccess {
-			spillhttp.WriteBlocked(w, block)
-			return
-		}
-		status, _ := adapter.Answer(block, quotaHeaders, w.Header().Set)
-		f.write(w, status)
-	}
 }

@@ -11,11 +11,11 @@ import (
 // failure to them even if a fallback says 200.
 type client struct {
 	http.ResponseWriter
-	router   *router
-	request  *http.Request // the server's own
-	body     *clientBody   // nil if there is none
-	grpc     *grpcCall     // nil if the request is no gRPC call
-	fallback *Fallback     // of the request's route; nil if there is none
+	router  *router
+	request *http.Request // the server's own
+	body    *clientBody   // nil if there is none
+	grpc    *grpcCall     // nil if the request is no gRPC call
+	route   *boundRoute   // nil until it is found
 
 	relayed        bool // the answer is an upstream's, and not the gateway's own
 	fallbackStatus int  // takes the place of the true status, if it is not 0

@@ -15,7 +15,6 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/transport/adapter"
 	"github.com/spillway-go/spillway/internal/transport/grpcstatus"
 )
@@ -110,23 +109,19 @@ func grpcCodeOf(res *http.Response) (code codes.Code, found bool) {
 
 type grpcCallKey struct{}
 
-// withGRPCCall returns a request for [grpcFailed].
+// withGRPCCall returns a request for [grpcCallOf].
 func withGRPCCall(r *http.Request, call *grpcCall) *http.Request {
 	return r.WithContext(context.WithValue(r.Context(), grpcCallKey{}, call))
 }
 
-// grpcFailed tells the middleware whether a gRPC call has failed.
-func grpcFailed(r *http.Request, status int) bool {
-	return adapter.ServerFailed(status) || grpcstatus.IsServerFault(r.Context().Value(grpcCallKey{}).(*grpcCall).code)
-}
-
-// grpcBlocked returns the middleware's answer to a blocked gRPC call.
-func grpcBlocked(quotaHeaders bool) func(http.ResponseWriter, *http.Request, *entry.BlockError) {
-	return func(w http.ResponseWriter, _ *http.Request, block *entry.BlockError) {
-		_, clientOf(w).grpc.retryAfter = adapter.RefusalOf(block)
-		httpStatus, _ := adapter.Answer(block, quotaHeaders, w.Header().Set)
-		w.WriteHeader(httpStatus)
+// grpcCallOf is for the middleware's options, which see only the request. It returns nil for a
+// request that is no gRPC call.
+func grpcCallOf(r *http.Request) *grpcCall {
+	if r.ProtoMajor != 2 {
+		return nil
 	}
+	call, _ := r.Context().Value(grpcCallKey{}).(*grpcCall)
+	return call
 }
 
 // grpcCodes has the code for each status of the gateway's own. Any other is Internal.

@@ -18,13 +18,16 @@ import (
 
 	"github.com/spillway-go/spillway"
 	"github.com/spillway-go/spillway/adapters/spillhttp"
+	"github.com/spillway-go/spillway/entry"
 	"github.com/spillway-go/spillway/internal/syntax/route"
+	"github.com/spillway-go/spillway/internal/transport/adapter"
 	"github.com/spillway-go/spillway/internal/transport/grpcstatus"
 )
 
-// A router hands each request to the handler of its route.
+// A router answers what is not for an upstream, and hands the rest to the rules and then to a route.
 type router struct {
 	routes        []boundRoute // the most specific first
+	guarded       http.Handler // the rules, and behind them the pool of the request's route
 	healthPath    string
 	stall         time.Duration
 	maxHeaderSize int
@@ -35,14 +38,15 @@ type router struct {
 	tunnels       sync.WaitGroup // the requests that ask for an upgrade
 }
 
+// A boundRoute is a Route, whose path has no slash at its end, with the pool of its upstreams.
 type boundRoute struct {
-	path, host           string // path has no slash at its end
-	handler, grpcHandler http.Handler
-	fallback             *Fallback // nil if there is none
+	Route
+	pool *pool
 }
 
 func newRouter(s *Settings, guard *spillway.Guard, l *listener, upstreams *upstreams) *router {
 	rt := &router{
+		guarded:       http.HandlerFunc(forward),
 		healthPath:    cmp.Or(s.HealthPath, defaultHealthPath),
 		stall:         s.Timeouts.Stall,
 		maxHeaderSize: cmp.Or(s.MaxHeaderSize, defaultMaxHeaderSize),
@@ -50,37 +54,43 @@ func newRouter(s *Settings, guard *spillway.Guard, l *listener, upstreams *upstr
 		listener:      l,
 		logger:        upstreams.logger,
 	}
+	if guard != nil {
+		rt.guarded = middleware(s, guard)(rt.guarded)
+	}
 	for _, r := range s.routes() {
-		rt.routes = append(rt.routes, bind(r, s, guard, upstreams.pool(r.Upstreams)))
+		rt.routes = append(rt.routes, boundRoute{r, upstreams.pool(r.Upstreams)})
 	}
 	slices.SortFunc(rt.routes, func(a, b boundRoute) int {
-		return cmp.Or(len(b.path)-len(a.path), len(b.host)-len(a.host))
+		return cmp.Or(len(b.Path)-len(a.Path), len(b.Host)-len(a.Host))
 	})
 	return rt
 }
 
-// bind puts a route's pool under the rules, if there is a guard.
-func bind(r Route, s *Settings, guard *spillway.Guard, pool *pool) boundRoute {
-	guarded := func(opts ...spillhttp.Option) http.Handler {
-		if guard == nil {
-			return pool
-		}
-		opts = append(opts, spillhttp.WithTrustedProxies(s.TrustedProxies...))
-		if s.QuotaHeaders {
-			opts = append(opts, spillhttp.WithQuotaHeaders())
-		}
-		return spillhttp.Middleware(guard, opts...)(pool)
+// middleware returns the one layer of rules that all routes share. With several layers, each
+// would have to list its calls for the others to find.
+func middleware(s *Settings, guard *spillway.Guard) func(http.Handler) http.Handler {
+	quotaHeaders := s.QuotaHeaders
+	opts := []spillhttp.Option{
+		spillhttp.WithTrustedProxies(s.TrustedProxies...),
+		spillhttp.WithSkip(func(r *http.Request) bool {
+			return grpcCallOf(r) != nil && grpcstatus.IsExempt(guard, r.URL.RequestURI())
+		}),
+		spillhttp.WithBlocked(func(w http.ResponseWriter, _ *http.Request, block *entry.BlockError) {
+			writeBlocked(w, block, quotaHeaders)
+		}),
+		spillhttp.WithFailure(func(r *http.Request, status int) bool {
+			call := grpcCallOf(r)
+			return adapter.ServerFailed(status) || call != nil && grpcstatus.IsServerFault(call.code)
+		}),
 	}
-	b := boundRoute{path: r.Path, host: r.Host}
-	isExempt := func(r *http.Request) bool { return grpcstatus.IsExempt(guard, r.URL.RequestURI()) }
-	b.grpcHandler = guarded(spillhttp.WithSkip(isExempt), spillhttp.WithBlocked(grpcBlocked(s.QuotaHeaders)), spillhttp.WithFailure(grpcFailed))
-	if r.Fallback == (Fallback{}) {
-		b.handler = guarded()
-	} else {
-		b.handler, b.fallback = guarded(spillhttp.WithBlocked(r.Fallback.forBlocked(s.QuotaHeaders))), &r.Fallback
+	if quotaHeaders {
+		opts = append(opts, spillhttp.WithQuotaHeaders())
 	}
-	return b
+	return spillhttp.Middleware(guard, opts...)
 }
+
+// forward hands an admitted request to the pool of its route.
+func forward(w http.ResponseWriter, r *http.Request) { clientOf(w).route.pool.ServeHTTP(w, r) }
 
 func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := &client{ResponseWriter: w, router: rt, request: r, grpc: newGRPCCall(r)}
@@ -119,12 +129,11 @@ func (rt *router) serve(c *client, r *http.Request) {
 		rt.tunnels.Add(1)
 		defer rt.tunnels.Done()
 	}
-	found := rt.find(r)
-	if found == nil {
+	c.route = rt.find(r)
+	if c.route == nil {
 		writeProblem(c, http.StatusNotFound)
 		return
 	}
-	c.fallback = found.fallback
 
 	// The limit on connections is also one on requests. That turns away the requests on the
 	// listener's spare connections, and bounds the streams of HTTP/2.
@@ -135,10 +144,9 @@ func (rt *router) serve(c *client, r *http.Request) {
 		return
 	}
 	if c.grpc != nil {
-		found.grpcHandler.ServeHTTP(c, withGRPCCall(r, c.grpc))
-		return
+		r = withGRPCCall(r, c.grpc)
 	}
-	found.handler.ServeHTTP(c, r)
+	rt.guarded.ServeHTTP(c, r)
 }
 
 // headerSize returns about how many bytes a request's first line and headers take in HTTP/1.
@@ -181,12 +189,12 @@ func (rt *router) find(r *http.Request) *boundRoute {
 }
 
 func (b *boundRoute) covers(path string) bool {
-	rest, ok := strings.CutPrefix(path, b.path)
+	rest, ok := strings.CutPrefix(path, b.Path)
 	return ok && (rest == "" || rest[0] == '/')
 }
 
 func (b *boundRoute) serves(host string) bool {
-	return b.host == "" || b.host == foldHost((&url.URL{Host: host}).Hostname())
+	return b.Host == "" || b.Host == foldHost((&url.URL{Host: host}).Hostname())
 }
 
 func foldHost(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }
