@@ -156,3 +156,24 @@ func TestShortageInALookup(t *testing.T) {
 	check.Same(t, "no descriptor", isShortage(lookup("dial udp: socket: "+shortages[0].Error())), true)
 	check.Same(t, "no such host", isShortage(lookup("no such host")), false)
 }
+
+// Otherwise impatient clients of an upstream that takes no connections would use up the descriptors.
+func TestFewDialsOutliveTheirRequests(t *testing.T) {
+	const extra = 3
+	upstreams, accept := scripted(t)
+	upstreams[0].Scheme = "https" // its handshakes get no answer
+	s := start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{Dial: time.Hour}})
+	var closed atomic.Int64
+	for range maxOrphans + extra {
+		client, upstream := s.send(get), accept()
+		check.Must(t, client.Close())
+		go func() {
+			if _, err := io.Copy(io.Discard, upstream); !isTimeout(err) {
+				closed.Add(1)
+			}
+		}()
+	}
+	check.Same(t, "failed", s.idle("GET").Failed, 0)
+	check.Until(t, patience, "the dials past the bound to end", func() bool { return closed.Load() >= extra })
+	check.Same(t, "dials that have ended", closed.Load(), extra)
+}

@@ -17,11 +17,13 @@ type client struct {
 	grpc    *grpcCall     // nil if the request is no gRPC call
 	route   *boundRoute   // nil until it is found
 
+	sentInVain     bool // an upstream may have had the request, so it is sent only once more
 	relayed        bool // the answer is an upstream's, and not the gateway's own
 	fallbackStatus int  // takes the place of the true status, if it is not 0
 	flushes        bool // each write is sent at once
 	mute           bool // the answer has no body, whatever is written
 	aborted        bool
+	unframed       bool // only the close of the connection ends the answer
 }
 
 // clientOf returns the client beneath a writer that the middleware has handed on.
@@ -39,6 +41,13 @@ func (c *client) Unwrap() http.ResponseWriter { return c.ResponseWriter }
 func (c *client) WriteHeader(status int) {
 	if status < http.StatusOK {
 		c.ResponseWriter.WriteHeader(status)
+		return
+	}
+	if !c.relayed && status == http.StatusServiceUnavailable && c.bodyFault() != 0 {
+		// This is the middleware's answer to a waiter that has left, here because its body stalled.
+		c.Header().Del("Retry-After")
+		writeProblem(c, c.bodyFault())
+		c.mute = true
 		return
 	}
 	if c.router.listener.isCrowded() {
@@ -97,10 +106,18 @@ func (c *client) FlushError() error { return nil }
 // stillSending reports whether some of the request's body has yet to be read.
 func (c *client) stillSending() bool { return c.body != nil && !c.body.complete.Load() }
 
+// bodyFault returns the status for a body that could not be read, or else 0.
+func (c *client) bodyFault() int {
+	if c.body == nil {
+		return 0
+	}
+	return int(c.body.fault.Load())
+}
+
 // fault returns the status for a request that its own client has spoiled, or else 0.
 func (c *client) fault() int {
-	if c.body != nil && c.body.fault.Load() != 0 {
-		return int(c.body.fault.Load())
+	if status := c.bodyFault(); status != 0 {
+		return status
 	}
 	if c.grpc != nil && c.grpc.hasExpired() {
 		return http.StatusRequestTimeout
@@ -109,6 +126,13 @@ func (c *client) fault() int {
 		return http.StatusRequestTimeout // a client that has closed only its own half still reads this
 	}
 	return 0
+}
+
+// beginUnframed is for an answer of unknown length in HTTP/1.0, where a plain close says that the
+// answer is whole. Until it is, any close is a reset, also at a shutdown or a crash.
+func (c *client) beginUnframed() {
+	c.unframed = true
+	connOf(c.request).resetOnClose(true)
 }
 
 // abort breaks off an answer, so that the client does not take a part for the whole. It does not return.
@@ -121,10 +145,26 @@ func (c *client) abort() {
 // finish must be called before the server's handler returns, and after the middleware has.
 // Whatever it does to the connection would look to the middleware as if the client had gone.
 func (c *client) finish() {
-	if c.aborted && !c.request.ProtoAtLeast(1, 1) {
-		connOf(c.request).reset() // in HTTP/1.0, a plain close is how a whole answer ends
+	switch {
+	case c.unframed && c.aborted:
+		_ = connOf(c.request).closeNow() // beneath any TLS, which would first say that all is well
+	case c.unframed:
+		connOf(c.request).resetOnClose(false)
 	}
 	if c.body != nil && !c.body.finish() {
 		connOf(c.request).lingers.Store(true)
+	}
+	if c.request.ProtoMajor == 2 && c.request.ContentLength > streamWindow && c.stillSending() && !c.aborted {
+		c.delayReset()
+	}
+}
+
+// delayReset gives a client time to read an early answer in HTTP/2. The server resets a stream
+// whose body is unfinished, and curl 7 drops an answer that arrives together with the reset.
+func (c *client) delayReset() {
+	_ = c.flush() // if the client has gone, so has the context
+	select {
+	case <-c.request.Context().Done():
+	case <-time.After(drainTime):
 	}
 }

@@ -18,6 +18,7 @@ const lingerTime = time.Second
 type clientConn struct {
 	socket
 	listener *listener
+	used     atomic.Bool // a request has come, or the preface of HTTP/2
 	lingers  atomic.Bool // the client may still be sending a body that nobody reads
 
 	// These are guarded by the listener's mu.
@@ -70,10 +71,13 @@ func (c *clientConn) linger() {
 	}
 }
 
-// reset closes the connection in a way that the client sees as an error.
-func (c *clientConn) reset() {
-	if tcp, ok := c.Conn.(*net.TCPConn); ok {
-		_ = tcp.SetLinger(0) // fails only if the connection is closed already
+// resetOnClose sets whether the client sees the close of the connection as an error.
+func (c *clientConn) resetOnClose(reset bool) {
+	seconds := -1
+	if reset {
+		seconds = 0
 	}
-	_ = c.closeNow()
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(seconds) // fails only if the connection is closed already
+	}
 }

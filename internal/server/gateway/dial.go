@@ -15,11 +15,24 @@ import (
 // errNotConnected is wrapped by every error of a dialer.
 var errNotConnected = errors.New("no connection")
 
+const (
+	// maxOrphans is how many dials may go on after their requests have ended.
+	maxOrphans = 16
+	// upstreamWindow is how much of an answer an HTTP/2 upstream may send ahead of the client.
+	// The 1,000 streams of one connection then cannot fill its window of 1 GiB.
+	upstreamWindow = 1 << 20
+)
+
 // A dialer connects to upstreams.
 type dialer struct {
 	tcp      net.Dialer
 	secure   *tls.Config
 	timeouts Timeouts
+	orphans  chan struct{} // has a value for each dial whose request has ended
+}
+
+func newDialer(secure *tls.Config, timeouts Timeouts) *dialer {
+	return &dialer{net.Dialer{Timeout: timeouts.Dial}, secure, timeouts, make(chan struct{}, maxOrphans)}
 }
 
 // transport returns a transport that speaks HTTP/1 to one server, and notes in lacksHTTP1 whether
@@ -75,7 +88,7 @@ func newTransport(dial func(ctx context.Context, network, address string) (net.C
 		DialContext:         dial,
 		DialTLSContext:      dial,
 		Protocols:           new(http.Protocols),
-		HTTP2:               &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow},
+		HTTP2:               &http.HTTP2Config{MaxReceiveBufferPerStream: upstreamWindow},
 		MaxIdleConnsPerHost: 1024,
 		DisableCompression:  true,
 	}
@@ -102,6 +115,8 @@ func (d *dialer) tlsFor(server *url.URL, offerHTTP2 bool) *tls.Config {
 
 // dial connects to an address, with TLS unless secure is nil.
 func (d *dialer) dial(ctx context.Context, address string, secure *tls.Config) (net.Conn, error) {
+	ctx, done := d.boundOrphans(ctx)
+	defer done()
 	tcp, err := d.tcp.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errNotConnected, err)
@@ -119,4 +134,24 @@ func (d *dialer) dial(ctx context.Context, address string, secure *tls.Config) (
 		return nil, fmt.Errorf("%w: TLS handshake: %w", errNotConnected, err)
 	}
 	return client, nil
+}
+
+// boundOrphans returns the context for a dial. A transport lets every dial outlive its request,
+// since the next one can use the connection. But while an upstream takes no connections, those
+// dials would use up the descriptors.
+func (d *dialer) boundOrphans(ctx context.Context) (dial context.Context, done func()) {
+	dial, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(relayOf(ctx).r.Context(), func() {
+		select {
+		case d.orphans <- struct{}{}:
+			<-dial.Done()
+			<-d.orphans
+		default:
+			cancel()
+		}
+	})
+	return dial, func() {
+		stop()
+		cancel()
+	}
 }

@@ -26,7 +26,7 @@ const GCPercent = 400
 
 const (
 	maxStreams   = 250       // on one HTTP/2 connection of a client's
-	streamWindow = 256 << 10 // how much of a body an HTTP/2 peer may send ahead of its reader
+	streamWindow = 256 << 10 // how much of a body an HTTP/2 client may send ahead of the upstream
 )
 
 // A Gateway is bound to its address, and answers once [Gateway.Serve] is called.
@@ -103,6 +103,7 @@ func (g *Gateway) Serve(ctx context.Context) error {
 	requests, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
 	server := g.newServer(requests)
+	server.RegisterOnShutdown(g.clients.closeUnused)
 	defer g.clients.closeAllIdle() // the server has let go of those that linger
 	defer server.Close()           //nolint:errcheck // The listener is closed by then.
 

@@ -104,7 +104,7 @@ func setForwarded(header http.Header, in *http.Request, peer string) {
 	}
 	values := []string{peer, in.Host, scheme} // one allocation for all three
 	header["X-Forwarded-For"] = values[0:1:1]
-	if header["X-Forwarded-Host"] == nil {
+	if header["X-Forwarded-Host"] == nil && in.Host != "" {
 		header["X-Forwarded-Host"] = values[1:2:2]
 	}
 	if header["X-Forwarded-Proto"] == nil {

@@ -75,3 +75,8 @@ func TestAnswerHeadersAreUntouched(t *testing.T) {
 	upstream.say(message(unchanged...))
 	check.Same(t, "not modified", client.head(), unchanged)
 }
+
+func TestNoHostIsNotForwardedAsAnEmptyOne(t *testing.T) {
+	_, _, upstream := between(t, message("GET / HTTP/1.0"))
+	check.Same(t, "X-Forwarded-Host", upstream.request().Header["X-Forwarded-Host"], nil)
+}

@@ -312,3 +312,54 @@ func TestStreamsAreBoundedLikeConnections(t *testing.T) {
 	check.Must(t, first.Close())
 	check.Same(t, "the first", s.text(receive(t, answer)), "200 a")
 }
+
+// The server resets a stream whose body is unfinished, and curl 7 then drops the answer.
+func TestEarlyAnswerComesWellBeforeTheReset(t *testing.T) {
+	s := start(t, `flow: [{resource: "*", qps: 0}]`, Settings{Upstreams: named(t, "a"), Timeouts: Timeouts{Shutdown: brief}})
+	client := s.send(http2.ClientPreface)
+	framer := http2.NewFramer(client, client)
+	check.Must(t, framer.WriteSettings())
+	var block bytes.Buffer
+	encoder := hpack.NewEncoder(&block)
+	for name, value := range map[string]string{":method": "POST", ":scheme": "http", ":authority": "a", ":path": "/"} {
+		check.Must(t, encoder.WriteField(hpack.HeaderField{Name: name, Value: value}))
+	}
+	check.Must(t, encoder.WriteField(hpack.HeaderField{Name: "content-length", Value: "1000000"}))
+	began := time.Now()
+	check.Must(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: block.Bytes(), EndHeaders: true}))
+	for {
+		frame, err := framer.ReadFrame()
+		check.Must(t, err)
+		if data, ok := frame.(*http2.DataFrame); ok && data.StreamEnded() {
+			break
+		}
+	}
+	check.Same(t, "the client had time to read the answer", time.Since(began) >= drainTime, true)
+}
+
+// With a small window, a download from a distant upstream takes a round trip for each window.
+func TestHTTP2UpstreamMaySendFarAhead(t *testing.T) {
+	upstreams, accept := scripted(t)
+	s := start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{Shutdown: brief}})
+	client, ctx := s.dialGRPC()
+	_, err := client.FullDuplexCall(ctx)
+	check.Must(t, err)
+	upstream := accept()
+	expect(t, upstream, http2.ClientPreface)
+	frame, err := http2.NewFramer(upstream, upstream).ReadFrame()
+	check.Must(t, err)
+	window, _ := frame.(*http2.SettingsFrame).Value(http2.SettingInitialWindowSize)
+	check.Same(t, "window", window, 1<<20)
+}
+
+func TestHTTP10KeepsTheLengthOfAnAnswerWithTrailers(t *testing.T) {
+	settings, _ := serveTLS(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Trailer", "X-Sum")
+		w.Header().Set("Content-Length", "2")
+		fmt.Fprint(w, "ok")
+		w.Header().Set("X-Sum", "1")
+	})
+	response := start(t, counted, settings).send(message("GET / HTTP/1.0")).response()
+	check.Same(t, "length", response.ContentLength, 2)
+	check.Same(t, "body", rest(t, response.Body), "ok")
+}

@@ -84,6 +84,22 @@ func (l *listener) closeAllIdle() {
 	}
 }
 
+// closeUnused closes the connections that have had no request yet, such as those that browsers
+// open ahead. A server that shuts down would serve none on them, yet wait five seconds for one.
+func (l *listener) closeUnused() {
+	var unused []*clientConn
+	l.mu.Lock()
+	for e := l.idle.Front(); e != nil; e = e.Next() {
+		if c := e.Value.(*clientConn); !c.used.Load() {
+			unused = append(unused, c)
+		}
+	}
+	l.mu.Unlock()
+	for _, c := range unused {
+		_ = c.closeNow() // nobody is left to tell
+	}
+}
+
 func (l *listener) Close() error {
 	l.closed.Store(true)
 	return l.Listener.Close()
@@ -92,8 +108,12 @@ func (l *listener) Close() error {
 // noteState is the server's ConnState. A connection counts as idle until a request's headers
 // are complete, so a client cannot keep its place by sending them slowly.
 func (l *listener) noteState(conn net.Conn, state http.ConnState) {
+	c := clientConnOf(conn)
+	if state == http.StateActive {
+		c.used.Store(true)
+	}
 	if state != http.StateClosed {
-		l.setIdle(clientConnOf(conn), state == http.StateNew || state == http.StateIdle)
+		l.setIdle(c, state == http.StateNew || state == http.StateIdle)
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -191,4 +193,82 @@ func TestTLS(t *testing.T) {
 	check.Same(t, "the log has the client", strings.Contains(fmt.Sprint(s.logs.All()[0].ContextMap()), "127.0.0.1"), false)
 
 	check.Same(t, "without the authority", start(t, counted, Settings{Upstreams: upstreams}).get("/"), problem(502))
+}
+
+// A request may be what makes an upstream's worker die, so it must not get to try each of them.
+func TestRequestIsSentAgainOnlyOnce(t *testing.T) {
+	const kept = 4
+	for name, c := range map[string]struct {
+		request string
+		sent    int
+	}{
+		"GET":             {get, 2},
+		"POST":            {post("Content-Length: 0"), 1},
+		"idempotent POST": {post("Content-Length: 0", "Idempotency-Key: 1"), 2},
+		"body sent":       {post("Content-Length: 1", "Idempotency-Key: 1") + "x", 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var sent atomic.Int64
+			var arrived, answered sync.WaitGroup
+			arrived.Add(kept)
+			s := start(t, counted, Settings{Timeouts: Timeouts{UpstreamIdle: time.Hour}, Upstreams: serve(t, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path == "/fill" {
+					arrived.Done()
+					arrived.Wait()
+					return
+				}
+				_, _ = io.Copy(io.Discard, r.Body)
+				sent.Add(1)
+				conn, _, _ := http.NewResponseController(w).Hijack()
+				_ = conn.Close()
+			})})
+			for range kept {
+				answered.Go(func() { s.get("/fill") })
+			}
+			answered.Wait()
+			check.Same(t, "answer", s.text(s.send(c.request).response()), problem(502))
+			check.Same(t, "times sent", int(sent.Load()), c.sent)
+		})
+	}
+}
+
+func TestRequestThatCrossesAnIdleCloseIsAnswered(t *testing.T) {
+	upstreams, accept := scripted(t)
+	s := start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{UpstreamIdle: time.Hour}})
+	client, kept := s.send(get), accept()
+	kept.request()
+	kept.say(emptyOK)
+	client.response()
+
+	client.say(get)
+	want := kept.head()
+	check.Must(t, kept.Close())
+	fresh := accept()
+	check.Same(t, "what is sent again", fresh.head(), want)
+	fresh.say(emptyOK)
+	check.Same(t, "answer", s.text(client.response()), "200 ")
+}
+
+func TestRequestThatKillsUpstreamsReachesOnlyTwo(t *testing.T) {
+	var upstreams []*url.URL
+	var killed atomic.Int64
+	for range 4 {
+		server := httptest.NewUnstartedServer(nil)
+		server.Config.Handler = http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/kill" {
+				killed.Add(1)
+				_ = server.Listener.Close()
+				panic(http.ErrAbortHandler)
+			}
+		})
+		server.Start()
+		t.Cleanup(server.Close)
+		upstreams = append(upstreams, &url.URL{Scheme: "http", Host: server.Listener.Addr().String()})
+	}
+	s := start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{UpstreamIdle: time.Hour}})
+	for range upstreams {
+		check.Same(t, "answer", s.get("/"), "200 ")
+	}
+	check.Same(t, "answer", s.text(s.send(message("GET /kill HTTP/1.1", "Host: a")).response()), problem(502))
+	check.Same(t, "upstreams killed", killed.Load(), 2)
 }

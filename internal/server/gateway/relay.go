@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -27,8 +28,10 @@ type relay struct {
 	w      http.ResponseWriter // the middleware's
 	r      *http.Request
 	client *client
-	upload *upload // nil if the request has no body
+	upload *upload       // nil if the request has no body
+	conn   *upstreamConn // the last that the request was given; nil in HTTP/2
 
+	trace    httptrace.ClientTrace
 	interims interims
 
 	headerMu  sync.Mutex
@@ -39,25 +42,39 @@ func newRelay(w http.ResponseWriter, r *http.Request) *relay {
 	return &relay{w: w, r: r, client: clientOf(w), interims: interims{w: w, dropped: !r.ProtoAtLeast(1, 1)}}
 }
 
+type relayKey struct{}
+
+// relayOf returns the relay of a request that a transport is sending, or dialing for.
+func relayOf(ctx context.Context) *relay { return ctx.Value(relayKey{}).(*relay) }
+
 // roundTrip sends the request, and returns the headers of the final answer.
 func (x *relay) roundTrip(u *upstream, rw *rewriter) (*http.Response, error) {
 	out := &http.Request{Method: x.r.Method, URL: upstreamURL(u.url, x.r.URL)}
 	rw.rewrite(out, x.r)
 	transport := u.usual
+	if x.client.sentInVain {
+		transport = u.fresh
+	}
 	if protocols := upgradesOf(x.r); protocols != nil {
 		out.Header["Connection"], out.Header["Upgrade"] = []string{"Upgrade"}, protocols
-		transport = u.upgrades
+		transport = u.fresh
 	}
 	if x.client.grpc != nil {
 		transport = u.grpc
 	}
 
-	ctx, trace := x.r.Context(), &httptrace.ClientTrace{Got1xxResponse: x.interims.receive}
+	ctx := x.r.Context()
+	x.trace.GotConn, x.trace.Got1xxResponse = x.gotConn, x.interims.receive
 	if x.client.body != nil {
-		x.attachBody(out, trace, u.patience)
+		x.attachBody(out, u.patience)
 		ctx = x.upload.ctx
 	}
-	res, err := transport.RoundTrip(out.WithContext(httptrace.WithClientTrace(ctx, trace)))
+	ctx = context.WithValue(httptrace.WithClientTrace(ctx, &x.trace), relayKey{}, x)
+	res, err := transport.RoundTrip(out.WithContext(ctx))
+	if errors.Is(err, errConnectionLost) {
+		x.client.sentInVain = true
+		res, err = u.fresh.RoundTrip(out.WithContext(ctx))
+	}
 	x.interims.close()
 	if err != nil && errors.Is(context.Cause(ctx), errUpstreamStalled) {
 		return nil, errUpstreamStalled
@@ -71,6 +88,27 @@ func (x *relay) roundTrip(u *upstream, rw *rewriter) (*http.Response, error) {
 	return res, nil
 }
 
+func (x *relay) gotConn(info httptrace.GotConnInfo) {
+	x.conn, _ = info.Conn.(*upstreamConn)
+	if x.conn != nil && x.upload != nil {
+		x.upload.use(x.conn)
+	}
+}
+
+var errConnectionLost = errors.New("a kept connection was closed without an answer")
+
+// refuseRetry is a transport's Proxy, the one hook that can stop its retries.
+//
+// If a kept connection closes without an answer, a transport sends a request with no body again
+// on each of the others in turn. So one request that kills a worker could kill them all.
+// The relay sends it once more, on a new connection.
+func refuseRetry(out *http.Request) (*url.URL, error) {
+	if x := relayOf(out.Context()); x.conn != nil && x.upload == nil {
+		return nil, errConnectionLost
+	}
+	return nil, nil
+}
+
 func checkAnswer(r *http.Request, res *http.Response) error {
 	switch status := res.StatusCode; {
 	case status == http.StatusSwitchingProtocols:
@@ -82,7 +120,7 @@ func checkAnswer(r *http.Request, res *http.Response) error {
 }
 
 // attachBody gives out the client's body and trailers.
-func (x *relay) attachBody(out *http.Request, trace *httptrace.ClientTrace, patience time.Duration) {
+func (x *relay) attachBody(out *http.Request, patience time.Duration) {
 	body := x.client.body
 	out.ContentLength = x.r.ContentLength
 	if out.ContentLength < 0 || body.declared != nil {
@@ -108,7 +146,7 @@ func (x *relay) attachBody(out *http.Request, trace *httptrace.ClientTrace, pati
 	if x.client.grpc != nil {
 		x.upload.body.source = io.TeeReader(x.r.Body, &x.client.grpc.sent)
 	}
-	out.Body, out.GetBody = x.upload.begin(x.r.Context(), trace), x.upload.again
+	out.Body, out.GetBody = x.upload.begin(x.r.Context(), &x.trace), x.upload.again
 }
 
 // deliver passes on a final answer. After an error the answer is broken, and must be aborted.
@@ -139,14 +177,17 @@ func (x *relay) writeHeader(res *http.Response) {
 	keepAbsent(header, "Date")
 	if len(res.Trailer) > 0 {
 		header["Trailer"] = []string{strings.Join(slices.Sorted(maps.Keys(res.Trailer)), ", ")}
-		if x.r.ProtoMajor == 1 && !x.isBodyless(res) {
-			delete(header, "Content-Length") // HTTP/1 has trailers only after chunks
+		if x.r.ProtoMajor == 1 && x.r.ProtoMinor > 0 && !x.isBodyless(res) {
+			delete(header, "Content-Length") // HTTP/1.1 has trailers only after chunks
 		}
 	}
 	if x.r.ProtoMajor == 2 {
 		keepAbsent(header, "Content-Length")
 	} else if x.client.stillSending() && (res.Close || refusesBody(res)) {
 		header["Connection"] = []string{"close"}
+	}
+	if !x.r.ProtoAtLeast(1, 1) && res.ContentLength < 0 {
+		x.client.beginUnframed()
 	}
 	x.client.relayed = true
 	x.w.WriteHeader(res.StatusCode)

@@ -158,3 +158,62 @@ func TestShutdownIsBounded(t *testing.T) {
 	check.Same(t, "failed", s.idle("GET").Failed, 0)
 	check.Same(t, "warnings", s.logs.FilterMessageSnippet("cutting off").Len(), 1)
 }
+
+func TestAnswerThatShutdownCutsOffLooksBroken(t *testing.T) {
+	for _, version := range []string{"1.1", "1.0"} {
+		s, client, upstream := between(t, message("GET / HTTP/"+version, "Host: a"))
+		upstream.request()
+		upstream.say(message("HTTP/1.1 200 OK", chunked) + "4\r\nsome\r\n")
+		body := client.response().Body
+		expect(t, body, "some")
+		s.stop()
+		_, err := io.ReadAll(body)
+		check.Same(t, "an error in "+version, err != nil, true)
+	}
+}
+
+func TestShutdownDoesNotWaitForASilentConnection(t *testing.T) {
+	// The server by itself would wait for five seconds.
+	s := start(t, counted, Settings{Upstreams: named(t, "a"), Timeouts: Timeouts{Shutdown: 4 * time.Second}})
+	silent := s.send("")
+	s.send("").isReusable() // so the first has been accepted
+	s.stop()
+	check.Same(t, "what it gets", rest(t, silent), "")
+	check.Same(t, "warnings", s.logs.FilterMessageSnippet("cutting off").Len(), 0)
+}
+
+func TestWaiterWhoseBodyStalls(t *testing.T) {
+	upstreams, accept := scripted(t)
+	s := start(t, `flow: [{resource: "POST /*", concurrency: 1, wait: 1min}]`, Settings{Upstreams: upstreams, Timeouts: Timeouts{Stall: brief, Shutdown: brief}})
+	s.send(post())
+	accept()
+	response := s.send(post("Content-Length: 9") + "part").response()
+	check.Same(t, "answer", s.text(response), problem(408))
+	check.Same(t, "Retry-After", response.Header.Get("Retry-After"), "")
+}
+
+func TestHalfClosedTunnelIsBounded(t *testing.T) {
+	for _, closer := range []string{"client", "upstream"} {
+		t.Run(closer, func(t *testing.T) {
+			t.Parallel()
+			upstreams, accept := scripted(t)
+			s := start(t, counted, Settings{Upstreams: upstreams, Timeouts: Timeouts{Stall: time.Second, Shutdown: brief}})
+			client, upstream := s.send(post("Connection: Upgrade", "Upgrade: a")), accept()
+			upstream.request()
+			upstream.say(message("HTTP/1.1 101 Switching Protocols", "Connection: Upgrade", "Upgrade: a"))
+			client.head()
+			done, other := client, upstream
+			if closer == "upstream" {
+				done, other = upstream, client
+			}
+			check.Must(t, done.Conn.(*net.TCPConn).CloseWrite())
+			for range 7 { // longer than the time-out in all
+				time.Sleep(brief)
+				other.say("more")
+				expect(t, done, "more")
+			}
+			check.Same(t, "what comes before the close", rest(t, done), "")
+			check.Same(t, "failed", s.idle("POST").Failed, 0)
+		})
+	}
+}

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -68,20 +70,42 @@ func (x *relay) tunnel(res *http.Response) error {
 		return nil // the client has gone, which is how most tunnels end
 	}
 
+	// The server may have read bytes that the client sent without waiting for the 101.
+	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
+	var writes atomic.Int64
+	poured := make(chan struct{}, 2)
 	pour := func(to io.Writer, from io.Reader) {
-		_, err := io.Copy(to, from)
+		_, err := io.Copy(countingWriter{to, &writes}, from)
 		if err != nil || closeWrite(to) != nil {
 			closeBoth()
 		}
+		poured <- struct{}{}
 	}
-	// The server may have read bytes that the client sent without waiting for the 101.
-	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
-	poured := make(chan struct{})
-	go func() {
-		defer close(poured)
-		pour(upstream, io.MultiReader(early, conn))
-	}()
-	pour(conn, upstream)
+	go pour(upstream, io.MultiReader(early, conn))
+	go pour(conn, upstream)
+
+	// A side that has done may be gone altogether, so the other may then not be silent for good.
 	<-poured
-	return nil
+	for {
+		before := writes.Load()
+		select {
+		case <-poured:
+			return nil
+		case <-time.After(x.client.router.stall):
+			if writes.Load() == before {
+				closeBoth()
+			}
+		}
+	}
+}
+
+// A countingWriter counts its writes, which shows whether a copy moves.
+type countingWriter struct {
+	io.Writer
+	writes *atomic.Int64
+}
+
+func (w countingWriter) Write(p []byte) (int, error) {
+	w.writes.Add(1)
+	return w.Writer.Write(p)
 }

@@ -41,13 +41,6 @@ func (u *upload) begin(ctx context.Context, trace *httptrace.ClientTrace) io.Rea
 	first := u.newPass()
 	context.AfterFunc(u.ctx, func() { u.breakOff(context.Cause(u.ctx)) })
 
-	trace.GotConn = func(info httptrace.GotConnInfo) {
-		if conn, ok := info.Conn.(*upstreamConn); ok {
-			u.conn.Store(conn)
-			conn.upload.Store(u)
-			u.body.keepNoMore() // an HTTP/1 server never says that a request was not processed
-		}
-	}
 	trace.WroteRequest = func(info httptrace.WroteRequestInfo) {
 		if info.Err == nil && u.chunked && u.conn.Load() != nil {
 			u.lastWrite.Store(true) // the last chunk is still in the transport's buffer
@@ -56,6 +49,13 @@ func (u *upload) begin(ctx context.Context, trace *httptrace.ClientTrace) io.Rea
 		u.stop(info.Err)
 	}
 	return first
+}
+
+// use notes that the transport sends the upload in HTTP/1, on conn.
+func (u *upload) use(conn *upstreamConn) {
+	u.conn.Store(conn)
+	conn.upload.Store(u)
+	u.body.keepNoMore() // an HTTP/1 server never says that a request was not processed
 }
 
 // stop notes that the transport has sent all that it will, which is everything if err is nil.

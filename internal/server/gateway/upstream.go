@@ -3,7 +3,6 @@ package gateway
 import (
 	"crypto/tls"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"sync/atomic"
@@ -40,7 +39,7 @@ func newUpstreams(s *Settings, logger *zap.Logger) (*upstreams, error) {
 	}
 	all := &upstreams{
 		byName:   map[string]*upstream{},
-		dialer:   &dialer{net.Dialer{Timeout: s.Timeouts.Dial}, secure, s.Timeouts},
+		dialer:   newDialer(secure, s.Timeouts),
 		rewriter: newRewriter(s),
 		logger:   sparing(logger),
 	}
@@ -60,7 +59,6 @@ func (all *upstreams) close() {
 	all.breakers.Close()
 	for _, u := range all.byName {
 		u.usual.CloseIdleConnections()
-		u.upgrades.CloseIdleConnections()
 		u.grpc.CloseIdleConnections()
 	}
 }
@@ -87,9 +85,9 @@ type upstream struct {
 	patience time.Duration // for it to read more of a request
 	inFlight atomic.Int64
 
-	usual    *http.Transport // HTTP/1, or HTTP/2 if the server chooses that in its TLS handshake
-	upgrades *http.Transport // HTTP/1
-	grpc     *http.Transport // HTTP/2
+	usual *http.Transport // HTTP/1, or HTTP/2 if the server chooses that in its TLS handshake
+	fresh *http.Transport // HTTP/1 on a new connection: for upgrades, and for a request that is sent again
+	grpc  *http.Transport // HTTP/2
 
 	lacksHTTP1, lacksHTTP2 atomic.Bool // as the last connection in each has shown
 }
@@ -97,7 +95,9 @@ type upstream struct {
 func newUpstream(name string, server *url.URL, d *dialer) *upstream {
 	u := &upstream{name: name, url: server, patience: d.timeouts.Response}
 	u.usual = d.transport(server, true, &u.lacksHTTP1)
-	u.upgrades = d.transport(server, false, &u.lacksHTTP1)
+	u.usual.Proxy = refuseRetry
+	u.fresh = d.transport(server, false, &u.lacksHTTP1)
+	u.fresh.MaxIdleConnsPerHost = -1
 	u.grpc = d.grpcTransport(server, &u.lacksHTTP2)
 	return u
 }
