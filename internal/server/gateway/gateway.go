@@ -1,8 +1,3 @@
-// Package gateway is a reverse proxy under a Guard's rules.
-//
-// A request passes through three layers. The router picks its route, spillhttp's middleware
-// admits it, and the route's pool relays it to an upstream. The answer comes back through the
-// middleware to a client, the writer that fits it to the caller's protocol.
 package gateway
 
 import (

@@ -269,3 +269,14 @@ func TestAnswersThatCannotBePassedOn(t *testing.T) {
 		check.Same(t, "what the upstream gets before the close", rest(t, upstream), "")
 	}
 }
+
+func TestHeadersDoNotWaitForTheBody(t *testing.T) {
+	for _, newline := range []string{"\r\n", "\n"} {
+		_, client, upstream := between(t, get)
+		upstream.request()
+		upstream.say(strings.ReplaceAll("HTTP/1.1 200 OK\nContent-Length: 4\n\n", "\n", newline))
+		body := client.response().Body
+		upstream.say("late")
+		check.Same(t, "body", rest(t, body), "late")
+	}
+}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -21,6 +22,7 @@ type upstreamConn struct {
 	net.Conn
 	upload    atomic.Pointer[upload] // of the request that has the connection, if it has a body
 	hungUp    atomic.Bool            // a read has failed
+	atHeadEnd atomic.Bool            // the last read may have ended with an answer's headers
 	closeOnce sync.Once
 	released  chan struct{} // closed when the transport has called Close
 }
@@ -34,7 +36,13 @@ func (c *upstreamConn) Read(p []byte) (int, error) {
 	if err != nil {
 		c.hungUp.Store(true)
 	}
+	c.atHeadEnd.Store(mayEndHead(p[:n]))
 	return n, err
+}
+
+// mayEndHead reports whether a piece of an answer could end with the empty line after the headers.
+func mayEndHead(piece []byte) bool {
+	return len(piece) < len("\n\r\n") || bytes.HasSuffix(piece, []byte("\n\r\n")) || bytes.HasSuffix(piece, []byte("\n\n"))
 }
 
 // Write holds back an error until the transport has read all that the upstream sent before it hung up.
