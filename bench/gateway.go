@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"regexp"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"time"
@@ -71,7 +70,7 @@ func printGateway(rounds int, _ time.Duration) {
 	const ample = 1_000_000
 	runtime.GOMAXPROCS(2)
 	loadSentinel(job{}, nil)
-	defer debug.SetGCPercent(debug.SetGCPercent(gateway.GCPercent))
+	defer gateway.TuneCollector()()
 	upstream, stop := startNginx(1, "", `return 200 "ok\n";`)
 	defer stop()
 

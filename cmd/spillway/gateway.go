@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -49,7 +48,7 @@ func runGateway(cmd *cobra.Command) error {
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gateway.GCPercent)
+		defer gateway.TuneCollector()()
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), "listening on", g.URL())
 	if url := guard.AdminURL(); url != "" {

@@ -12,7 +12,6 @@ import (
 
 func TestGateway(t *testing.T) {
 	t.Chdir(t.TempDir())
-	t.Setenv("GOGC", "100") // or the command changes it for the other tests
 	if err := os.WriteFile("rules.yaml", []byte(`flow: [{resource: "GET /users/{id}", rate: 1/h}]`), 0o600); err != nil {
 		t.Fatal(err)
 	}

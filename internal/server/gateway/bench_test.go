@@ -5,7 +5,6 @@ import (
 	"context"
 	"net"
 	"net/url"
-	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -44,7 +43,7 @@ func answerAlways(l net.Listener, end, answer []byte) {
 }
 
 func BenchmarkRequest(b *testing.B) {
-	defer debug.SetGCPercent(debug.SetGCPercent(GCPercent))
+	defer TuneCollector()()
 	const answer = "HTTP/1.1 200 OK\r\nServer: a\r\nDate: Mon, 01 Jan 2024 00:00:00 GMT\r\nContent-Type: text/plain\r\nContent-Length: 3\r\n\r\nok\n"
 	for _, c := range []struct {
 		name, request, answerEnd string

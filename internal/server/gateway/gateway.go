@@ -15,10 +15,6 @@ import (
 	"github.com/spillway-go/spillway/internal/transport/pemfile"
 )
 
-// GCPercent is the collector's target for a process that is a gateway. A proxy keeps a few
-// megabytes and allocates for every request: at 100 it would collect many times a second.
-const GCPercent = 400
-
 const (
 	maxStreams   = 250       // on one HTTP/2 connection of a client's
 	streamWindow = 256 << 10 // how much of a body an HTTP/2 client may send ahead of the upstream

@@ -1,0 +1,25 @@
+package gateway
+
+import (
+	"runtime"
+	"runtime/debug"
+)
+
+const (
+	gcPercent = 400
+	// ballastSize is memory that is never touched, and that the collector takes to be live. It puts
+	// the heap's goal at 40 MiB or more, where a higher percentage would bloat a large heap too.
+	ballastSize = 8 << 20
+)
+
+// TuneCollector suits the garbage collector to a process that is a gateway, until undo is called.
+// A proxy keeps a few megabytes and allocates for every request, so it would otherwise collect
+// many times a second.
+func TuneCollector() (undo func()) {
+	ballast := make([]byte, ballastSize)
+	before := debug.SetGCPercent(gcPercent)
+	return func() {
+		debug.SetGCPercent(before)
+		runtime.KeepAlive(ballast)
+	}
+}
