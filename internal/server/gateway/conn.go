@@ -4,7 +4,6 @@ import (
 	"container/list"
 	"context"
 	"crypto/tls"
-	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -15,34 +14,11 @@ import (
 // lingerTime is how long a peer that has its answer may be silent, and still be taken to be sending.
 const lingerTime = time.Second
 
-// An impatientConn fails a write that its peer does not take in time. The server's
-// WriteTimeout would bound a whole answer, and so cut off streams.
-type impatientConn struct {
-	net.Conn
-	patience time.Duration
-}
-
-func (c *impatientConn) Write(p []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(c.patience)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(p)
-}
-
-// CloseWrite lets a tunnel end one direction at a time.
-func (c *impatientConn) CloseWrite() error { return closeWrite(c.Conn) }
-
-func closeWrite(w io.Writer) error {
-	if half, ok := w.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
-}
-
 // A clientConn is a client's connection, beneath any TLS.
 type clientConn struct {
-	impatientConn
+	socket
 	listener *listener
+	used     atomic.Bool // a request has come, or the preface of HTTP/2
 	lingers  atomic.Bool // the client may still be sending a body that nobody reads
 
 	// These are guarded by the listener's mu.
@@ -95,10 +71,13 @@ func (c *clientConn) linger() {
 	}
 }
 
-// reset closes the connection in a way that the client sees as an error.
-func (c *clientConn) reset() {
-	if tcp, ok := c.Conn.(*net.TCPConn); ok {
-		_ = tcp.SetLinger(0) // fails only if the connection is closed already
+// resetOnClose sets whether the client sees the close of the connection as an error.
+func (c *clientConn) resetOnClose(reset bool) {
+	seconds := -1
+	if reset {
+		seconds = 0
 	}
-	_ = c.closeNow()
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(seconds) // fails only if the connection is closed already
+	}
 }

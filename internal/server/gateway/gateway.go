@@ -1,8 +1,3 @@
-// Package gateway is a reverse proxy under a Guard's rules.
-//
-// A request passes through three layers. The router picks its route, spillhttp's middleware
-// admits it, and the route's pool relays it to an upstream. The answer comes back through the
-// middleware to a client, the writer that fits it to the caller's protocol.
 package gateway
 
 import (
@@ -20,13 +15,9 @@ import (
 	"github.com/spillway-go/spillway/internal/transport/pemfile"
 )
 
-// GCPercent is the collector's target for a process that is a gateway. A proxy keeps a few
-// megabytes and allocates for every request: at 100 it would collect many times a second.
-const GCPercent = 400
-
 const (
 	maxStreams   = 250       // on one HTTP/2 connection of a client's
-	streamWindow = 256 << 10 // how much of a body an HTTP/2 peer may send ahead of its reader
+	streamWindow = 256 << 10 // how much of a body an HTTP/2 client may send ahead of the upstream
 )
 
 // A Gateway is bound to its address, and answers once [Gateway.Serve] is called.
@@ -103,6 +94,7 @@ func (g *Gateway) Serve(ctx context.Context) error {
 	requests, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
 	server := g.newServer(requests)
+	server.RegisterOnShutdown(g.clients.closeUnused)
 	defer g.clients.closeAllIdle() // the server has let go of those that linger
 	defer server.Close()           //nolint:errcheck // The listener is closed by then.
 
